@@ -65,7 +65,7 @@ def release(lock: int) -> None:
 def is_taken(path: Path) -> bool:
     try:
         lock = os.open(path, os.O_RDONLY)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return False
     try:
         fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

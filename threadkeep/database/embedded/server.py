@@ -98,6 +98,7 @@ class EmbeddedServer:
     def _launch(self, cluster: Cluster) -> None:
         """Returns when the new watcher's server is ready, or when it finds that another watcher was first."""
         environment = {name: os.environ[name] for name in INHERITED if name in os.environ}
+        environment["LC_ALL"] = "C"  # On macOS, Postgres does not start without a valid locale.
         environment["PYTHONPATH"] = os.pathsep.join(os.path.abspath(entry) for entry in sys.path if entry)
         environment["PYTHONPATH"] += os.pathsep + str(Path(__file__).parents[3])
         watcher = subprocess.run(

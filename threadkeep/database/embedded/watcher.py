@@ -182,6 +182,9 @@ class Watcher:
             while postgres.poll() is None and time.monotonic() < deadline:
                 self.read_output(0.01)
         self.read_output(0)
+        os.close(self.postgres_lock)
+        if self.is_in_place():
+            self.cluster.end_strays()  # A busy backend does not notice that its postmaster was killed.
 
     def is_in_place(self) -> bool:
         """False once the folder is moved or deleted, even if another has taken its place."""
