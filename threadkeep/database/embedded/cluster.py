@@ -182,6 +182,11 @@ class Cluster:
         ours = host.startswith(prefix) and is_private(Path(host))
         return conninfo if ours and is_taken(self.watcher_lock) and answers(Path(host)) else None
 
+    def title(self) -> str:
+        """What every process of this server, and of no other, shows in its command line."""
+        lock = self.postgres_lock.stat()
+        return f"threadkeep-{lock.st_dev:x}-{lock.st_ino:016x}"
+
     def end_strays(self) -> None:
         """Ends what is left of a Postgres whose postmaster or watcher was killed, and waits for it."""
         deadline = time.monotonic() + PATIENCE
@@ -190,7 +195,7 @@ class Cluster:
 
             for process in psutil.process_iter():
                 with suppress(psutil.Error, OSError):
-                    if process.name() == "postgres" and self.data.samefile(process.cwd()):
+                    if process.name() == "postgres" and self.title() in " ".join(process.cmdline()):
                         process.send_signal(signal.SIGQUIT)
             if time.monotonic() > deadline:
                 raise EmbeddedError(f"An earlier Postgres still uses {self.data}. End it, and try again.")

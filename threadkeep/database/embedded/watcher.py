@@ -90,7 +90,7 @@ class Watcher:
             # With the lock taken these are stale, even if the process id in them is in use again.
             (self.cluster.data / "postmaster.pid").unlink(missing_ok=True)
             (sockets / f"{SOCKET}.lock").unlink(missing_ok=True)
-            settings = {**SETTINGS, "unix_socket_directories": sockets}
+            settings = {**SETTINGS, "unix_socket_directories": sockets, "cluster_name": self.cluster.title()}
             options = [f"--{name}={value}" for name, value in settings.items()]
             postgres = self.spawn("postgres", self.cluster.data, options)
             try:
