@@ -1,0 +1,24 @@
+"""Typed state, its reducers and lifecycles, and the gate that keeps bad state from being saved."""
+
+from threadkeep.state.agent import AgentState
+from threadkeep.state.errors import InvalidInput, StateRefused, UnreadableThread
+from threadkeep.state.lifecycle import TASK_LIFECYCLE, Lifecycle, TaskPhase, lifecycles
+from threadkeep.state.messages import Messages, merge_messages
+from threadkeep.state.reducers import add, append, keep_last, merge
+
+__all__ = [
+    "TASK_LIFECYCLE",
+    "AgentState",
+    "InvalidInput",
+    "Lifecycle",
+    "Messages",
+    "StateRefused",
+    "TaskPhase",
+    "UnreadableThread",
+    "add",
+    "append",
+    "keep_last",
+    "lifecycles",
+    "merge",
+    "merge_messages",
+]

@@ -1,0 +1,44 @@
+"""The state that the ready-made graphs and nodes share."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from langgraph.channels import LastValue
+from pydantic import BaseModel, Field
+
+from threadkeep.state.messages import Messages
+from threadkeep.state.reducers import merge, union
+
+RUN_FIELDS = ("goal", "plan", "working", "step")
+
+
+class Highest(LastValue[Any]):
+    """The last value. Of those written in one step, the highest."""
+
+    __slots__ = ()
+
+    def update(self, values: Sequence[Any]) -> bool:
+        return super().update([max(values)] if values else values)
+
+
+class Agreed(LastValue[Any]):
+    """The last value. Parallel nodes may hand back the old one, or agree on a new one."""
+
+    __slots__ = ()
+
+    def update(self, values: Sequence[Any]) -> bool:
+        if len(values) > 1:
+            new = [value for value in values if value != self.value] or values
+            values = new[:1] if all(value == new[0] for value in new) else new
+        return super().update(values)
+
+
+class AgentState(BaseModel):
+    """Subclass it to add fields. `goal`, `plan`, `working` and `step` start afresh with each run."""
+
+    messages: Messages = Field(default_factory=list)
+    goal: Annotated[str | None, Agreed] = None
+    plan: Annotated[list[str], Agreed] = Field(default_factory=list)
+    working: Annotated[dict[str, Any], merge] = Field(default_factory=dict)
+    step: Annotated[int, Field(ge=0), Highest] = 0
+    memories: Annotated[list[str], union] = Field(default_factory=list)

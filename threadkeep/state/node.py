@@ -1,0 +1,39 @@
+"""The base class of Threadkeep's own nodes."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langgraph.types import Command
+from pydantic import BaseModel
+
+from threadkeep.errors import UsageError
+
+
+def as_mapping(state: Any) -> Any:
+    """The fields of a pydantic or dataclass state, by name. Anything else is returned as it is."""
+    if isinstance(state, BaseModel):
+        return dict(state)
+    if dataclasses.is_dataclass(state):
+        return {field.name: getattr(state, field.name) for field in dataclasses.fields(state)}
+    return state
+
+
+class Node(Runnable[Any, Any]):
+    """A node that an App calls directly, with the channels' own values. It must not change them."""
+
+    ends: tuple[str, ...] = ()
+
+    @abstractmethod
+    async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> dict[str, Any] | Command[Any]:
+        """Return the update for this state."""
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self.run(as_mapping(input), ensure_config(config))
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        raise UsageError(
+            f"{self.get_name()} needs an App. Run the graph with App({{'name': graph}}).run('name', ...)."
+        )
