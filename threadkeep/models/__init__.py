@@ -1,18 +1,27 @@
 """Models: OpenAI, Anthropic and any LangChain chat model, behind one small interface."""
 
+from threadkeep.models.anthropic_messages import Anthropic
 from threadkeep.models.base import Model, Prompt, ToolSpec
-from threadkeep.models.errors import ContextOverflow, MissingKey, ModelError, ModelUnavailable
+from threadkeep.models.errors import ContextOverflow, MissingKey, ModelError, ModelUnavailable, ReplyCutOff
+from threadkeep.models.fallback import Fallback
+from threadkeep.models.openai_chat import OpenAIChat
+from threadkeep.models.openai_responses import OpenAI
 from threadkeep.models.replies import StopReason, calls_of
 from threadkeep.models.resolve import ModelLike, resolve
 
 __all__ = [
+    "Anthropic",
     "ContextOverflow",
+    "Fallback",
     "MissingKey",
     "Model",
     "ModelError",
     "ModelLike",
     "ModelUnavailable",
+    "OpenAI",
+    "OpenAIChat",
     "Prompt",
+    "ReplyCutOff",
     "StopReason",
     "ToolSpec",
     "calls_of",
