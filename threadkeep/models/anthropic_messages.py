@@ -162,6 +162,9 @@ class Anthropic(Provider):
                 draft.call(block.get("id"), block["name"], block["input"], extras)
             else:
                 draft.items.append(block)
+        # The API refuses a message that ends in thinking.
+        while draft.items and draft.items[-1]["type"] in ("thinking", "redacted_thinking"):
+            draft.items.pop()
         return draft
 
 

@@ -1,5 +1,6 @@
 """Turns a thread's messages into a request's, pairing each call with a result and converting each once."""
 
+import json
 import re
 import weakref
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from threadkeep.models.replies import AnyCall, calls_of
-from threadkeep.models.wire import Json
+from threadkeep.models.wire import Json, compact
 
 T = TypeVar("T")
 
@@ -118,8 +119,8 @@ class History(Generic[T]):
 
 
 def _pair(call_id: str, call: AnyCall, result: ToolMessage | None) -> Pair:
-    # A made-up name or broken arguments, sent back as they came, would get every later request refused.
+    # A made-up name, broken arguments or a NaN, sent back as it came, would get every later request refused.
     name = re.sub(r"[^a-zA-Z0-9_-]", "_", call["name"] or "unnamed")[:128]
     args = call["args"] if isinstance(call["args"], dict) else {"invalid_json": call["args"]}
     result = result or ToolMessage(NO_RESULT, tool_call_id=call_id, status="error")
-    return Pair(call_id, name, args, result)
+    return Pair(call_id, name, json.loads(compact(args), parse_constant=str), result)
