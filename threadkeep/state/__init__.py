@@ -1,6 +1,8 @@
 """Typed state, its reducers and lifecycles, and the gate that keeps bad state from being saved."""
 
 from threadkeep.state.agent import AgentState
+from threadkeep.state.declared import storable
+from threadkeep.state.deploys import renamed, versioned
 from threadkeep.state.errors import InvalidInput, StateRefused, UnreadableThread
 from threadkeep.state.lifecycle import TASK_LIFECYCLE, Lifecycle, TaskPhase, lifecycles
 from threadkeep.state.messages import Messages, merge_messages
@@ -21,4 +23,7 @@ __all__ = [
     "lifecycles",
     "merge",
     "merge_messages",
+    "renamed",
+    "storable",
+    "versioned",
 ]

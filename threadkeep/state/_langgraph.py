@@ -8,6 +8,7 @@ from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_DURABILITY,
     CONFIG_KEY_READ,
+    CONFIG_KEY_READ_STATE,
     CONFIG_KEY_RESUMING,
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_SCRATCHPAD,
@@ -19,9 +20,20 @@ from langgraph._internal._constants import (
     NS_SEP,
     NULL_TASK_ID,
     RESUME,
+    ROOT,
     TASKS,
 )
+from langgraph._internal._runnable import RunnableCallable, RunnableSeq
+from langgraph._internal._typing import MISSING
+from langgraph.channels.binop import _get_overwrite
+from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
+from langgraph.checkpoint.serde.jsonplus import _msgpack_default, _msgpack_ext_hook
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
+from langgraph.graph.state import _CHANNEL_BRANCH_TO
+from langgraph.pregel._algo import LazyAtomicCounter
+from langgraph.pregel._messages import _is_add_messages
+from langgraph.pregel._read import DEFAULT_BOUND, PregelNode
+from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 
 __all__ = [
     "CONF",
@@ -31,17 +43,33 @@ __all__ = [
     "CONFIG_KEY_CHECKPOINT_NS",
     "CONFIG_KEY_DURABILITY",
     "CONFIG_KEY_READ",
+    "CONFIG_KEY_READ_STATE",
     "CONFIG_KEY_RESUMING",
     "CONFIG_KEY_RUNTIME",
     "CONFIG_KEY_SCRATCHPAD",
     "CONFIG_KEY_SEND",
     "CONFIG_KEY_TASK_ID",
+    "DEFAULT_BOUND",
     "ERROR",
     "INTERRUPT",
+    "MISSING",
     "NS_END",
     "NS_SEP",
     "NULL_TASK_ID",
     "RESUME",
+    "ROOT",
+    "SAFE_MSGPACK_TYPES",
     "TASKS",
+    "_CHANNEL_BRANCH_TO",
+    "ChannelWrite",
+    "ChannelWriteEntry",
+    "LazyAtomicCounter",
+    "PregelNode",
+    "RunnableCallable",
+    "RunnableSeq",
     "_DeltaSnapshot",
+    "_get_overwrite",
+    "_is_add_messages",
+    "_msgpack_default",
+    "_msgpack_ext_hook",
 ]

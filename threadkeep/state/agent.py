@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from langgraph.channels import LastValue
+from langgraph.types import Overwrite
 from pydantic import BaseModel, Field
 
 from threadkeep.state.messages import Messages
@@ -12,13 +13,17 @@ from threadkeep.state.reducers import merge, union
 RUN_FIELDS = ("goal", "plan", "working", "step")
 
 
+def _unwrapped(values: Sequence[Any]) -> list[Any]:
+    return [value.value if isinstance(value, Overwrite) else value for value in values]
+
+
 class Highest(LastValue[Any]):
     """The last value. Of those written in one step, the highest."""
 
     __slots__ = ()
 
     def update(self, values: Sequence[Any]) -> bool:
-        return super().update([max(values)] if values else values)
+        return super().update([max(_unwrapped(values))] if values else values)
 
 
 class Agreed(LastValue[Any]):
@@ -27,6 +32,7 @@ class Agreed(LastValue[Any]):
     __slots__ = ()
 
     def update(self, values: Sequence[Any]) -> bool:
+        values = _unwrapped(values)
         if len(values) > 1:
             new = [value for value in values if value != self.value] or values
             values = new[:1] if all(value == new[0] for value in new) else new

@@ -1,47 +1,251 @@
-"""The gate between a graph and its checkpoints."""
+"""The gate between a graph and its checkpoints: what may go in, and what may come out."""
 
-import copy
-import uuid
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointMetadata, CheckpointTuple
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple
+from langgraph.constants import START
 from langgraph.graph import StateGraph
-from langgraph.types import Overwrite
+from langgraph.pregel import Pregel
+from pydantic import BaseModel
 
-from threadkeep.state.agent import RUN_FIELDS, AgentState
-from threadkeep.state.lifecycle import lifecycles
+from threadkeep.errors import UsageError
+from threadkeep.state._langgraph import NS_END, NS_SEP, ROOT, TASKS, ChannelWrite, PregelNode, _DeltaSnapshot
+from threadkeep.state.deploys import UNSAVED, VERSION, Loader, former_names
+from threadkeep.state.errors import InvalidInput, UnreadableThread, Violation
+from threadkeep.state.fields import Shown
 from threadkeep.state.messages import as_messages
+from threadkeep.state.nesting import LEDGER, Ledger, shared_reducers
+from threadkeep.state.node import as_mapping
+from threadkeep.state.schema import Schema
+from threadkeep.state.serde import Serializer
+from threadkeep.state.values import MAX_STATE_BYTES, settle, too_large
+from threadkeep.state.wrapper import Channels, Wrapper
+from threadkeep.state.writers import TRIGGER, InputWriter, Writer
+
+
+@dataclass(slots=True)
+class Previous:
+    """What the gate needs of a checkpoint to judge the next one."""
+
+    seen: dict[str, ChannelVersions] = field(default_factory=dict)
+    sent: list[str] = field(default_factory=list)
+    unsaved: list[str] = field(default_factory=list)
+    sizes: dict[str, int] | None = None
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, metadata: Any, sizes: dict[str, int] | None = None) -> "Previous":
+        # A loaded checkpoint is about to be changed in place by LangGraph.
+        seen = checkpoint["versions_seen"]
+        seen = {node: dict(versions) for node, versions in seen.items()} if sizes is None else seen
+        sent = [send.node for send in checkpoint["channel_values"].get(TASKS, ())]
+        return cls(seen, sent, metadata.get(UNSAVED, []), sizes)
 
 
 class Gate:
-    def __init__(self, graph: Any) -> None:
-        self.graph = graph.compile() if isinstance(graph, StateGraph) else graph.copy()
-        self.serde = JsonPlusSerializer()
-        schema = getattr(getattr(self.graph, "builder", None), "state_schema", dict)
-        self.lifecycles = lifecycles(schema)
-        self._defaults = dict(AgentState()) if issubclass(schema, AgentState) else {}
+    """`graph` is a copy of the user's graph whose nodes, channels and subgraphs keep the state's rules."""
+
+    def __init__(self, graph: Any, parent: "Gate | None" = None, *, called: bool = False) -> None:
+        """`called` marks a subgraph that a node's own code calls. Only its checkpoints pass through here."""
+        stock = graph.compile() if isinstance(graph, StateGraph) else graph
+        if not isinstance(stock, Pregel):
+            raise UsageError(f"A {type(graph).__name__} is no graph. Give a StateGraph or a compiled graph.")
+        self.serde: Serializer = parent.serde if parent else Serializer()
+        self._lineage: tuple[Any, ...] = (*parent._lineage, stock) if parent else (stock,)
+        self._called: bool = called or bool(parent and parent._called)
+        self._schema = schema = Schema(stock, self.serde, nested=parent is not None)
+        self._loader = Loader(stock, schema)
+        self._children: dict[str, Gate] = {}
+        self._former = former_names(stock)
+        self._recorded = shared_reducers(parent._schema, schema) if parent else frozenset()
+        self._names = {*stock.nodes, *self._former}
+        self.lifecycles = {name: f.lifecycle for name, f in schema.fields.items() if f.lifecycle}
+        for cls in schema.builder.schemas if schema.builder else ():
+            self.serde.declared.add_type(cls)
+
+        channels = dict(stock.channels)
+        saved = not parent or stock.checkpointer is not False
+        for name, state_field in schema.fields.items() if schema.builder else ():
+            channels[name] = state_field.guard(channels[name], saved=saved, shown=schema.checked)
+        if self._recorded:
+            channels[LEDGER] = Ledger(list)
+        nodes = {name: self._wrap(name, node) for name, node in stock.nodes.items()}
+        # The old name stays a node, so that a waiting task keeps its id, its answers and its subgraph.
+        for old, new in self._former.items():
+            channels[TRIGGER + old] = channels[TRIGGER + new]
+            nodes[old] = self._wrap(old, stock.nodes[new].copy({"triggers": [TRIGGER + old]}))
+        handlers = stock.node_error_handler_map
+        handlers = {
+            **handlers,
+            **{old: handlers[new] for old, new in self._former.items() if new in handlers},
+        }
+        self.graph: Any = stock.copy(
+            {"nodes": nodes, "channels": channels, "node_error_handler_map": handlers}
+        )
+        if not parent:
+            self.graph.checkpointer = None
+
+    def _wrap(self, name: str, stock: PregelNode) -> PregelNode:
+        calls, child = stock.bound, None
+        if isinstance(calls, Pregel):
+            child = self._children[name] = Gate(calls, self)
+            calls, graphs = child.graph, [calls]
+        else:
+            graphs = [g for g in self.serde.declared.add_code(calls) if g not in self._lineage]
+            gates = [Gate(graph, self, called=True) for graph in graphs]
+            if len(gates) == 1:  # Of several, nothing says which one wrote a checkpoint.
+                self._children[name] = gates[0]
+        writers: list[Any] = []
+        last = Writer(ChannelWrite([]), name, self._schema, self._names, ())
+        for writer in stock.flat_writers:
+            if isinstance(writer, ChannelWrite):
+                kind = InputWriter if name == START and not writers else Writer
+                writers.append(kind(writer, name, self._schema, self._names, self._recorded))
+            else:
+                self.serde.declared.add_code(getattr(getattr(writer, "func", None), "__self__", (None,))[0])
+                writers.append(last.router(writer))
+        unsaved = any(graph.checkpointer is False for graph in graphs)
+        wrapper = Wrapper(name, stock, self._schema, writers, calls, child and child._schema, unsaved)
+        changed: dict[str, Any] = {"writers": writers, "bound": calls}
+        if isinstance(stock.channels, list):
+            changed["mapper"] = Channels
+        if child and stock.subgraphs:
+            changed["subgraphs"] = [calls]
+        if policy := stock.cache_policy:
+            changed["cache_policy"] = replace(policy, key_func=lambda v: policy.key_func(wrapper.given(v)))
+        node = stock.copy(changed)
+        node.__dict__.update(flat_writers=writers, node=wrapper)
+        return node
 
     def accept(self, input: Any) -> Any:
-        if isinstance(input, str | BaseMessage) and hasattr(self.graph, "builder"):
-            [message] = as_messages(input)
-            return {"messages": [message.model_copy(update={"id": message.id or str(uuid.uuid4())})]}
-        return input
+        """A run's input as it will be stored. A text or a message is added to `messages`."""
+        schema = self._schema
+        try:
+            if not schema.keyed:
+                entry = schema.fields.get(ROOT) or schema.fields.get(START)
+                return entry.check(input) if entry else settle(input, self.serde)
+            if isinstance(input, str | BaseMessage):
+                if "messages" not in schema.fields:
+                    raise Violation("", "this graph's state has no 'messages'; give a dict of its fields")
+                input = {"messages": as_messages(input)}
+            elif isinstance(input, BaseModel):
+                input = {name: value for name, value in input if name in input.model_fields_set}
+            if not isinstance(input := as_mapping(input), dict):
+                raise Violation("", f"an input is a text, a message or a dict, not a {type(input).__name__}")
+            known = schema.builder.schemas[schema.builder.input_schema].keys() & schema.fields.keys()
+            for key in input:
+                if key not in known:
+                    raise schema.unknown(key, known)
+            return {key: schema.fields[key].check(value) for key, value in input.items()}
+        except Violation as violation:
+            raise InvalidInput(violation.path, violation.rule) from violation.__cause__
 
     def begin(self, input: Any, stored: dict[str, Any]) -> Any:
-        if not self._defaults:
-            return input
-        fresh = {k: self._defaults[k] for k in RUN_FIELDS if stored.get(k)}
-        return {k: Overwrite(v) if k == "working" else v for k, v in fresh.items()} | input
+        """An accepted input, once it is known to fit the thread whose values are `stored`.
+
+        The graph's first step adds the defaults and resets the run's fields.
+        """
+        schema = self._schema
+        if schema.keyed:
+            taken = schema.builder.schemas[schema.builder.input_schema]
+            for name in schema.required if schema.builder.input_schema is schema.cls else ():
+                if name in taken and name not in input and name not in stored:
+                    raise InvalidInput(name, "the state requires this field, and it has no default")
+            for name, lifecycle in self.lifecycles.items():
+                if name in input and not lifecycle.allows(stored.get(name), input[name]):
+                    raise InvalidInput(name, lifecycle.explain(stored.get(name), input[name]))
+        return input
 
     def values(self, values: dict[str, Any]) -> dict[str, Any]:
-        return copy.deepcopy(self._defaults | values)
+        """Channel values as users get them: with defaults, and theirs to change."""
+        values = self._schema.defaults | values
+        if self._schema.validated and (state := self._schema.validate(values)):
+            values |= dict(state)
+        copies: dict[str, Any] = self._schema.view(values, None)
+        return copies
 
     def load(self, saved: CheckpointTuple) -> CheckpointTuple:
-        return saved
+        """A stored checkpoint as the running code needs it. Raises `UnreadableThread` rather than guess."""
+        place = saved.config["configurable"]
+        if (gate := self._find(place.get("checkpoint_ns", ""))) is None:
+            return saved
+        try:
+            return gate._loader.load(saved, gate.graph, converts=not gate._called)
+        except Violation as violation:
+            raise UnreadableThread(
+                f"Thread {place['thread_id']!r} cannot be read by this code: {violation}. Nothing was changed. "
+                "Add a migration with threadkeep.state.versioned, or use the code that wrote the thread."
+            ) from violation.__cause__
 
     def commit(
-        self, ns: str, checkpoint: Checkpoint, metadata: CheckpointMetadata, new_versions: ChannelVersions
-    ) -> None:
-        pass
+        self,
+        ns: str,
+        checkpoint: Checkpoint,
+        metadata: Any,
+        new_versions: ChannelVersions,
+        previous: Previous | None = None,
+    ) -> Previous:
+        """Raise `StateRefused` unless the checkpoint may be stored, and make it ready for that.
+
+        It adds `nodes` and the state's version to `metadata`, and migrated fields to `new_versions`.
+        """
+        previous = previous or Previous()
+        nodes = [
+            node
+            for node, versions in checkpoint["versions_seen"].items()
+            if versions and versions != previous.seen.get(node) and (node == START or node[:2] != "__")
+        ]
+        nodes += dict.fromkeys(node for node in previous.sent if node not in nodes)
+        if metadata["source"] == "loop":
+            metadata["nodes"] = nodes
+        for name in previous.unsaved:
+            new_versions[name] = checkpoint["channel_versions"][name]
+        sizes: dict[str, int] = {}
+        if gate := self._find(ns):
+            if gate._loader.version > 1:
+                metadata[VERSION] = gate._loader.version
+            try:
+                sizes = gate._check(checkpoint["channel_values"], new_versions, previous.sizes)
+            except Violation as violation:
+                raise violation.by(", ".join(nodes) or START) from violation.__cause__
+        return Previous.of(checkpoint, metadata, sizes)
+
+    def _check(self, values: dict[str, Any], changed: ChannelVersions, sizes: dict[str, int] | None) -> Any:
+        schema = self._schema
+        state = {}
+        measured = dict(sizes or ())
+        for name, state_field in schema.fields.items():
+            if name not in values:
+                continue
+            value = values.pop(name) if type(values[name]) is Shown else values[name]
+            state[name] = value = value.value if type(value) in (Shown, _DeltaSnapshot) else value
+            if type(value) is Violation:
+                raise value
+            if state_field.delta or state_field.by_id or (sizes is not None and name not in changed):
+                continue
+            try:
+                if self._called and name in changed:
+                    settle(state_field.convert(value), self.serde)
+                measured[name] = len(value if type(value) is str else self.serde.dumps_typed(value)[1])
+            except Violation as violation:
+                raise violation.under(name) from None
+        if sum(measured.values()) > MAX_STATE_BYTES:
+            raise too_large("the state", MAX_STATE_BYTES).under(max(measured, key=measured.__getitem__))
+        if schema.checked and START not in values and not self._called and state.keys() & changed.keys():
+            schema.validate(state)
+        return measured
+
+    def cited(self, checkpoint: Checkpoint, new_versions: ChannelVersions, known: Any = ()) -> list[str]:
+        """The ids in `memories`, if this step wrote that field, other than those `known` to exist."""
+        if not self._schema.run_fields or "memories" not in new_versions:
+            return []
+        return [id for id in checkpoint["channel_values"].get("memories", ()) if id not in known]
+
+    def _find(self, ns: str) -> "Gate | None":
+        """The gate of the graph that writes in a namespace, if it is known."""
+        gate: Gate | None = self
+        for part in ns.split(NS_SEP) if ns else ():
+            if gate and not (part.isdigit() and part not in gate._children):
+                gate = gate._children.get(part.partition(NS_END)[0])
+        return gate

@@ -1,0 +1,148 @@
+"""The classes that a stored row may name: those that a graph's types and code declare."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import partial
+from types import CodeType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from langgraph.pregel import Pregel
+from pydantic import BaseModel, SecretBytes, SecretStr
+
+from threadkeep.state.errors import Violation
+
+C = TypeVar("C", bound=type)
+
+_STORABLE: dict[tuple[str, str], type] = {}
+
+
+def storable(cls: C, *, formerly: str | None = None) -> C:
+    """Let every graph store this class. `formerly` is a name that it had when older rows were written."""
+    for found in _classes(cls, {}):
+        _STORABLE[_key(found)] = found
+    _STORABLE[_key(cls)] = cls
+    if formerly:
+        _STORABLE["", formerly.rpartition(".")[2]] = cls
+    return cls
+
+
+def hints(annotated: Any) -> dict[str, Any]:
+    """A class's or function's annotations, with their metadata."""
+    if isinstance(annotated, type) and issubclass(annotated, BaseModel):
+        return {name: field.rebuild_annotation() for name, field in annotated.model_fields.items()}
+    try:
+        return get_type_hints(annotated, include_extras=True)
+    except (NameError, TypeError):  # Names that exist only for a type checker declare nothing.
+        return {}
+
+
+class Declared:
+    """Finds a class by its stored name, without importing anything."""
+
+    def __init__(self) -> None:
+        self._classes: dict[tuple[str, str], type] = {}
+        self._seen: dict[int, Any] = {}
+
+    def add_type(self, hint: Any) -> None:
+        """Declare every class in a type, and in the fields of those classes."""
+        for cls in _classes(hint, self._seen):
+            self._classes[_key(cls)] = cls
+
+    def add_code(self, code: Any) -> list[Pregel[Any, Any, Any, Any]]:
+        """Declare the classes that a node's code names, and return the graphs that it names."""
+        found = list(_reached(code, None, {}))
+        for hint in found:
+            if not isinstance(hint, Pregel):
+                self.add_type(hint)
+        return [graph for graph in found if isinstance(graph, Pregel)]
+
+    def check(self, cls: type) -> None:
+        """Refuse to store what could not be loaded."""
+        if cls not in (self._classes.get(_key(cls)), _STORABLE.get(_key(cls))):
+            raise Violation(
+                "",
+                f"the class {cls.__qualname__} is not declared; "
+                "name it in the field's type, or mark it with threadkeep.state.storable",
+            )
+
+    def find(self, module: str, name: str) -> Callable[..., Any]:
+        """The declared class of that name. One that has moved is found, unless two have its name."""
+        if cls := self._classes.get((module, name)) or _STORABLE.get((module, name)):
+            return cls
+        for classes in (self._classes, _STORABLE):
+            moved = {c for (_, n), c in classes.items() if n.rpartition(".")[2] == name.rpartition(".")[2]}
+            if len(moved) == 1:
+                return moved.pop()
+        raise Violation(
+            "",
+            f"a stored value is a {module}.{name}, which this graph does not declare; if the class is "
+            f"yours, pass it to threadkeep.state.storable, with formerly={name!r} if it was renamed",
+        )
+
+
+def _key(cls: type) -> tuple[str, str]:
+    return cls.__module__, cls.__qualname__
+
+
+def _classes(hint: Any, seen: dict[int, Any]) -> Iterator[type]:
+    if id(hint) in seen:
+        return
+    seen[id(hint)] = hint
+    inner = [get_origin(hint), *get_args(hint)]
+    if isinstance(hint, Enum):
+        inner = [type(hint)]
+    elif type(hint).__name__ == "TypeAliasType":
+        inner = [hint.__value__]
+    elif isinstance(hint, type):
+        if (
+            issubclass(hint, BaseModel | Enum | SecretStr | SecretBytes)
+            or dataclasses.is_dataclass(hint)
+            or hasattr(hint, "_fields")
+        ):
+            yield hint
+        elif not issubclass(hint, dict):
+            return
+        inner = list(hints(hint).values())
+    for part in inner:
+        yield from _classes(part, seen)
+
+
+def _reached(code: Any, package: str | None, seen: dict[int, Any]) -> Iterator[Any]:
+    """The types and graphs that a function names, or the functions of its own package that it calls."""
+    if id(code) in seen or inspect.ismodule(code):
+        return
+    seen[id(code)] = code
+    parts: list[Any] = []
+    if isinstance(code, type | Pregel):
+        yield code
+    elif inspect.isfunction(code):
+        own = (code.__module__ or "").partition(".")[0]
+        if package in (None, own):
+            yield from hints(code).values()
+            parts, package = list(_named(code)), own
+    elif inspect.ismethod(code):
+        parts = [code.__func__]
+    elif isinstance(code, partial):
+        parts = [code.func, *code.args, *code.keywords.values()]
+    else:
+        # Runnables, tasks and tools hold a function; an agent's response format holds a schema.
+        held = [inspect.getattr_static(code, name, None) for name in ("func", "afunc", "coroutine", "schema")]
+        parts = [part for part in held if callable(part)] or [type(code).__call__]
+        if type(code).__name__ == "ToolNode":
+            parts, package = list(code.tools_by_name.values()), None
+    for part in parts:
+        yield from _reached(part, package, seen)
+
+
+def _named(function: Any) -> Iterator[Any]:
+    """The globals and closure values that a function uses."""
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):
+            yield cell.cell_contents
+    codes = [function.__code__]
+    for code in codes:
+        codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
+        yield from (function.__globals__[name] for name in code.co_names if name in function.__globals__)

@@ -1,0 +1,203 @@
+"""Threads that outlive the code which wrote them: state versions, migrations and renamed nodes."""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from langgraph.checkpoint.base import CheckpointTuple, copy_checkpoint
+from langgraph.constants import START
+from langgraph.types import Send
+
+from threadkeep.errors import UsageError
+from threadkeep.state._langgraph import TASKS, _DeltaSnapshot
+from threadkeep.state.errors import Violation
+from threadkeep.state.schema import Schema
+from threadkeep.state.values import clone, same
+from threadkeep.state.writers import TRIGGER
+
+T = TypeVar("T")
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
+
+# Keys of a checkpoint's metadata. The second is never stored: it lists the fields that loading changed.
+VERSION = "state_version"
+UNSAVED = "unsaved"
+
+_MIGRATIONS = "__threadkeep_migrations__"
+_RENAMED = "__threadkeep_renamed__"
+
+
+def versioned(version: int, migrations: Mapping[int, Migration]) -> Callable[[T], T]:
+    """Give a state class a version. `migrations[n]` turns the values of version `n` into those of `n + 1`.
+
+    A class without a version is version 1. For a graph that builds its own state class, apply this to the graph.
+    """
+    if not isinstance(version, int) or version < 1 or any(n not in range(1, version) for n in migrations):
+        raise UsageError(
+            f"A state of version {version!r} cannot have migrations from {list(migrations)}. "
+            "Versions count from 1, and each migration is listed under the version that it starts from."
+        )
+
+    def mark(target: T) -> T:
+        setattr(_holder(target), _MIGRATIONS, (version, dict(migrations)))
+        return target
+
+    return mark
+
+
+def renamed(graph: T, nodes: Mapping[str, str]) -> T:
+    """Record that nodes were renamed, `{"old": "new"}`, so that threads which wait at one go on."""
+    holder = _holder(graph)
+    for old, new in nodes.items():
+        if old in holder.nodes or new not in holder.nodes:
+            raise UsageError(
+                f"{old!r} cannot be renamed to {new!r}: the graph must have the new node, and not the old one."
+            )
+    setattr(holder, _RENAMED, {**former_names(graph), **nodes})
+    return graph
+
+
+def former_names(graph: Any) -> dict[str, str]:
+    """Each old node name, with today's."""
+    return getattr(_holder(graph), _RENAMED, {})
+
+
+def _holder(target: Any) -> Any:
+    return target if isinstance(target, type) else getattr(target, "builder", target)
+
+
+class Loader:
+    """Brings a stored checkpoint up to the running code, or raises a `Violation` that says why it can't."""
+
+    def __init__(self, stock: Any, schema: Schema) -> None:
+        self._schema = schema
+        self.version: int
+        self._migrations: dict[int, Migration]
+        self.version, self._migrations = getattr(
+            _holder(stock), _MIGRATIONS, getattr(schema.cls, _MIGRATIONS, (1, {}))
+        )
+
+    def load(self, saved: CheckpointTuple, graph: Any, *, converts: bool) -> CheckpointTuple:
+        """`saved` is left as it is. Without `converts`, values are checked but keep their types."""
+        checkpoint = copy_checkpoint(saved.checkpoint)
+        graph._migrate_checkpoint(checkpoint)
+        metadata: Any = dict(saved.metadata)
+        values, versions = checkpoint["channel_values"], checkpoint["channel_versions"]
+        fields = self._schema.fields
+        version = metadata.get(VERSION, 1)
+        if version > self.version:
+            raise Violation("", f"its state has version {version}, and this code has version {self.version}")
+        for channel, value in self._steps(values, saved):
+            self._check_route(channel, value, graph)
+        stored = {
+            name: value
+            for name, value in values.items()
+            if self._is_field(name) and type(value) is not _DeltaSnapshot and not self._is_log(name)
+        }
+        state = self._migrated(stored, version) if stored else {}
+        logs = [*metadata.get("counters_since_delta_snapshot", ()), *(values.keys() - stored.keys())]
+        for name in [*state, *(name for name in logs if name in versions and self._is_field(name))]:
+            if name not in fields:
+                raise self._schema.unknown(name, fields)
+        for name, value in self._unapplied(values, saved):
+            if name not in fields and name not in self._schema.managed:
+                raise Violation(name, "an unfinished step wrote it, and the state has no such field")
+            if version < self.version and not self._is_log(name):
+                self._check_unapplied(name, value, stored, state, version)
+        started = metadata.get("source") != "input"
+        for name, value in state.items():
+            try:
+                converted = fields[name].convert(value)
+            except Violation as violation:
+                raise violation.under(name) from None
+            lifecycle = fields[name].lifecycle
+            if lifecycle and value is not None and value not in lifecycle.phases:
+                raise Violation(name, lifecycle.explain(None, value))
+            if converts and not same(converted, value):
+                state[name] = converted
+        for name in self._schema.starting if started and converts else ():
+            if name not in state and not fields[name].delta and (name not in versions or name in stored):
+                state[name] = self._schema.default(name, state)
+        if started and not any(fields[name].delta and name in versions for name in fields):
+            self._schema.validate(state)
+        unsaved = [
+            name for name, value in state.items() if name not in stored or not same(value, stored[name])
+        ]
+        for name in stored.keys() - state.keys():
+            del values[name]
+            versions.pop(name, None)
+        for name in unsaved:
+            values[name] = fields[name].settled(state[name])
+            # A version names a blob, which is never rewritten.
+            counter = str(versions.get(name) or max(versions.values())).partition(".")[0]
+            versions[name] = f"{counter}.{secrets.token_hex(4)}"
+        if unsaved:
+            metadata[UNSAVED] = unsaved
+        if version < self.version:
+            metadata[VERSION] = self.version
+        return saved._replace(checkpoint=checkpoint, metadata=metadata)
+
+    def _is_field(self, channel: str) -> bool:
+        return self._schema.keyed and not channel.startswith(("__", "branch:", "join:", "start:"))
+
+    def _is_log(self, name: str) -> bool:
+        """Whether a field is a transcript or is stored as its writes. Migrations do not see those."""
+        field = self._schema.fields.get(name)
+        return field is not None and (field.delta or field.by_id)
+
+    def _migrated(self, values: dict[str, Any], version: int) -> dict[str, Any]:
+        values = clone(values) if version < self.version else dict(values)
+        for step in range(version, self.version):
+            if step not in self._migrations:
+                raise Violation("", f"its state has version {version}, and there is no migration from {step}")
+            try:
+                values = self._migrations[step](values)
+            except Exception as error:
+                raise Violation(
+                    "", f"the migration from version {step} raised {Violation.of(error)}"
+                ) from error
+            if not isinstance(values, dict):
+                raise Violation("", f"the migration from version {step} returned no dict")
+        return values
+
+    def _steps(self, values: dict[str, Any], saved: CheckpointTuple) -> Iterator[tuple[str, Any]]:
+        """Every value and pending write, with the `Send`s one by one."""
+        for channel, value in values.items():
+            yield from ((channel, item) for item in (value if channel == TASKS else [value]))
+        yield from ((channel, value) for _, channel, value in saved.pending_writes or ())
+
+    def _check_route(self, channel: str, value: Any, graph: Any) -> None:
+        if isinstance(value, Send) and channel == TASKS:
+            node = value.node
+        elif channel.startswith(TRIGGER):
+            node = channel.removeprefix(TRIGGER)
+        else:
+            waits = value[0] if isinstance(value, list | tuple) and value else value
+            if channel.startswith("join:") and channel not in graph.channels and waits:
+                raise Violation("", f"it waits at {channel!r}, an edge that the graph no longer has")
+            return
+        if node not in graph.nodes:
+            raise Violation(
+                "",
+                f"it waits at the node {node!r}, which the graph no longer has (see threadkeep.state.renamed)",
+            )
+
+    def _unapplied(self, values: dict[str, Any], saved: CheckpointTuple) -> Iterator[tuple[str, Any]]:
+        """The field values that are on their way: a run's input, finished tasks' writes, and `Send`s."""
+        pending = [(channel, value) for _, channel, value in saved.pending_writes or ()]
+        given = values.get(START) if self._schema.keyed and not self._schema.nested else None
+        yield from given.items() if isinstance(given, dict) else ()
+        yield from ((name, value) for name, value in pending if self._is_field(name))
+        for channel, send in self._steps(values, saved):
+            if channel == TASKS and isinstance(send.arg, dict):
+                yield from ((name, value) for name, value in send.arg.items() if name in values)
+
+    def _check_unapplied(
+        self, name: str, value: Any, stored: dict[str, Any], state: dict[str, Any], version: int
+    ) -> None:
+        """A migration takes a whole state, so it cannot be applied to an update. It must not need to be."""
+        try:
+            untouched = same(self._migrated(stored | {name: value}, version), state | {name: value})
+        except Violation:
+            untouched = False
+        if not untouched:
+            raise Violation(name, "an unfinished step wrote it, and the migration would change it")

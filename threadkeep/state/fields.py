@@ -1,0 +1,249 @@
+"""One field of a state: what may be written to it, and what it may become."""
+
+import math
+import operator
+import types
+import typing
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+from typing import Annotated, Any, ClassVar, NamedTuple, get_args, get_origin
+
+import typing_extensions
+from langchain_core.messages import BaseMessage
+from langgraph.channels import BaseChannel, BinaryOperatorAggregate, DeltaChannel, LastValue, UntrackedValue
+from langgraph.types import Overwrite
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter
+
+from threadkeep.state import reducers
+from threadkeep.state._langgraph import MISSING, _get_overwrite, _is_add_messages
+from threadkeep.state.agent import Highest
+from threadkeep.state.declared import hints
+from threadkeep.state.errors import Violation
+from threadkeep.state.lifecycle import Lifecycle
+from threadkeep.state.messages import Transcript, as_messages, merge_messages
+from threadkeep.state.serde import Serializer
+from threadkeep.state.values import clone, settle
+
+_PURE = (reducers.append, reducers.merge, reducers.add, reducers.union, operator.add)
+_CONFIG = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+
+
+class Shown(NamedTuple):
+    """A delta channel's value, put in a checkpoint for the state's validators. It is never stored."""
+
+    value: Any
+
+
+class Field:
+    """With `converts`, values are checked against the type `hint`, and converted to it."""
+
+    def __init__(
+        self, name: str, channel: BaseChannel[Any, Any, Any], hint: Any, serde: Serializer, converts: bool
+    ) -> None:
+        self.name = name
+        self.serde = serde
+        self.untracked = isinstance(channel, UntrackedValue)
+        self.delta = isinstance(channel, DeltaChannel)
+        self.last_value = isinstance(channel, LastValue)
+        self.rises = isinstance(channel, Highest)
+        self.reducer: Any = getattr(channel, "operator", None) or getattr(channel, "reducer", None)
+        # Whether writes are messages, merged by id.
+        self.by_id = (
+            self.reducer is merge_messages
+            or _is_add_messages(self.reducer)
+            or type(channel).__name__ == "TranscriptChannel"
+        )
+        parts = list(parts_of(hint))
+        self.lifecycle = next((part for part in parts if isinstance(part, Lifecycle)), None)
+        chat = self.delta and any(isinstance(p, type) and issubclass(p, BaseMessage) for p in parts)
+        typed = converts and (self.last_value or self.reducer) and not (self.by_id or chat)
+        self._validate = _validator(hint) if typed else None
+        # Makes the value that is written when a thread starts, if the field needs one.
+        self.start: Callable[[dict[str, Any]], Any] | None = None
+
+    def check(self, write: Any) -> Any:
+        """The write as it will be stored."""
+        if self.untracked:
+            return write
+        try:
+            overwrites, value = _get_overwrite(write)
+            if not overwrites:
+                value = write
+            if self.by_id:
+                value = self._messages(value)
+            elif self.last_value:
+                return _storable_alone(settle(self.convert(value), self.serde))
+            else:
+                value = settle(value, self.serde)
+            return Overwrite(value) if overwrites else value
+        except Exception as error:
+            raise Violation.of(error).under(self.name) from error
+
+    def settled(self, value: Any) -> Any:
+        """A whole value of the field, as it will be stored."""
+        try:
+            return _storable_alone(settle(value, self.serde))
+        except Violation as violation:
+            raise violation.under(self.name) from None
+
+    def convert(self, value: Any) -> Any:
+        """The value as the field's type."""
+        return value if self._validate is None else self._validate([value])[0]
+
+    def _messages(self, write: Any) -> list[Any]:
+        if type(write) is Transcript:  # It comes from a channel, so it was checked before.
+            return list(write)
+        messages = []
+        for at, message in enumerate(as_messages(write)):
+            try:
+                message = settle(message, self.serde)
+            except Violation as violation:
+                raise violation.under(at) from None
+            if message.id is None:
+                message.id = str(uuid.uuid4())
+            messages.append(message)
+        return messages
+
+    def merge(self, channel: Any, writes: Sequence[Any], update: Callable[[Sequence[Any]], bool]) -> None:
+        """Apply a step's writes to the channel, and check what it becomes."""
+        old = None if channel.value is MISSING else channel.value
+        if self.last_value:
+            # Only the gate can write an Overwrite here: it starts a run, or hands back a subgraph's moves.
+            update([w.value if type(w) is Overwrite else w for w in writes])
+            if not any(type(w) is Overwrite for w in writes):
+                self._check_move(old, channel.value)
+            return
+        if self.by_id:
+            update(writes)
+            return
+        pure = self.reducer in _PURE
+        if not pure and not self.delta:
+            writes = clone(writes)
+        if channel.value is MISSING and not self.delta:
+            if self.start is None and pure and self.reducer is not operator.add:
+                channel.value = None
+            elif (first := _get_overwrite(writes[0]))[0]:
+                writes = [first[1]]
+        elif not pure:
+            channel.value = clone(old) if not self.delta else type(old)(old) if old else channel.value
+        update(writes)
+        value = self.convert(channel.value)
+        if not self.delta:  # A delta channel is rebuilt from its writes, so its value must stay as it is.
+            channel.value = _storable_alone(value if pure else settle(value, self.serde))
+        self._check_move(old, channel.value)
+
+    def _check_move(self, old: Any, new: Any) -> None:
+        if self.lifecycle and not self.lifecycle.allows(old, new) and (old, new) != (None, None):
+            raise Violation("", self.lifecycle.explain(old, new))
+        if self.rises and old is not None and new < old:
+            raise Violation("", f"the step only rises, and {new} is below {old}")
+
+    def jump(self, old: Any, new: Any) -> Any:
+        """The write that sets a last-value field to `new`, even if that is no legal move from `old`."""
+        try:
+            self._check_move(old, new)
+        except Violation:
+            return Overwrite(new) if self.rises or (self.lifecycle and new in self.lifecycle.phases) else new
+        return new
+
+    def guard(self, channel: Any, *, saved: bool, shown: bool) -> Any:
+        """A copy of the channel that applies this field's rules."""
+        if not isinstance(channel, LastValue | BinaryOperatorAggregate | DeltaChannel):
+            return channel
+        base = type(channel)
+        settings = {"__slots__": (), "field": self, "saved": saved, "shown": shown and self.delta}
+        guarded = channel.from_checkpoint(MISSING)
+        guarded.__class__ = type(base.__name__, (_Guard, base), settings)
+        return guarded
+
+
+class _Guard:
+    """Turns a broken rule into the channel's value.
+
+    The step's writes are on disk by now. Raising here would leave them to fail every resume, so the
+    violation travels in the checkpoint to the saver, which refuses it and deletes them.
+    """
+
+    __slots__ = ()
+    field: ClassVar[Field]
+    saved: ClassVar[bool]
+    shown: ClassVar[bool]
+
+    def update(self: Any, values: Sequence[Any]) -> bool:
+        if not values:
+            return False
+        try:
+            self.field.merge(self, values, super().update)  # type: ignore[misc]
+        except Exception as error:
+            self.value = Violation.of(error).under(self.field.name)
+            if not self.saved:
+                raise self.value.by("a subgraph without checkpoints") from error
+        return True
+
+    def checkpoint(self: Any) -> Any:
+        if type(self.value) is Violation:
+            return self.value
+        return Shown(self.value) if self.shown else super().checkpoint()  # type: ignore[misc]
+
+    def from_checkpoint(self: Any, checkpoint: Any) -> Any:
+        channel = super().from_checkpoint(checkpoint)  # type: ignore[misc]
+        if checkpoint is MISSING and self.field.start and not self.field.delta:
+            channel.value = MISSING  # A reducer's channel would start at its type's empty value.
+        return channel
+
+
+def _storable_alone(value: Any) -> Any:
+    """The stock saver keeps a field's own scalar in JSON, and could not carry on a thread with these."""
+    if isinstance(value, str) and "\0" in value:
+        raise Violation("", "a text field cannot hold a NUL character; remove it, or use bytes")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Violation("", f"a number field cannot hold {value}; use None")
+    return value
+
+
+def parts_of(hint: Any) -> Iterator[Any]:
+    """A type, and every type and annotation inside it."""
+    yield hint
+    for argument in get_args(hint):
+        yield from parts_of(argument)
+
+
+def _validator(hint: Any) -> Callable[[list[Any]], list[Any]] | None:
+    if hint is Any:
+        return None
+    try:
+        # In a list, because a config cannot be given for a model or TypedDict by itself.
+        adapter: Any = TypeAdapter(list[_portable(hint, ())], config=_CONFIG)  # type: ignore[misc,valid-type]
+        adapter.rebuild()
+        adapter.validate_python([])
+    except (PydanticUserError, NameError, TypeError):  # Pydantic cannot check this type, such as a protocol.
+        return None
+
+    def validate(values: list[Any]) -> Any:
+        try:
+            return adapter.validator.validate_python(values)
+        except ValueError as error:
+            violation = Violation.of(error)
+            raise Violation(violation.path.partition(".")[2], violation.rule) from None
+
+    return validate
+
+
+def _portable(hint: Any, within: tuple[Any, ...]) -> Any:
+    """The type as pydantic takes it: before Python 3.12 it rejects `typing.TypedDict`."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if typing.is_typeddict(hint):
+        if hint in within:
+            return dict
+        keys = {key: _portable(value, (*within, hint)) for key, value in hints(hint).items()}
+        keys = {k: v if k in hint.__required_keys__ else typing.NotRequired[v] for k, v in keys.items()}
+        return typing_extensions.TypedDict(hint.__name__, keys) if keys else dict  # type: ignore[operator]
+    if origin in (typing.Required, typing.NotRequired, typing_extensions.ReadOnly):
+        return _portable(arguments[0], within)
+    if origin is Annotated:
+        return Annotated[(_portable(arguments[0], within), *arguments[1:])]
+    inner = tuple(_portable(argument, within) for argument in arguments)
+    if inner == arguments:
+        return hint
+    return reduce(operator.or_, inner) if origin in (typing.Union, types.UnionType) else origin[inner]

@@ -1,0 +1,102 @@
+"""What a subgraph hands back to its parent: only what it changed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import RemoveMessage
+from langgraph.channels import LastValue
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+from langgraph.types import Overwrite
+
+from threadkeep.state._langgraph import MISSING
+from threadkeep.state.fields import Field
+from threadkeep.state.messages import Transcript
+from threadkeep.state.schema import Schema
+from threadkeep.state.values import clone, same
+
+# A subgraph's channel that lists its writes to the reducer fields which it shares with its parent.
+LEDGER = "__writes__"
+
+
+class Ledger(LastValue[Any]):
+    """Collects `[field, write]` pairs. `None` empties it."""
+
+    __slots__ = ()
+
+    def update(self, values: Sequence[Any]) -> bool:
+        for value in values:
+            self.value = [] if value is None else [*([] if self.value is MISSING else self.value), value]
+        return bool(values)
+
+
+def shared_reducers(parent: Schema, child: Schema) -> frozenset[str]:
+    """The fields that both graphs fold with a reducer, other than messages."""
+    return frozenset(
+        name
+        for name, field in child.fields.items()
+        if field.reducer and not field.by_id and name in parent.fields and parent.fields[name].reducer
+    )
+
+
+def changes(
+    parent: Schema, child: Schema, current: dict[str, Any], given: dict[str, Any], output: dict[str, Any]
+) -> list[tuple[str, Any]]:
+    """The writes that bring what the child did into the parent, whose values are `current`."""
+    writes: list[tuple[str, Any]] = []
+    for name, final in output.items():
+        field = parent.fields.get(name)
+        if field is None or same(final, current.get(name, parent.defaults.get(name, MISSING))):
+            continue
+        inner = child.fields[name]
+        if field.by_id and inner.by_id:
+            if update := _message_changes(current.get(name, []), given.get(name), final):
+                writes.append((name, update))
+        elif field.reducer and inner.reducer and name in given and same(given[name], current.get(name)):
+            own = [write for key, write in output.get(LEDGER, ()) if key == name]
+            exact = not any(type(w) is Overwrite for w in own) and same(_fold(field, given[name], own), final)
+            writes += [(name, write) for write in own] if exact else [(name, Overwrite(final))]
+        elif field.lifecycle and inner.lifecycle and field.lifecycle.moves == inner.lifecycle.moves:
+            writes.append((name, Jump(final)))
+        elif not (field.rises and final < current.get(name, 0)):
+            writes.append((name, final))
+    return writes
+
+
+class Jump:
+    """A phase that a subgraph reached by legal moves, which need not be one move from its parent's."""
+
+    def __init__(self, phase: str) -> None:
+        self.phase = phase
+
+
+def _fold(field: Field, value: Any, writes: list[Any]) -> Any:
+    value = clone(value)
+    for write in clone(writes):
+        value = field.convert(field.reducer(value, [write] if field.delta else write))
+    return value
+
+
+def _message_changes(current: list[Any], given: Any, final: list[Any]) -> list[Any]:
+    kept = {message.id for message in final}
+    passed = {getattr(message, "id", None) for message in given} if isinstance(given, list) else set()
+    removed = {m.id for m in current if m.id in passed and m.id not in kept}
+    remaining = [m.id for m in current if m.id not in removed]
+    if all(m.id in passed for m in current) and remaining != [m.id for m in final[: len(remaining)]]:
+        return [RemoveMessage(REMOVE_ALL_MESSAGES), *final]  # The child changed their order.
+    return [*(RemoveMessage(m.id) for m in current if m.id in removed), *unseen(current, final)]
+
+
+def unseen(current: list[Any], update: list[Any]) -> list[Any]:
+    """The update without the messages that the transcript has already, which would be stored again."""
+    if len({m.id for m in update}) < len(update) or any(m.type == "remove" for m in update):
+        return update
+    known = current if type(current) is Transcript else Transcript(current)
+    return [
+        message
+        for message in update
+        if (at := known.position(message.id)) is None or not _same_message(known[at], message)
+    ]
+
+
+def _same_message(a: Any, b: Any) -> bool:
+    return a is b or (same(a.__dict__, b.__dict__) and same(a.model_extra, b.model_extra))

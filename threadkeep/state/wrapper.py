@@ -1,0 +1,149 @@
+"""Runs one node of a gated graph: private input, checked output, and a subgraph that resumes."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.runtime import Runtime
+from langgraph.types import Command
+
+from threadkeep.errors import UsageError
+from threadkeep.state._langgraph import (
+    CONF,
+    CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_READ,
+    CONFIG_KEY_READ_STATE,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_SCRATCHPAD,
+    DEFAULT_BOUND,
+    LazyAtomicCounter,
+    PregelNode,
+    RunnableCallable,
+    RunnableSeq,
+)
+from threadkeep.state.errors import Violation
+from threadkeep.state.nesting import LEDGER, changes
+from threadkeep.state.node import Node, as_mapping
+from threadkeep.state.schema import Schema
+from threadkeep.state.values import private, same
+from threadkeep.state.writers import mapped_class
+
+
+class Channels(dict[str, Any]):
+    """A task's input when it is the channels' own values, rather than a `Send`'s argument."""
+
+
+class Retried(Runtime[Any]):
+    """The runtime of a later attempt. A subgraph inherits it as a first attempt, because it resumes."""
+
+    def merge(self, other: Runtime[Any]) -> Runtime[Any]:
+        return super().merge(other).patch_execution_info(node_attempt=1)
+
+
+class Wrapper(Runnable[Any, Any]):
+    """What LangGraph calls in place of a node and its writers.
+
+    `calls` is what the node runs. `child` is its schema if that is a graph, and `unsaved` says that the
+    node runs a graph with `checkpointer=False`.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        stock: PregelNode,
+        schema: Schema,
+        writers: list[Any],
+        calls: Any,
+        child: Schema | None,
+        unsaved: bool,
+    ) -> None:
+        self.name: str = name
+        self._stock = stock
+        self._cls = mapped_class(stock.mapper)
+        self._schema = schema
+        self._writers = writers
+        self._calls = calls
+        self._child = child
+        self._unsaved = unsaved
+        self._own = isinstance(calls, Node)
+        self._direct = self._own or calls is DEFAULT_BOUND
+        first: Any = calls
+        if child or self._own:
+            first = RunnableCallable(None, self._nested if child else self._run, trace=False, recurse=False)
+        steps = writers if calls is DEFAULT_BOUND else [first, *writers]
+        self._sequence = RunnableSeq(*steps, trace_policy=stock.trace_policy) if steps[1:] else steps[0]
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        raise UsageError("An App runs its graphs asynchronously. Use ainvoke or astream on this one.")
+
+    async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        config = self._configured(config)
+        input = self.given(input)
+        if not self._direct or getattr(config.get("callbacks"), "handlers", None):
+            return await self._sequence.ainvoke(input, config)
+        token = var_child_runnable_config.set(config)
+        try:
+            output = await self._calls.run(input, config) if self._own else input
+            for writer in self._writers:
+                await writer.ainvoke(output, config)
+            return output
+        finally:
+            var_child_runnable_config.reset(token)
+
+    def given(self, input: Any) -> Any:
+        """The input as the node gets it."""
+        if self._calls is DEFAULT_BOUND:
+            return input
+        if type(input) is not Channels:
+            return as_mapping(input) if self._own or self._child else self._schema.view(input, None)
+        try:
+            if not self._own and not self._child:
+                state = self._schema.view(input, self._cls)
+                return self._stock.mapper(state) if self._stock.mapper and not self._cls else state
+            if self._own and self._schema.validated and (state := self._schema.validate(input)):
+                return dict(state)
+            if self._cls is self._schema.cls or self._own:
+                return self._schema.defaults | input
+            return dict(input)
+        except Violation as violation:
+            raise violation.by(self.name) from violation.__cause__
+
+    def _configured(self, config: Any) -> Any:
+        conf = config[CONF]
+        runtime = conf[CONFIG_KEY_RUNTIME]
+        patch: dict[str, Any] = {}
+        if runtime.execution_info.node_attempt > 1:
+            # With the counters where they were, subgraphs and tasks would start again under new ids.
+            scratchpad = conf[CONFIG_KEY_SCRATCHPAD]
+            LazyAtomicCounter.__init__(scratchpad.subgraph_counter)
+            LazyAtomicCounter.__init__(scratchpad.call_counter)
+            runtime = Retried(**{field.name: getattr(runtime, field.name) for field in fields(runtime)})
+            patch[CONFIG_KEY_RUNTIME] = runtime
+        if runtime.previous is not None and not self._schema.builder:
+            patch[CONFIG_KEY_RUNTIME] = runtime.override(previous=private(runtime.previous))
+        if self._unsaved:
+            # Under "sync", LangGraph waits for a checkpoint that such a graph never writes.
+            patch[CONFIG_KEY_DURABILITY] = "async"
+        if read := conf.get(CONFIG_KEY_READ_STATE):
+            patch[CONFIG_KEY_READ_STATE] = lambda: self.given(read())
+        return {**config, CONF: conf | patch} if patch else config
+
+    async def _run(self, input: Any, config: RunnableConfig) -> Any:
+        return await self._calls.run(input, config)
+
+    async def _nested(self, input: Any, config: RunnableConfig) -> Any:
+        child, graph = self._child, self._calls
+        if not (child and child.keyed and self._schema.keyed and isinstance(input, dict)):
+            return await graph.ainvoke(input, config)
+        taken = child.builder.schemas[child.builder.input_schema]
+        given = {name: value for name, value in input.items() if name in taken and name not in child.managed}
+        # What the child would have anyway is not worth storing.
+        stored = {n: v for n, v in given.items() if child.resumes or not same(v, child.defaults.get(n, ...))}
+        keys = [*graph.output_channels, *([LEDGER] if LEDGER in graph.channels else [])]
+        output = await graph.ainvoke(stored, config, output_keys=keys) or {}
+        read: Callable[..., Any] = config[CONF][CONFIG_KEY_READ]
+        current = read([name for name in output if name in self._schema.fields])
+        writes = changes(self._schema, child, current, given, output)
+        return dict(writes) if len(dict(writes)) == len(writes) else Command(update=writes)

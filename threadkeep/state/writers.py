@@ -1,0 +1,200 @@
+"""A node's writers and routers, with every write checked and every read copied."""
+
+import copy
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command, Overwrite, Send
+from pydantic import BaseModel
+
+from threadkeep.state._langgraph import (
+    _CHANNEL_BRANCH_TO,
+    CONF,
+    CONFIG_KEY_READ,
+    CONFIG_KEY_SEND,
+    TASKS,
+    ChannelWrite,
+)
+from threadkeep.state.errors import Violation
+from threadkeep.state.messages import Transcript
+from threadkeep.state.nesting import LEDGER, Jump, unseen
+from threadkeep.state.schema import Schema
+from threadkeep.state.values import same, settle
+
+Writes = list[tuple[str, Any]]
+TRIGGER = _CHANNEL_BRANCH_TO.format("")
+
+
+class Writer(ChannelWrite):
+    """Stands in for one of a node's `ChannelWrite`s.
+
+    `recorded` names the fields whose writes a subgraph also lists in its ledger.
+    """
+
+    def __init__(
+        self,
+        stock: ChannelWrite,
+        node: str,
+        schema: Schema,
+        nodes: Collection[str],
+        recorded: Collection[str],
+    ) -> None:
+        super().__init__(stock.writes)
+        self.node = node
+        self.schema = schema
+        self.nodes = nodes
+        self.recorded = recorded
+        self.takes_update = schema.keyed and any(not hasattr(w, "channel") for w in stock.writes)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return self._write(input, config or {})
+
+    def _write(self, input: Any, config: RunnableConfig) -> Any:
+        conf = config[CONF]
+        writes: Writes = []
+        try:
+            if self.takes_update:
+                for key in _keys(input):
+                    if key not in self.schema.fields and key not in self.schema.managed:
+                        raise self.schema.unknown(key, self.schema.fields)
+            super()._write(input, {CONF: {CONFIG_KEY_SEND: writes.extend}})
+            writes = self.checked(writes, conf[CONFIG_KEY_READ])
+        except Violation as violation:
+            raise violation.by(self.node) from violation.__cause__
+        conf[CONFIG_KEY_SEND](writes)
+        return input
+
+    def checked(self, writes: Writes, read: Callable[..., Any]) -> Writes:
+        """The writes as they will be stored."""
+        checked: Writes = []
+        for channel, value in writes:
+            if (field := self.schema.fields.get(channel)) is None:
+                if channel == TASKS:
+                    value = self.send(value)
+                elif channel in self.schema.managed:
+                    continue
+                else:
+                    self.target(channel)
+            elif type(value) is Jump:
+                value = field.jump(read([channel]).get(channel), value.phase)
+            else:
+                value = field.check(value)
+                if field.by_id and field.delta and type(value) is list and len(value) > 1:
+                    value = unseen(read([channel]).get(channel, Transcript()), value)
+                if channel in self.recorded:
+                    checked.append((LEDGER, [channel, value]))
+            checked.append((channel, value))
+        return checked
+
+    def target(self, channel: str) -> None:
+        """Refuse a route to a node that does not exist, which LangGraph would take for the end."""
+        if channel.startswith(TRIGGER) and (node := channel.removeprefix(TRIGGER)) not in self.nodes:
+            raise Violation("goto", f"the graph has no node {node!r}")
+
+    def send(self, send: Send) -> Send:
+        """The `Send` as it will be stored."""
+        self.target(TRIGGER + send.node)
+        fields, arg, untracked = self.schema.fields, send.arg, {}
+        if isinstance(arg, dict):
+            untracked = {k: v for k, v in arg.items() if k in fields and fields[k].untracked}
+            arg = {k: v for k, v in arg.items() if k not in untracked}
+        try:
+            arg = settle(arg, self.schema.serde)
+        except Violation as violation:
+            raise violation.under(f"Send({send.node})") from None
+        return Send(send.node, arg | untracked if untracked else arg, timeout=send.timeout)
+
+    def router(self, stock: Any) -> Any:
+        """A copy of a conditional edge that follows this writer."""
+        if not getattr(stock, "kwargs", {}).get("reader"):
+            return stock
+        reader, writer = stock.kwargs["reader"], stock.kwargs["writer"]
+        cls = mapped_class(reader.keywords["mapper"])
+        read = partial(reader, mapper=None)
+
+        def view(config: RunnableConfig) -> Any:
+            try:
+                return self.schema.view(read(config), cls)
+            except Violation as violation:
+                raise violation.by(self.node) from violation.__cause__
+
+        def route(destinations: Sequence[Any], static: bool = False) -> list[Any]:
+            try:
+                entries = writer(destinations, static)
+                for entry in entries:
+                    self.target(getattr(entry, "channel", ""))
+                return [self.send(entry) if isinstance(entry, Send) else entry for entry in entries]
+            except Violation as violation:
+                raise violation.by(self.node) from None
+
+        router = copy.copy(stock)
+        router.kwargs = {"reader": view, "writer": route}
+        return router
+
+
+class InputWriter(Writer):
+    """Writes a run's input, after the defaults that are still missing and the reset of the run's fields."""
+
+    def _write(self, input: Any, config: RunnableConfig) -> Any:
+        self.takes_update = False  # `Gate.accept` checks an App's input, and a subgraph picks its keys.
+        return super()._write(input, config)
+
+    def checked(self, writes: Writes, read: Callable[..., Any]) -> Writes:
+        schema, fields = self.schema, self.schema.fields
+        current = read(list(fields))
+        given = {name: value for name, value in writes if name in fields}
+        first: Writes = [(LEDGER, None)] if self.recorded and read([LEDGER]).get(LEDGER) else []
+        rest: Writes = []
+        for name, value in super().checked(writes, read):
+            field = fields.get(name)
+            if name == LEDGER:
+                continue
+            if field and field.last_value and (schema.nested or name in schema.run_fields):
+                value = field.jump(current.get(name), value)
+            elif field and (name in self.recorded or name in schema.run_fields):
+                if same(value, current.get(name)):
+                    continue
+                if type(value) is not Overwrite:
+                    value = Overwrite(value)
+            rest.append((name, value))
+        for name in schema.starting:
+            field = fields[name]
+            unset = not current.get(name) if field.delta else name not in current
+            replaced = name in given and (field.last_value or schema.nested or name in schema.run_fields)
+            if unset and not replaced:
+                current[name] = schema.default(name, current | given)
+                first.append((name, field.jump(None, current[name]) if field.last_value else current[name]))
+        for name in schema.run_fields:
+            if name in current and name not in given and all(name != key for key, _ in first):
+                fresh = schema.default(name, current)
+                if not same(fresh, current[name]):
+                    field = fields[name]
+                    first.append(
+                        (name, field.jump(current[name], fresh) if field.last_value else Overwrite(fresh))
+                    )
+        return first + rest
+
+
+def mapped_class(mapper: Any) -> Any:
+    """The state class that one of LangGraph's mappers builds, if any."""
+    return mapper.args[0] if isinstance(mapper, partial) else None
+
+
+def _keys(update: Any) -> Iterator[Any]:
+    """The fields that a node's result names. LangGraph drops the unknown ones without a word."""
+    if isinstance(update, dict):
+        yield from update
+    elif isinstance(update, Command):
+        if update.graph != Command.PARENT:
+            yield from (key for key, _ in update._update_as_tuples())
+    elif isinstance(update, list | tuple) and any(isinstance(item, Command) for item in update):
+        for item in update:
+            yield from _keys(item)
+    elif isinstance(update, BaseModel):
+        yield from update.model_fields_set
+    elif hasattr(update, "__dataclass_fields__"):
+        yield from update.__dataclass_fields__
+    elif update is not None and not hasattr(type(update), "__annotations__"):
+        raise Violation("", f"a node returns a dict or a Command, not a {type(update).__name__}")
