@@ -29,7 +29,7 @@ _RENAMED = "__threadkeep_renamed__"
 def versioned(version: int, migrations: Mapping[int, Migration]) -> Callable[[T], T]:
     """Give a state class a version. `migrations[n]` turns the values of version `n` into those of `n + 1`.
 
-    A class without a version is version 1. For a graph that builds its own state class, apply this to the graph.
+    A class without one has version 1. If a graph builds its own state class, apply this to the graph.
     """
     if not isinstance(version, int) or version < 1 or any(n not in range(1, version) for n in migrations):
         raise UsageError(
@@ -50,7 +50,7 @@ def renamed(graph: T, nodes: Mapping[str, str]) -> T:
     for old, new in nodes.items():
         if old in holder.nodes or new not in holder.nodes:
             raise UsageError(
-                f"{old!r} cannot be renamed to {new!r}: the graph must have the new node, and not the old one."
+                f"{old!r} cannot be renamed to {new!r}: the graph must have the new node, and no old one."
             )
     setattr(holder, _RENAMED, {**former_names(graph), **nodes})
     return graph
@@ -117,8 +117,8 @@ class Loader:
         for name in self._schema.starting if started and converts else ():
             if name not in state and not fields[name].delta and (name not in versions or name in stored):
                 state[name] = self._schema.default(name, state)
-        if started and not any(fields[name].delta and name in versions for name in fields):
-            self._schema.validate(state)
+        if started:
+            self._check_whole(state, versions)
         unsaved = [
             name for name, value in state.items() if name not in stored or not same(value, stored[name])
         ]
@@ -135,6 +135,16 @@ class Loader:
         if version < self.version:
             metadata[VERSION] = self.version
         return saved._replace(checkpoint=checkpoint, metadata=metadata)
+
+    def _check_whole(self, state: dict[str, Any], versions: Mapping[str, Any]) -> None:
+        for name in self._schema.required_at_start:
+            if name not in state and name not in versions:
+                raise Violation(name, "the state requires this field, and the thread has no value for it")
+        try:
+            self._schema.validate(state)
+        except Violation as violation:
+            if violation.path:  # A validator of the whole state may need the transcript, which is not here.
+                raise
 
     def _is_field(self, channel: str) -> bool:
         return self._schema.keyed and not channel.startswith(("__", "branch:", "join:", "start:"))
@@ -178,7 +188,7 @@ class Loader:
         if node not in graph.nodes:
             raise Violation(
                 "",
-                f"it waits at the node {node!r}, which the graph no longer has (see threadkeep.state.renamed)",
+                f"it waits at the node {node!r}, which the graph lacks (see threadkeep.state.renamed)",
             )
 
     def _unapplied(self, values: dict[str, Any], saved: CheckpointTuple) -> Iterator[tuple[str, Any]]:

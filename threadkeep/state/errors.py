@@ -46,6 +46,9 @@ class UnreadableThread(ThreadkeepError, GraphBubbleUp):
 class Violation(ThreadkeepError, GraphBubbleUp):
     """A broken rule, before the gate has said whose update broke it."""
 
+    # When it stands in for a channel's value: the value before the update.
+    kept: object = None
+
     def __init__(self, path: str, rule: str) -> None:
         super().__init__(path, rule)
         self.path = path

@@ -112,7 +112,7 @@ class Field:
             # Only the gate can write an Overwrite here: it starts a run, or hands back a subgraph's moves.
             update([w.value if type(w) is Overwrite else w for w in writes])
             if not any(type(w) is Overwrite for w in writes):
-                self._check_move(old, channel.value)
+                self.check_move(old, channel.value)
             return
         if self.by_id:
             update(writes)
@@ -131,9 +131,10 @@ class Field:
         value = self.convert(channel.value)
         if not self.delta:  # A delta channel is rebuilt from its writes, so its value must stay as it is.
             channel.value = _storable_alone(value if pure else settle(value, self.serde))
-        self._check_move(old, channel.value)
+        self.check_move(old, channel.value)
 
-    def _check_move(self, old: Any, new: Any) -> None:
+    def check_move(self, old: Any, new: Any) -> None:
+        """Refuse an illegal move of a lifecycle, or a step that falls."""
         if self.lifecycle and not self.lifecycle.allows(old, new) and (old, new) != (None, None):
             raise Violation("", self.lifecycle.explain(old, new))
         if self.rises and old is not None and new < old:
@@ -142,7 +143,7 @@ class Field:
     def jump(self, old: Any, new: Any) -> Any:
         """The write that sets a last-value field to `new`, even if that is no legal move from `old`."""
         try:
-            self._check_move(old, new)
+            self.check_move(old, new)
         except Violation:
             return Overwrite(new) if self.rises or (self.lifecycle and new in self.lifecycle.phases) else new
         return new
@@ -173,10 +174,12 @@ class _Guard:
     def update(self: Any, values: Sequence[Any]) -> bool:
         if not values:
             return False
+        before = self.value
         try:
             self.field.merge(self, values, super().update)  # type: ignore[misc]
         except Exception as error:
             self.value = Violation.of(error).under(self.field.name)
+            self.value.kept = before
             if not self.saved:
                 raise self.value.by("a subgraph without checkpoints") from error
         return True
@@ -214,7 +217,8 @@ def _validator(hint: Any) -> Callable[[list[Any]], list[Any]] | None:
         return None
     try:
         # In a list, because a config cannot be given for a model or TypedDict by itself.
-        adapter: Any = TypeAdapter(list[_portable(hint, ())], config=_CONFIG)  # type: ignore[misc,valid-type]
+        listed: Any = types.GenericAlias(list, _portable(hint, ()))
+        adapter: Any = TypeAdapter(listed, config=_CONFIG)
         adapter.rebuild()
         adapter.validate_python([])
     except (PydanticUserError, NameError, TypeError):  # Pydantic cannot check this type, such as a protocol.

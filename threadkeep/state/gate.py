@@ -1,9 +1,11 @@
 """The gate between a graph and its checkpoints: what may go in, and what may come out."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple
 from langgraph.constants import START
 from langgraph.graph import StateGraph
@@ -11,18 +13,29 @@ from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
 from threadkeep.errors import UsageError
-from threadkeep.state._langgraph import NS_END, NS_SEP, ROOT, TASKS, ChannelWrite, PregelNode, _DeltaSnapshot
+from threadkeep.state._langgraph import (
+    CONF,
+    CONFIG_KEY_READ,
+    MISSING,
+    NS_END,
+    NS_SEP,
+    ROOT,
+    TASKS,
+    ChannelWrite,
+    PregelNode,
+    _DeltaSnapshot,
+)
 from threadkeep.state.deploys import UNSAVED, VERSION, Loader, former_names
 from threadkeep.state.errors import InvalidInput, UnreadableThread, Violation
 from threadkeep.state.fields import Shown
 from threadkeep.state.messages import as_messages
-from threadkeep.state.nesting import LEDGER, Ledger, shared_reducers
+from threadkeep.state.nesting import LEDGER, Ledger, recorded
 from threadkeep.state.node import as_mapping
 from threadkeep.state.schema import Schema
 from threadkeep.state.serde import Serializer
 from threadkeep.state.values import MAX_STATE_BYTES, settle, too_large
 from threadkeep.state.wrapper import Channels, Wrapper
-from threadkeep.state.writers import TRIGGER, InputWriter, Writer
+from threadkeep.state.writers import TRIGGER, InputWriter, Writer, Writes
 
 
 @dataclass(slots=True)
@@ -58,7 +71,10 @@ class Gate:
         self._loader = Loader(stock, schema)
         self._children: dict[str, Gate] = {}
         self._former = former_names(stock)
-        self._recorded = shared_reducers(parent._schema, schema) if parent else frozenset()
+        self._recorded = recorded(parent._schema, schema) if parent else frozenset()
+        self._borrows: bool = bool(parent and not called) and any(
+            f.by_id and name in parent._schema.fields for name, f in schema.fields.items() if parent
+        )
         self._names = {*stock.nodes, *self._former}
         self.lifecycles = {name: f.lifecycle for name, f in schema.fields.items() if f.lifecycle}
         for cls in schema.builder.schemas if schema.builder else ():
@@ -106,7 +122,9 @@ class Gate:
                 self.serde.declared.add_code(getattr(getattr(writer, "func", None), "__self__", (None,))[0])
                 writers.append(last.router(writer))
         unsaved = any(graph.checkpointer is False for graph in graphs)
-        wrapper = Wrapper(name, stock, self._schema, writers, calls, child and child._schema, unsaved)
+        wrapper = Wrapper(
+            name, stock, self._schema, writers, calls, child._schema if child else None, unsaved
+        )
         changed: dict[str, Any] = {"writers": writers, "bound": calls}
         if isinstance(stock.channels, list):
             changed["mapper"] = Channels
@@ -148,9 +166,8 @@ class Gate:
         """
         schema = self._schema
         if schema.keyed:
-            taken = schema.builder.schemas[schema.builder.input_schema]
-            for name in schema.required if schema.builder.input_schema is schema.cls else ():
-                if name in taken and name not in input and name not in stored:
+            for name in schema.required_at_start:
+                if name not in input and name not in stored:
                     raise InvalidInput(name, "the state requires this field, and it has no default")
             for name, lifecycle in self.lifecycles.items():
                 if name in input and not lifecycle.allows(stored.get(name), input[name]):
@@ -159,10 +176,12 @@ class Gate:
 
     def values(self, values: dict[str, Any]) -> dict[str, Any]:
         """Channel values as users get them: with defaults, and theirs to change."""
-        values = self._schema.defaults | values
-        if self._schema.validated and (state := self._schema.validate(values)):
-            values |= dict(state)
-        copies: dict[str, Any] = self._schema.view(values, None)
+        # The values of an unfinished step have yet to pass the gate.
+        values = {name: v.kept if type(v) is Violation else v for name, v in values.items()}
+        values = {name: value for name, value in values.items() if value is not MISSING}
+        with suppress(Violation):
+            values |= dict((self._schema.validated and self._schema.validate(values)) or ())
+        copies: dict[str, Any] = self._schema.view(self._schema.defaults | values, None)
         return copies
 
     def load(self, saved: CheckpointTuple) -> CheckpointTuple:
@@ -174,7 +193,7 @@ class Gate:
             return gate._loader.load(saved, gate.graph, converts=not gate._called)
         except Violation as violation:
             raise UnreadableThread(
-                f"Thread {place['thread_id']!r} cannot be read by this code: {violation}. Nothing was changed. "
+                f"This code cannot read thread {place['thread_id']!r}: {violation}. Nothing was changed. "
                 "Add a migration with threadkeep.state.versioned, or use the code that wrote the thread."
             ) from violation.__cause__
 
@@ -227,7 +246,8 @@ class Gate:
             try:
                 if self._called and name in changed:
                     settle(state_field.convert(value), self.serde)
-                measured[name] = len(value if type(value) is str else self.serde.dumps_typed(value)[1])
+                if not isinstance(value, int):
+                    measured[name] = len(value if type(value) is str else self.serde.dumps_typed(value)[1])
             except Violation as violation:
                 raise violation.under(name) from None
         if sum(measured.values()) > MAX_STATE_BYTES:
@@ -235,6 +255,22 @@ class Gate:
         if schema.checked and START not in values and not self._called and state.keys() & changed.keys():
             schema.validate(state)
         return measured
+
+    def checked(self, author: str, writes: Writes, config: RunnableConfig) -> Writes:
+        """Writes that are made from outside the graph, as they will be stored. `config` is their task's."""
+        writer = Writer(ChannelWrite([]), author, self._schema, self._names, ())
+        try:
+            for name, _ in writes:
+                if name not in self._schema.fields:
+                    raise self._schema.unknown(name, self._schema.fields)
+            return writer.checked(writes, config[CONF][CONFIG_KEY_READ])
+        except Violation as violation:
+            raise violation.by(author) from violation.__cause__
+
+    def borrows_transcript(self, ns: str) -> bool:
+        """Whether the subgraph that writes in a namespace starts each call with its parent's messages."""
+        gate = self._find(ns)
+        return gate is not None and gate._borrows
 
     def cited(self, checkpoint: Checkpoint, new_versions: ChannelVersions, known: Any = ()) -> list[str]:
         """The ids in `memories`, if this step wrote that field, other than those `known` to exist."""

@@ -84,7 +84,7 @@ def _apply(merged: Transcript, write: Any) -> Transcript:
     for message in as_messages(write):
         if message.type != "remove":
             if message.id is None:
-                message = message.model_copy(update={"id": _next_id(merged)})
+                message = message.model_copy(update={"id": _next_id(merged, message)})
             merged.put(message)
             removed.discard(message.id)
         elif message.id == REMOVE_ALL_MESSAGES:
@@ -96,9 +96,9 @@ def _apply(merged: Transcript, write: Any) -> Transcript:
     return Transcript(m for m in merged if m.id not in removed) if removed else merged
 
 
-def _next_id(merged: Transcript) -> str:
-    """An id that follows from the transcript alone, so that a replay gives the same one."""
-    id = merged[-1].id if merged else ""
+def _next_id(merged: Transcript, message: BaseMessage) -> str:
+    """An id that follows from the message and its place, so that a replay gives the same one."""
+    id = ascii([merged[-1].id if merged else None, message.type, message.content])
     while merged.position(id := str(uuid.uuid5(uuid.NAMESPACE_OID, f"{len(merged)}:{id}"))) is not None:
         pass
     return id

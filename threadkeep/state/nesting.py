@@ -14,7 +14,7 @@ from threadkeep.state.messages import Transcript
 from threadkeep.state.schema import Schema
 from threadkeep.state.values import clone, same
 
-# A subgraph's channel that lists its writes to the reducer fields which it shares with its parent.
+# A subgraph's channel that lists its nodes' writes to the fields that `recorded` names.
 LEDGER = "__writes__"
 
 
@@ -29,12 +29,14 @@ class Ledger(LastValue[Any]):
         return bool(values)
 
 
-def shared_reducers(parent: Schema, child: Schema) -> frozenset[str]:
-    """The fields that both graphs fold with a reducer, other than messages."""
+def recorded(parent: Schema, child: Schema) -> frozenset[str]:
+    """The shared fields whose final value does not tell what the child's nodes wrote."""
     return frozenset(
         name
         for name, field in child.fields.items()
-        if field.reducer and not field.by_id and name in parent.fields and parent.fields[name].reducer
+        if name in parent.fields
+        and not field.by_id
+        and ((field.reducer and parent.fields[name].reducer) or (field.last_value and field.start))
     )
 
 
@@ -43,18 +45,26 @@ def changes(
 ) -> list[tuple[str, Any]]:
     """The writes that bring what the child did into the parent, whose values are `current`."""
     writes: list[tuple[str, Any]] = []
+    current = parent.defaults | current
     for name, final in output.items():
-        field = parent.fields.get(name)
-        if field is None or same(final, current.get(name, parent.defaults.get(name, MISSING))):
+        if (field := parent.fields.get(name)) is None:
             continue
-        inner = child.fields[name]
+        inner, now = child.fields[name], current.get(name, MISSING)
+        inherited = name in given and same(given[name], now)
+        own = [write for key, write in output.get(LEDGER, ()) if key == name]
+        if same(final, now) and (inherited or not field.reducer):
+            continue
         if field.by_id and inner.by_id:
             if update := _message_changes(current.get(name, []), given.get(name), final):
                 writes.append((name, update))
-        elif field.reducer and inner.reducer and name in given and same(given[name], current.get(name)):
-            own = [write for key, write in output.get(LEDGER, ()) if key == name]
-            exact = not any(type(w) is Overwrite for w in own) and same(_fold(field, given[name], own), final)
-            writes += [(name, write) for write in own] if exact else [(name, Overwrite(final))]
+        elif field.reducer and inner.reducer:
+            start = given[name] if name in given else child.default(name, given)
+            if same(_fold(field, start, own), final):
+                writes += [(name, write) for write in own]
+            else:
+                writes.append((name, Overwrite(final) if inherited else final))
+        elif inner.start and name not in given and not own:
+            continue
         elif field.lifecycle and inner.lifecycle and field.lifecycle.moves == inner.lifecycle.moves:
             writes.append((name, Jump(final)))
         elif not (field.rises and final < current.get(name, 0)):
@@ -70,9 +80,15 @@ class Jump:
 
 
 def _fold(field: Field, value: Any, writes: list[Any]) -> Any:
+    """What the parent's reducer makes of the child's writes. `MISSING` if it cannot take them."""
+    if any(type(write) is Overwrite for write in writes):
+        return MISSING
     value = clone(value)
-    for write in clone(writes):
-        value = field.convert(field.reducer(value, [write] if field.delta else write))
+    try:
+        for write in clone(writes):
+            value = field.convert(field.reducer(value, [write] if field.delta else write))
+    except Exception:
+        return MISSING
     return value
 
 

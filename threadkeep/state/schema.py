@@ -50,7 +50,7 @@ class Schema:
                 self.fields[name] = field = Field(name, channel, hint, serde, name not in self.validated)
         self.defaults: dict[str, Any] = {}
         for name, default, factory in _defaults(self.cls):
-            if field := self.fields.get(name):  # type: ignore[assignment]
+            if field := self.fields.get(name):
                 self._set_default(field, channels[name], default, factory)
         for name, field in self.fields.items():
             if field.lifecycle and not field.start and self.defaults.get(name) is None:
@@ -59,7 +59,9 @@ class Schema:
         self.required = [
             name for name in _required(self.cls) if name in self.fields and name not in self.starting
         ]
-        self.run_fields = RUN_FIELDS if is_model(self.cls) and issubclass(self.cls, AgentState) else ()
+        # Whether a thread's first input must bring them. With an input schema, nodes may fill them in.
+        self.required_at_start = self.required if self.cls and self.builder.input_schema is self.cls else []
+        self.run_fields = RUN_FIELDS if AgentState in getattr(self.cls, "__mro__", ()) else ()
         self.checked = bool(self.validated) or _has_own_checks(self.cls)
 
     def _set_default(self, field: Field, channel: Any, default: Any, factory: Any) -> None:
@@ -78,7 +80,8 @@ class Schema:
     def default(self, name: str, values: dict[str, Any]) -> Any:
         """A new value for a field that has a default."""
         start = self.starting.get(name)
-        return self.fields[name].check(start(self.defaults | values) if start else self.defaults.get(name))
+        value = start(self.defaults | values) if start else self.defaults.get(name)
+        return self.fields[name].check(value) if start or value else value
 
     def unknown(self, key: Any, known: Iterable[str]) -> Violation:
         """The refusal of a key that is not among `known`."""

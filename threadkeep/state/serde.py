@@ -6,6 +6,8 @@ this one spells the value as a constructor call, which the stock serializer also
 
 import dataclasses
 import importlib
+import threading
+from collections import deque
 from datetime import datetime
 from enum import Enum
 from typing import Any, NamedTuple
@@ -42,7 +44,7 @@ _CLOCK = ("year", "month", "day", "hour", "minute", "second", "microsecond", "tz
 
 # The plain message classes, each with its fields' defaults.
 MESSAGES: dict[type, dict[str, Any]] = {
-    type(blank): blank.__dict__
+    type(blank): blank.__dict__ | {"id": None}
     for blank in (
         lc.HumanMessage(""),
         lc.AIMessage(""),
@@ -52,8 +54,11 @@ MESSAGES: dict[type, dict[str, Any]] = {
     )
 }
 _MESSAGE_NAMED = {(cls.__module__, cls.__name__): cls for cls in MESSAGES}
+_MUTABLE = {cls: [k for k, v in fields.items() if v in ([], {})] for cls, fields in MESSAGES.items()}
 _ALWAYS = frozenset({"content", "type", "id", "tool_call_id"})
 _set = object.__setattr__
+# ormsgpack drops what a hook raises, so the hook leaves it here.
+_dropped = threading.local()
 
 
 class Boxed(NamedTuple):
@@ -101,9 +106,9 @@ class Serializer(SerializerProtocol):
     def describe(self, value: Any) -> tuple[int, Any] | None:
         """How to rebuild a container or an instance of a user's class: a kind of call and its arguments."""
         cls = type(value)
-        if cls in (tuple, set, frozenset):
+        if cls in (tuple, set, frozenset, deque):
             return ONE_ARG, list(value)
-        if isinstance(value, datetime) and isinstance(value.tzinfo, ZoneInfo):
+        if cls is datetime and (value.fold or isinstance(value.tzinfo, ZoneInfo)):
             return KEYWORDS, {name: getattr(value, name) for name in _CLOCK}
         if isinstance(value, BaseModel):
             call: tuple[int, Any] = MODEL, {**value.__dict__, **(value.__pydantic_extra__ or {})}
@@ -144,21 +149,20 @@ class Serializer(SerializerProtocol):
         return model
 
     def _pack(self, value: Any, options: int = _OPTIONS) -> bytes:
-        faults: list[Exception] = []
-
-        def extend(value: Any) -> Any:
-            try:
-                return self._extend(value)
-            except Exception as error:  # ormsgpack would drop it.
-                faults.append(error)
-                raise
-
         try:
-            return ormsgpack.packb(value, default=extend, option=options)
+            return ormsgpack.packb(value, default=self._on_object, option=options)
         except TypeError as error:
-            if not faults and options == _OPTIONS and "key" in str(error):
+            fault = vars(_dropped).pop("error", error)
+            if fault is error and options == _OPTIONS and "key" in str(error):
                 return self._pack(self._with_keys(value), _OPTIONS | ormsgpack.OPT_NON_STR_KEYS)
-            raise Violation.of(faults[0] if faults else error) from None
+            raise Violation.of(fault) from None
+
+    def _on_object(self, value: Any) -> Any:
+        try:
+            return self._extend(value)
+        except Exception as error:
+            _dropped.error = error
+            raise
 
     def _with_keys(self, value: Any) -> Any:
         """Spell as a list of pairs each dict with a key that would come back as another type."""
@@ -187,36 +191,26 @@ class Serializer(SerializerProtocol):
             raise Violation("", f"a {cls.__name__} cannot be stored") from None
 
     def _unpack(self, data: bytes) -> Any:
-        faults: list[Exception] = []
-
-        def revive(kind: int, data: bytes) -> Any:
-            try:
-                if kind in (ARRAY, TRANSCRIPT):
-                    return _msgpack_ext_hook(kind, data)
-                return self._revive(kind, unpack(data))
-            except Exception as error:  # ormsgpack would drop it.
-                faults.append(error)
-                raise
-
-        def unpack(data: bytes) -> Any:
-            return ormsgpack.unpackb(data, ext_hook=revive, option=ormsgpack.OPT_NON_STR_KEYS)
-
         try:
-            return unpack(data)
+            return ormsgpack.unpackb(data, ext_hook=self._on_extension, option=ormsgpack.OPT_NON_STR_KEYS)
         except ValueError as error:
-            raise Violation.of(faults[0] if faults else error) from None
+            raise Violation.of(vars(_dropped).pop("error", error)) from None
+
+    def _on_extension(self, kind: int, data: bytes) -> Any:
+        try:
+            if kind in (ARRAY, TRANSCRIPT):
+                return _msgpack_ext_hook(kind, data)
+            return self._revive(kind, self._unpack(data))
+        except Exception as error:
+            _dropped.error = error
+            raise
 
     def _revive(self, kind: int, row: Any) -> Any:
         if kind == SNAPSHOT:
             return _DeltaSnapshot(row)
         module, name, arguments = row[:3]
         if kind == MODEL and (message := _MESSAGE_NAMED.get((module, name))):
-            defaults = MESSAGES[message]
-            fields = {k: v.copy() if type(v) in (dict, list) else v for k, v in defaults.items()}
-            fields["id"] = None
-            fields |= arguments
-            extra = {k: fields.pop(k) for k in list(fields)[len(defaults) :]}
-            return new_message(message, fields, extra)
+            return _message(message, arguments)
         if kind == METHOD and [module, name, *row[3:]] == ["datetime", "datetime", "fromisoformat"]:
             return datetime.fromisoformat(arguments)
         if kind not in (ONE_ARG, ARGS, KEYWORDS, MODEL):
@@ -231,6 +225,20 @@ class Serializer(SerializerProtocol):
             return self.build(kind, cls, arguments)
         except Exception as error:
             raise Violation("", f"a stored {name} no longer fits its class ({Violation.of(error)})") from None
+
+
+def _message(cls: type, stored: dict[str, Any]) -> Any:
+    defaults = MESSAGES[cls]
+    fields = defaults | stored
+    for name in _MUTABLE[cls]:
+        if name not in stored:
+            fields[name] = defaults[name].copy()
+    extra = (
+        {name: fields.pop(name) for name in list(fields)[len(defaults) :]}
+        if len(fields) > len(defaults)
+        else {}
+    )
+    return new_message(cls, fields, extra)
 
 
 def _model(cls: Any, fields: dict[str, Any]) -> Any:

@@ -1,7 +1,6 @@
 """Copies of values: checked ones on their way into the state, and private ones on their way out."""
 
 import copy
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ from threadkeep.state.serde import MESSAGES, Serializer, new_message
 MAX_DEPTH = 64
 MAX_MESSAGE_BYTES = 16 * 2**20
 MAX_STATE_BYTES = 64 * 2**20
+ITEM_BYTES = 32
 
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
@@ -34,8 +34,8 @@ class _Settler:
 
     def copy(self, value: Any, depth: int) -> Any:
         cls = type(value)
-        # Every item costs at least 8, so that a structure which repeats itself runs out of room quickly.
-        self.room -= len(value) + 8 if cls is str or cls is bytes else 8
+        # Every item costs something, so that a structure which repeats itself runs out of room quickly.
+        self.room -= len(value) + ITEM_BYTES if cls is str or cls is bytes else ITEM_BYTES
         if self.room < 0:
             if self.in_message:
                 raise too_large("the message", MAX_MESSAGE_BYTES)
@@ -57,8 +57,6 @@ class _Settler:
         try:
             if call := self.serde.describe(value):
                 return self.serde.build(call[0], cls, self.copy(call[1], depth))
-            if cls is deque:
-                return deque(self.items(value, depth - 1))
             return self.copy_bytes(value)
         except Exception as error:
             raise Violation.of(error) from None
@@ -81,7 +79,7 @@ class _Settler:
                     entries[key if plain else self.copy(key, depth)] = (
                         None if item is None and plain else self.copy(item, depth)
                     )
-                self.room -= 8 * len(entries)
+                self.room -= ITEM_BYTES * len(entries)
                 return entries
             items = []
             for key, item in enumerate(value):  # noqa: B007
@@ -110,7 +108,7 @@ class _Settler:
                 raise Violation("", "the text has a lone surrogate, which no encoding can store") from None
             # Refusing would jam the thread on a reply or result that nobody can edit.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        self.copy(None, 0)
+        self.copy(None, 0)  # Checks the room that is left.
         return text
 
 

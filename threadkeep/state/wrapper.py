@@ -1,7 +1,9 @@
 """Runs one node of a gated graph: private input, checked output, and a subgraph that resumes."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import fields
+from functools import wraps
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -12,6 +14,7 @@ from langgraph.types import Command
 from threadkeep.errors import UsageError
 from threadkeep.state._langgraph import (
     CONF,
+    CONFIG_KEY_CALL,
     CONFIG_KEY_DURABILITY,
     CONFIG_KEY_READ,
     CONFIG_KEY_READ_STATE,
@@ -27,7 +30,7 @@ from threadkeep.state.errors import Violation
 from threadkeep.state.nesting import LEDGER, changes
 from threadkeep.state.node import Node, as_mapping
 from threadkeep.state.schema import Schema
-from threadkeep.state.values import private, same
+from threadkeep.state.values import private, same, settle
 from threadkeep.state.writers import mapped_class
 
 
@@ -126,9 +129,28 @@ class Wrapper(Runnable[Any, Any]):
         if self._unsaved:
             # Under "sync", LangGraph waits for a checkpoint that such a graph never writes.
             patch[CONFIG_KEY_DURABILITY] = "async"
+        if not self._direct and (call := conf.get(CONFIG_KEY_CALL)):
+            patch[CONFIG_KEY_CALL] = lambda task, *args, **options: call(self._task(task), *args, **options)
         if read := conf.get(CONFIG_KEY_READ_STATE):
             patch[CONFIG_KEY_READ_STATE] = lambda: self.given(read())
         return {**config, CONF: conf | patch} if patch else config
+
+    def _task(self, task: Any) -> Any:
+        """A `@task` that returns what a restart would replay."""
+
+        def settled(result: Any) -> Any:
+            try:
+                return settle(result, self._schema.serde)
+            except Violation as violation:
+                raise violation.by(getattr(task, "__name__", self.name)) from None
+
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            return settled(await task(*args, **kwargs))
+
+        def blocking(*args: Any, **kwargs: Any) -> Any:
+            return settled(task(*args, **kwargs))
+
+        return wraps(task)(awaited if inspect.iscoroutinefunction(task) else blocking)
 
     async def _run(self, input: Any, config: RunnableConfig) -> Any:
         return await self._calls.run(input, config)

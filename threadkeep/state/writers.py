@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.constants import START
 from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel
 
@@ -83,6 +84,12 @@ class Writer(ChannelWrite):
                 value = field.check(value)
                 if field.by_id and field.delta and type(value) is list and len(value) > 1:
                     value = unseen(read([channel]).get(channel, Transcript()), value)
+                if field.lifecycle and field.last_value and self.node != START:
+                    # The channel checks this too, but then cannot spare the writes of parallel nodes.
+                    try:
+                        field.check_move(read([channel]).get(channel), value)
+                    except Violation as violation:
+                        raise violation.under(channel) from None
                 if channel in self.recorded:
                     checked.append((LEDGER, [channel, value]))
             checked.append((channel, value))
