@@ -142,6 +142,15 @@ def test_a_changed_join_is_refused(make_app):
     assert "join:fast+wait:end" in refused(make_app(graph("quick")))
 
 
+def test_a_new_join_does_not_restart_a_waiting_subgraph(make_app):
+    def graph():
+        child = chain(Old, wait=wait).compile()
+        return chain(Old, child=child).add_node("a", writes({})).add_node("b", writes({}))
+
+    make_app(graph()).run("g", {}, thread_id="t")
+    assert "'child'" in refused(make_app(graph().add_edge(["a", "b"], "child")))
+
+
 def test_mistaken_declarations_are_refused():
     with pytest.raises(UsageError):
         versioned(2, {2: dict})
@@ -158,12 +167,12 @@ def test_changing_add_messages_to_messages_keeps_old_threads_whole(make_app, sto
     def graph(state):
         return chain(state, reply=lambda state: {"messages": [("ai", "ok")]}, wait=wait, idle=writes({}))
 
-    old = graph(MessagesState).compile(stock)
-    old.invoke({"messages": "one"}, THREAD)
     if paused:
-        make_app(graph(MessagesState)).resume("t")
+        make_app(graph(MessagesState)).run("g", "one", thread_id="t")
         go_on(make_app(graph(Linear)))
     else:
+        old = graph(MessagesState).compile(stock)
+        old.invoke({"messages": "one"}, THREAD)
         old.invoke(Command(resume="yes"), THREAD)
     make_app(graph(Linear)).run("g", "two", thread_id="t")
     expected = ["one", "ok", "two", "ok"]

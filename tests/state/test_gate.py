@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from tests.state.graphs import cause, chain, go_on, parallel, wait, writes
 from threadkeep.state import AgentState, InvalidInput, Lifecycle, StateRefused, TaskPhase, add, append
+from threadkeep.state._langgraph import CONFIG_KEY_READ
 from threadkeep.state.gate import Gate
 from threadkeep.state.values import MAX_STATE_BYTES
 
@@ -143,7 +144,31 @@ def test_a_field_validator_changes_a_value_once_and_can_refuse_it(make_app):
     look = lambda state: {"seen": state.cents}  # noqa: E731
     state = make_app(chain(Priced, a=writes({"cents": "5€"}), b=look)).run("g", {}).state
     assert state == {"cents": 500, "seen": 500}
+    assert cause(InvalidInput, make_app(chain(Priced, b=look)).run, "g", {"cents": "x"}).path == "cents"
     assert cause(StateRefused, make_app(chain(Priced, a=writes({"cents": "x"}))).run, "g", {}).path == "cents"
+
+
+@pytest.mark.parametrize("input", [{"total": 13, "messages": "bad"}, {"stock": -9}, {"note": "bad"}])
+def test_a_new_message_goes_through_after_a_refusal(make_app, input):
+    app = make_app(chain(Shop, a=lambda state: {"stock": -9, "note": ""} if state.note else {"note": ""}))
+    cause(StateRefused, app.run, "g", input, thread_id="t")
+    state = app.run("g", {"messages": "good", "note": ""}, thread_id="t").state
+    assert (state["total"], state["stock"], [m.content for m in state["messages"]]) == (0, 3, ["good"])
+
+
+def test_only_newly_cited_memories_need_looking_up():
+    gate = Gate(chain(Shop, a=writes({})))
+    checkpoint = {"channel_values": {"memories": ["old", "new"]}}
+    assert gate.cited(checkpoint, {"memories": 2}, known={"old"}) == ["new"]
+    assert gate.cited(checkpoint, {"total": 2}) == []
+
+
+def test_writes_from_outside_the_graph_are_checked():
+    gate, config = Gate(chain(Shop, a=writes({}))), {"configurable": {CONFIG_KEY_READ: lambda names: {}}}
+    assert gate.checked("ana", [("total", "7")], config) == [("total", 7)]
+    for write in ("totl", 7), ("phase", "shipped"):
+        refusal = cause(StateRefused, gate.checked, "ana", [write], config)
+        assert (refusal.node, refusal.path) == ("ana", write[0])
 
 
 def test_a_state_has_a_size_limit(make_app):

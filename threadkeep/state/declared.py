@@ -145,4 +145,7 @@ def _named(function: Any) -> Iterator[Any]:
     codes = [function.__code__]
     for code in codes:
         codes.extend(constant for constant in code.co_consts if isinstance(constant, CodeType))
-        yield from (function.__globals__[name] for name in code.co_names if name in function.__globals__)
+        for name in code.co_names:
+            yield (value := function.__globals__.get(name))
+            if inspect.ismodule(value):
+                yield from (vars(value).get(attribute) for attribute in code.co_names)

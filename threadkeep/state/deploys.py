@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from langgraph.checkpoint.base import CheckpointTuple, copy_checkpoint
+from langgraph.checkpoint.base import Checkpoint, CheckpointTuple, copy_checkpoint
 from langgraph.constants import START
 from langgraph.types import Send
 
@@ -18,8 +18,9 @@ from threadkeep.state.writers import TRIGGER
 T = TypeVar("T")
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
-# Keys of a checkpoint's metadata. The second is never stored: it lists the fields that loading changed.
+# Keys of a checkpoint's metadata. The last is never stored: it lists the fields that loading changed.
 VERSION = "state_version"
+JOINS = "joins"
 UNSAVED = "unsaved"
 
 _MIGRATIONS = "__threadkeep_migrations__"
@@ -61,6 +62,19 @@ def former_names(graph: Any) -> dict[str, str]:
     return getattr(_holder(graph), _RENAMED, {})
 
 
+def joins(graph: Any, checkpoint: Checkpoint) -> dict[str, list[str]]:
+    """The triggers of the next nodes that have several. A task's id depends on them.
+
+    Under another id, a task would not find its answers, and would start its subgraph again.
+    """
+    return {
+        node: sorted(triggers)
+        for channel in checkpoint.get("updated_channels") or ()
+        for node in graph.trigger_to_nodes.get(channel, ())
+        if len(triggers := graph.nodes[node].triggers) > 1
+    }
+
+
 def _holder(target: Any) -> Any:
     return target if isinstance(target, type) else getattr(target, "builder", target)
 
@@ -88,6 +102,9 @@ class Loader:
             raise Violation("", f"its state has version {version}, and this code has version {self.version}")
         for channel, value in self._steps(values, saved):
             self._check_route(channel, value, graph)
+        if "nodes" in metadata and (before := metadata.get(JOINS, {})) != (now := joins(graph, checkpoint)):
+            node = min(node for node in before | now if before.get(node) != now.get(node))
+            raise Violation("", f"it waits at the node {node!r}, and the joins that lead there have changed")
         stored = {
             name: value
             for name, value in values.items()
@@ -140,11 +157,7 @@ class Loader:
         for name in self._schema.required_at_start:
             if name not in state and name not in versions:
                 raise Violation(name, "the state requires this field, and the thread has no value for it")
-        try:
-            self._schema.validate(state)
-        except Violation as violation:
-            if violation.path:  # A validator of the whole state may need the transcript, which is not here.
-                raise
+        self._schema.validate_fields(state)
 
     def _is_field(self, channel: str) -> bool:
         return self._schema.keyed and not channel.startswith(("__", "branch:", "join:", "start:"))

@@ -25,7 +25,7 @@ from threadkeep.state._langgraph import (
     PregelNode,
     _DeltaSnapshot,
 )
-from threadkeep.state.deploys import UNSAVED, VERSION, Loader, former_names
+from threadkeep.state.deploys import JOINS, UNSAVED, VERSION, Loader, former_names, joins
 from threadkeep.state.errors import InvalidInput, UnreadableThread, Violation
 from threadkeep.state.fields import Shown
 from threadkeep.state.messages import as_messages
@@ -172,6 +172,19 @@ class Gate:
             for name, lifecycle in self.lifecycles.items():
                 if name in input and not lifecycle.allows(stored.get(name), input[name]):
                     raise InvalidInput(name, lifecycle.explain(stored.get(name), input[name]))
+            if schema.checked:
+                given = {name: value for name, value in input.items() if schema.fields[name].last_value}
+                try:
+                    schema.validate_fields(
+                        {
+                            name: v
+                            for name, v in stored.items()
+                            if name in schema.fields and not schema.fields[name].delta
+                        }
+                        | given
+                    )
+                except Violation as violation:
+                    raise InvalidInput(violation.path, violation.rule) from violation.__cause__
         return input
 
     def values(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -180,7 +193,7 @@ class Gate:
         values = {name: v.kept if type(v) is Violation else v for name, v in values.items()}
         values = {name: value for name, value in values.items() if value is not MISSING}
         with suppress(Violation):
-            values |= dict((self._schema.validated and self._schema.validate(values)) or ())
+            values |= as_mapping(self._schema.validate(values)) or {}
         copies: dict[str, Any] = self._schema.view(self._schema.defaults | values, None)
         return copies
 
@@ -222,6 +235,8 @@ class Gate:
             new_versions[name] = checkpoint["channel_versions"][name]
         sizes: dict[str, int] = {}
         if gate := self._find(ns):
+            if waits := joins(gate.graph, checkpoint):
+                metadata[JOINS] = waits
             if gate._loader.version > 1:
                 metadata[VERSION] = gate._loader.version
             try:

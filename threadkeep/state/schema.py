@@ -50,17 +50,19 @@ class Schema:
                 self.fields[name] = field = Field(name, channel, hint, serde, name not in self.validated)
         self.defaults: dict[str, Any] = {}
         for name, default, factory in _defaults(self.cls):
-            if field := self.fields.get(name):
-                self._set_default(field, channels[name], default, factory)
+            if name in self.fields:
+                self._set_default(self.fields[name], channels[name], default, factory)
         for name, field in self.fields.items():
             if field.lifecycle and not field.start and self.defaults.get(name) is None:
-                field.start = lambda _, phase=field.lifecycle.initial: phase  # type: ignore[misc]
+                field.start = lambda _, phase=field.lifecycle.initial: phase
         self.starting = {name: field.start for name, field in self.fields.items() if field.start}
         self.required = [
             name for name in _required(self.cls) if name in self.fields and name not in self.starting
         ]
         # Whether a thread's first input must bring them. With an input schema, nodes may fill them in.
-        self.required_at_start = self.required if self.cls and self.builder.input_schema is self.cls else []
+        self.required_at_start = (
+            self.required if getattr(self.builder, "input_schema", None) is self.cls else []
+        )
         self.run_fields = RUN_FIELDS if AgentState in getattr(self.cls, "__mro__", ()) else ()
         self.checked = bool(self.validated) or _has_own_checks(self.cls)
 
@@ -117,6 +119,14 @@ class Schema:
             if isinstance(value, list) and type(held := state.__dict__.get(name)) is list:
                 state.__dict__[name] = private(held)
         return state
+
+    def validate_fields(self, values: Mapping[str, Any]) -> None:
+        """Run the validators of single fields. One of the whole state may need values that are not here."""
+        try:
+            self.validate(values)
+        except Violation as violation:
+            if violation.path:
+                raise
 
     def validate(self, values: Mapping[str, Any]) -> Any:
         """Run the state class's own validators, once it has its required fields."""

@@ -106,6 +106,8 @@ class Serializer(SerializerProtocol):
     def describe(self, value: Any) -> tuple[int, Any] | None:
         """How to rebuild a container or an instance of a user's class: a kind of call and its arguments."""
         cls = type(value)
+        if isinstance(value, BaseException):
+            return None
         if cls in (tuple, set, frozenset, deque):
             return ONE_ARG, list(value)
         if cls is datetime and (value.fold or isinstance(value.tzinfo, ZoneInfo)):
@@ -186,7 +188,7 @@ class Serializer(SerializerProtocol):
         if call is not None:
             return ormsgpack.Ext(call[0], self._pack([cls.__module__, cls.__qualname__, call[1]]))
         try:
-            return _msgpack_default(value)
+            return repr(value) if isinstance(value, BaseException) else _msgpack_default(value)
         except TypeError:
             raise Violation("", f"a {cls.__name__} cannot be stored") from None
 
