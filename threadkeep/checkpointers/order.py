@@ -1,0 +1,24 @@
+"""Keeps checkpoint ids and channel versions in order, whatever this host's clock says."""
+
+import os
+
+import langgraph.checkpoint.base.id as ids
+
+
+def follow(checkpoint_id: str) -> None:
+    """Make every checkpoint id that this process mints from now on sort after this one.
+
+    The head of a thread is its highest id, and ids follow the clock. LangGraph never repeats or lowers the
+    time in an id, so raising the last time it used moves a slow host past the head without waiting.
+    """
+    digits = checkpoint_id.replace("-", "")
+    if len(digits) == 32 and digits[12] == "6":
+        time = int(digits[:12] + digits[13:16], 16)
+        if time > (ids._last_v6_timestamp or 0):
+            ids._last_v6_timestamp = time  # type: ignore[assignment]
+
+
+def next_version(current: str | int | None) -> str:
+    """Versions compare as text, so the counter keeps the stock width. The suffix only tells forks apart."""
+    count = int(str(current or 0).partition(".")[0])
+    return f"{count + 1:032}.{int.from_bytes(os.urandom(5)) % 10**10:010}"

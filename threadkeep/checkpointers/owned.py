@@ -1,0 +1,222 @@
+"""The saver of a run under an App. It writes through the owner's journal: one statement a step."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Protocol, Self, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+    DeltaChannelHistory,
+)
+from psycopg import AsyncCursor
+from psycopg.rows import DictRow
+
+from threadkeep.checkpointers import order
+from threadkeep.checkpointers.drop_in import AsyncPostgresCheckpointer, Writes, config_of
+from threadkeep.checkpointers.tables import DROP_WRITES, WRITES, checkpoint_rows, write_rows
+from threadkeep.database.journal import Journal
+from threadkeep.database.pool import Connection, Database
+from threadkeep.errors import ThreadkeepError, UsageError
+from threadkeep.state._langgraph import (
+    CONFIG_KEY_CHECKPOINT_MAP,
+    CONFIG_KEY_RUNTIME,
+    ERROR,
+    RESUME,
+    _DeltaSnapshot,
+)
+from threadkeep.state.errors import StateRefused
+from threadkeep.state.gate import Gate
+
+T = TypeVar("T")
+
+_borrowed: ContextVar[Connection] = ContextVar("connection")
+
+
+class Reader(AsyncPostgresCheckpointer):
+    """The stock saver's reads, on an App's pool, through a graph's gate."""
+
+    def __init__(self, db: Database, gate: Gate) -> None:
+        self.db = db
+        self.gate = gate
+        self.serde = gate.serde
+        self.loop = asyncio.get_running_loop()
+        self.pipe = None
+
+    def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> Self:
+        return self
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        saved = await self._read(partial(super().aget_tuple, config))
+        return saved and self.gate.load(saved)
+
+    async def aget_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        return await self._read(partial(super().aget_delta_channel_history, config=config, channels=channels))
+
+    async def alist(self, config: RunnableConfig | None, **filters: Any) -> AsyncIterator[CheckpointTuple]:
+        listed = super().alist
+
+        async def collect() -> list[CheckpointTuple]:
+            return [saved async for saved in listed(config, **filters)]
+
+        for saved in await self._read(collect):
+            yield saved
+
+    async def _read(self, method: Callable[[], Awaitable[T]]) -> T:
+        async def on(conn: Connection) -> T:
+            token = _borrowed.set(conn)
+            try:
+                return await method()
+            finally:
+                _borrowed.reset(token)
+
+        return await self.db.run(on)
+
+    @asynccontextmanager
+    async def _cursor(self, *, pipeline: bool = False) -> AsyncIterator[AsyncCursor[DictRow]]:
+        if (conn := _borrowed.get(None)) is None:
+            raise UsageError("Under an App, a thread is changed only by its run, or through app.threads.")
+        yield conn.cursor(binary=True)
+
+
+class Watcher(Protocol):
+    """What the saver tells the run."""
+
+    def loaded(self, saved: CheckpointTuple) -> CheckpointTuple: ...
+
+    def wrote(self, task: str, writes: Writes) -> None: ...
+
+    def stepped(self, checkpoint: Checkpoint, metadata: dict[str, Any]) -> bool:
+        """A root checkpoint passed the gate. Add to its metadata, and say whether it must be written now."""
+
+
+class OwnedSaver(Reader):
+    """`known` holds delta channels' values at one root checkpoint, which saves replaying them."""
+
+    def __init__(
+        self, journal: Journal, gate: Gate, watcher: Watcher, known: tuple[str, dict[str, Any]] | None
+    ) -> None:
+        super().__init__(journal.db, gate)
+        self.head: CheckpointTuple | None = None
+        """The root graph's latest checkpoint, as loaded or saved."""
+        self._journal = journal
+        self._watcher = watcher
+        self._known = known
+        self._preloaded = False
+        self._heads: dict[str, str] = {}
+        self._restarted: set[str] = set()
+        self._written: dict[tuple[str, str], list[tuple[Hashable, str]]] = {}
+
+    async def preload(self, config: RunnableConfig, *, empty: bool) -> None:
+        """Load `head` ahead of the graph, which then does not read it again."""
+        self._preloaded = False
+        self.head = None if empty else await self.aget_tuple(config)
+        self._preloaded = True
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        place = self._own(config)
+        ns, latest = place.get("checkpoint_ns", ""), not place.get("checkpoint_id")
+        if latest and not ns and self._preloaded:
+            self._preloaded = False
+            return self.head
+        entered_by = getattr(place.get(CONFIG_KEY_RUNTIME), "execution_info", None)
+        if entered_by and entered_by.node_attempt > 1:
+            self._restarted.add(ns)
+        await self._journal.flush()
+        saved = await super().aget_tuple(config)
+        if saved and latest:
+            self._heads[ns] = saved.checkpoint["id"]
+        return saved and self._watcher.loaded(saved)
+
+    async def aget_delta_channel_history(
+        self, *, config: RunnableConfig, channels: Sequence[str]
+    ) -> Mapping[str, DeltaChannelHistory]:
+        if self._known and self._known[0] == config["configurable"].get("checkpoint_id"):
+            values = self._known[1]
+            if all(channel in values for channel in channels):
+                return {channel: {"seed": values[channel], "writes": []} for channel in channels}
+        return await super().aget_delta_channel_history(config=config, channels=channels)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = ""
+    ) -> None:
+        place = self._own(config)
+        self._watcher.wrote(task_id, writes)
+        if writes and writes[-1][0] == ERROR:
+            # A task whose router raised has output but no route. Kept, it would pass for finished.
+            writes = [write for write in writes if write[0] in (ERROR, RESUME)]
+        written = self._written.setdefault((place["checkpoint_ns"], place["checkpoint_id"]), [])
+        for key, row in write_rows(self.serde, place, writes, task_id, task_path).items():
+            self._journal.add(WRITES, key, row)
+            written.append((key, row["channel"]))
+        self._journal.flush_soon()
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        place = self._own(config)
+        ns, parent = place["checkpoint_ns"], place.get("checkpoint_id") or ""
+        if checkpoint["id"] <= self._heads.get(ns, ""):
+            order.follow(self._heads[ns])
+            raise ThreadkeepError("A new checkpoint would sort before the thread's head. Resume the thread.")
+        written = self._written.pop((ns, parent), [])
+        # Nothing is copied from the config, as the stock saver would: it can hold tokens.
+        kept: Any = dict(metadata)
+        try:
+            self.gate.commit(ns, checkpoint, kept, new_versions)
+        except StateRefused:
+            for key, _ in written:
+                self._journal.drop(WRITES, key)
+            self._journal.add(DROP_WRITES, ns, {"ns": ns, "id": parent})
+            raise
+        urgent = self._watcher.stepped(checkpoint, kept) if not ns else metadata["source"] != "input"
+        # The checkpoint holds what the step wrote, except to delta channels, which are rebuilt from writes.
+        deltas = kept.get("counters_since_delta_snapshot", ())
+        for key, channel in written:
+            if channel not in deltas and not isinstance(
+                checkpoint["channel_values"].get(channel), _DeltaSnapshot
+            ):
+                self._journal.drop(WRITES, key)
+        for write, rows in checkpoint_rows(self.serde, place, checkpoint, kept, new_versions).items():
+            for key, row in rows.items():
+                self._journal.add(write, key, row)
+        self._heads[ns] = checkpoint["id"]
+        saved = config_of(config, checkpoint)
+        if not ns:
+            self.head, self._preloaded = CheckpointTuple(saved, checkpoint, kept), False
+        if urgent:
+            await self._journal.flush()
+        return saved
+
+    async def confirm_saved(self, config: RunnableConfig, tool: str) -> None:
+        """Refuse unless a restart would come back to this very task. Otherwise its call could be made twice."""
+        path: dict[str, str] = config["configurable"][CONFIG_KEY_CHECKPOINT_MAP]
+        for _ in range(20):
+            await asyncio.sleep(0)  # writes that LangGraph has yet to hand over
+            if all(self._heads.get(ns) == id and ns not in self._restarted for ns, id in path.items()):
+                return
+            await self._journal.flush()
+        raise UsageError(
+            f"The tool {tool!r} was not run: its subgraph could start again from the top, and repeat it. Leave out "
+            "checkpointer=False and durability= on that subgraph, and any retry policy on the node that calls it."
+        )
+
+    def _own(self, config: RunnableConfig) -> dict[str, Any]:
+        place = config["configurable"]
+        if place["thread_id"] != self._journal.params["thread_id"]:
+            raise UsageError(
+                "A graph inside a run cannot have a thread_id of its own. Leave it out of its config."
+            )
+        return place

@@ -1,0 +1,113 @@
+"""The write path: checkpoints and task writes as rows of LangGraph's own tables."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from langgraph.checkpoint.base import WRITES_IDX_MAP, ChannelVersions, Checkpoint
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from threadkeep.database.journal import Row, Rows, Write
+from threadkeep.state._langgraph import _DeltaSnapshot
+
+CHECKPOINTS = Write(
+    "checkpoint",
+    """
+    INSERT INTO checkpoints (thread_id, checkpoint_ns, checkpoint_id, parent_checkpoint_id, checkpoint, metadata)
+    SELECT thread_id, ns, id, parent, body, metadata
+    FROM fence, jsonb_to_recordset(%(checkpoint)s) r (ns text, id text, parent text, body jsonb, metadata jsonb)
+    ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id)
+    DO UPDATE SET checkpoint = excluded.checkpoint, metadata = excluded.metadata
+    """,
+)
+BLOBS = Write(
+    "blobs",
+    """
+    INSERT INTO checkpoint_blobs (thread_id, checkpoint_ns, channel, version, type, blob)
+    SELECT thread_id, ns, channel, version, type, substr(%(data)b, at, size)
+    FROM fence, jsonb_to_recordset(%(blobs)s) r (ns text, channel text, version text, type text, at int, size int)
+    ON CONFLICT DO NOTHING
+    """,
+)
+# A task's results are written once. Its interrupts, answers and errors, at negative places, are replaced.
+WRITES = Write(
+    "writes",
+    """
+    INSERT INTO checkpoint_writes
+        (thread_id, checkpoint_ns, checkpoint_id, task_id, task_path, idx, channel, type, blob)
+    SELECT thread_id, ns, id, task, path, idx, channel, type, substr(%(data)b, at, size)
+    FROM fence, jsonb_to_recordset(%(writes)s)
+        r (ns text, id text, task text, path text, idx int, channel text, type text, at int, size int)
+    ON CONFLICT (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
+    DO UPDATE SET channel = excluded.channel, type = excluded.type, blob = excluded.blob WHERE excluded.idx < 0
+    """,
+)
+DROP_WRITES = Write(
+    "refused",
+    """
+    DELETE FROM checkpoint_writes w USING fence, jsonb_to_record(%(refused)s::jsonb -> 0) r (ns text, id text)
+    WHERE (w.thread_id, w.checkpoint_ns, w.checkpoint_id) = (%(thread_id)s, r.ns, r.id) AND w.idx >= 0
+    """,
+)
+
+
+def checkpoint_rows(
+    serde: SerializerProtocol,
+    place: Mapping[str, Any],
+    checkpoint: Checkpoint,
+    metadata: Mapping[str, Any],
+    new_versions: ChannelVersions,
+) -> Rows:
+    """The rows for a checkpoint that follows the one that `place`, a config's "configurable", names."""
+    ns = place["checkpoint_ns"]
+    inline: dict[str, Any] = {}
+    blobs: dict[Hashable, Row] = {}
+    for channel, value in checkpoint["channel_values"].items():
+        if value is None or isinstance(value, str | int | float):
+            inline[channel] = value
+            continue
+        if isinstance(value, _DeltaSnapshot):
+            inline[channel] = True
+        if channel in new_versions:
+            kind, blob = serde.dumps_typed(value)
+            version = new_versions[channel]
+            blobs[ns, channel, version] = {
+                "ns": ns,
+                "channel": channel,
+                "version": version,
+                "type": kind,
+                "blob": blob,
+            }
+    row = {
+        "ns": ns,
+        "id": checkpoint["id"],
+        "parent": place.get("checkpoint_id"),
+        "body": {**checkpoint, "channel_values": inline},
+        "metadata": metadata,
+    }
+    return {CHECKPOINTS: {(ns, checkpoint["id"]): row}, BLOBS: blobs}
+
+
+def write_rows(
+    serde: SerializerProtocol,
+    place: Mapping[str, Any],
+    writes: Sequence[tuple[str, Any]],
+    task: str,
+    path: str,
+) -> dict[Hashable, Row]:
+    """The rows for what one task wrote."""
+    ns, checkpoint_id = place["checkpoint_ns"], place["checkpoint_id"]
+    rows: dict[Hashable, Row] = {}
+    for position, (channel, value) in enumerate(writes):
+        idx = WRITES_IDX_MAP.get(channel, position)
+        kind, blob = serde.dumps_typed(value)
+        rows[ns, checkpoint_id, task, idx] = {
+            "ns": ns,
+            "id": checkpoint_id,
+            "task": task,
+            "path": path,
+            "idx": idx,
+            "channel": channel,
+            "type": kind,
+            "blob": blob,
+        }
+    return rows

@@ -1,0 +1,64 @@
+"""Where the database is, and how each connection to it is set up."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from psycopg import AsyncConnection, Connection, ProgrammingError
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from threadkeep.database.embedded import EmbeddedServer
+from threadkeep.errors import UsageError
+
+ENVIRONMENT = "THREADKEEP_DATABASE_URL"
+BACKEND_PID = "SELECT pg_backend_pid() AS pid"
+
+# Without these, a connection to a host that has vanished waits for a quarter of an hour.
+_DEFAULTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "10",
+    "keepalives_interval": "3",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "20000",
+    "fallback_application_name": "threadkeep",
+    "client_encoding": "UTF8",
+}
+_POSTGRES = re.compile(r"postgres(ql)?://|(host|hostaddr|dbname|user|port|service|password)\s*=")
+
+
+class Address:
+    """A Postgres URL, or the folder of an embedded server."""
+
+    def __init__(self, database: str | os.PathLike[str] | None, *, create: bool = True) -> None:
+        if database is None:
+            database = os.environ.get(ENVIRONMENT) or ".threadkeep"
+        self.create = create
+        self.server: EmbeddedServer | None = None
+        self._url = text = os.fspath(database).strip()
+        if isinstance(database, str) and _POSTGRES.match(text):
+            return
+        if not text or re.search(r":/|:.*@", text):
+            raise UsageError("The database must be a URL that starts with postgresql://, or a folder.")
+        self.server = EmbeddedServer(Path(database).expanduser().absolute())
+
+    def conninfo(self) -> str:
+        """The connection string. Blocks while an embedded server starts."""
+        url = self.server.start(self.create) if self.server else self._url
+        try:
+            return make_conninfo(**{**_DEFAULTS, **conninfo_to_dict(url)})  # type: ignore[arg-type]
+        except ProgrammingError:
+            # libpq's own message can quote the password.
+            raise UsageError(
+                "The database URL is not valid. Write it as postgresql://user:password@host:port/name, with "
+                "special characters percent-encoded."
+            ) from None
+
+    def close(self) -> None:
+        if self.server:
+            self.server.close()
+
+
+def prepare_threshold(conn: Connection[Any] | AsyncConnection[Any], backend_pid: int) -> int | None:
+    """Prepare statements only on a direct connection. A pooler gives itself away by making up a pid."""
+    return 0 if conn.info.backend_pid == backend_pid else None

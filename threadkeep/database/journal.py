@@ -1,0 +1,155 @@
+"""Gathers rows for several tables and writes them in one statement, behind a fence."""
+
+import asyncio
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from psycopg.rows import DictRow
+from pydantic_core import to_json
+
+from threadkeep.database.errors import ThreadLost
+from threadkeep.database.pool import Database, Params
+from threadkeep.errors import ThreadkeepError
+
+Row = dict[str, Any]
+
+# LangGraph hands over a step's checkpoint within this many turns of the event loop after its last task's
+# writes. Counting turns rather than time keeps the two in one statement however busy the process is.
+_TURNS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Write:
+    """One table's part of a statement. It must be safe to repeat.
+
+    `sql` reads its rows, as JSON, from the parameter `name`, and joins `fence`, which has one row only while
+    writing is allowed. A row's "blob" reaches it as a place in the parameter `data`: `at` and `size`.
+    `returns` is an expression for the statement's result. Parts can read those whose names sort earlier.
+    """
+
+    name: str
+    sql: str
+    returns: str | None = None
+
+
+Rows = dict[Write, dict[Hashable, Row]]
+
+
+def statement(fence: str, rows: Rows) -> tuple[str, dict[str, Any]]:
+    """The text and parameters that write `rows`. The text depends only on which tables take part."""
+    params: dict[str, Any] = {}
+    blobs, at = [], 1
+    for write, keyed in rows.items():
+        plain = []
+        for row in keyed.values():
+            if (blob := row.get("blob")) is not None:
+                row = {**row, "blob": None, "at": at, "size": len(blob)}
+                blobs.append(blob)
+                at += len(blob)
+            plain.append(row)
+        if plain:
+            params[write.name] = to_json(plain).decode()
+    text = _text(fence, frozenset(write for write in rows if write.name in params))
+    return text, {**params, "data": b"".join(blobs)}
+
+
+@lru_cache(maxsize=256)
+def _text(fence: str, writes: Iterable[Write]) -> str:
+    ordered = sorted(writes, key=lambda write: write.name)
+    parts = "".join(f", {write.name} AS ({write.sql})" for write in ordered)
+    results = "".join(f", ({write.returns}) AS {write.name}" for write in ordered if write.returns)
+    # psycopg remembers how it parsed a query only if the query is short.
+    return " ".join(f"WITH fence AS ({fence}){parts} SELECT fence.*{results} FROM fence".split())
+
+
+class Journal:
+    """What a thread's owner has yet to write. Rows reach the disk in the order of their flushes."""
+
+    def __init__(self, db: Database, fence: str, params: Params) -> None:
+        self.db = db
+        self.fence = fence
+        self.params = params
+        self.rows: Rows = {}
+        self.stopping = False
+        self.failure: ThreadkeepError | None = None
+        self._lock = asyncio.Lock()
+        self._flushes = 0
+        self._waiting = False
+        self._background: set[asyncio.Task[None]] = set()
+
+    @property
+    def busy(self) -> bool:
+        """Whether a statement is on its way."""
+        return self._lock.locked()
+
+    def add(self, write: Write, key: Hashable, row: Row) -> None:
+        self.rows.setdefault(write, {})[key] = row
+
+    def drop(self, write: Write, key: Hashable) -> None:
+        self.rows.get(write, {}).pop(key, None)
+
+    def flush_soon(self) -> None:
+        """Write what is held, unless a flush is about to do so anyway."""
+        if not self._waiting:
+            self._waiting = True
+            self._count_down(_TURNS, self._flushes)
+
+    async def flush(self) -> None:
+        """Return once everything added so far is on disk."""
+        async with self._lock:
+            if self.failure or any(self.rows.values()):
+                await self._send({})
+
+    async def commit(self, rows: Rows) -> DictRow:
+        """Write `rows` with whatever is held, and return the statement's result."""
+        async with self._lock:
+            return await self._send(rows)
+
+    async def _send(self, extra: Rows) -> DictRow:
+        if self.failure:
+            raise self.failure
+        held, self.rows = self.rows, {}
+        self._flushes += 1
+        self._waiting = False
+        try:
+            text, params = statement(self.fence, _merged(held, extra) if extra else held)
+            result = await self.db.rows(text, {**params, **self.params})
+            if not result:
+                raise self.lost()
+        except BaseException as error:
+            self.rows = _merged(held, self.rows)
+            if isinstance(error, ThreadkeepError):
+                self.failure = error
+            raise
+        self.stopping |= result[0]["stopping"]
+        return result[0]
+
+    def lost(self) -> ThreadLost:
+        return ThreadLost(
+            f"Thread {self.params['thread_id']!r} was taken over by another process, or erased. This process "
+            "wrote nothing more to it. Call resume to follow the run."
+        )
+
+    def _count_down(self, turns: int, flushes: int) -> None:
+        if flushes != self._flushes:
+            return
+        loop = asyncio.get_running_loop()
+        if turns:
+            loop.call_soon(self._count_down, turns - 1, flushes)
+            return
+        self._waiting = False
+        task = loop.create_task(self._flush_quietly())
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+
+    async def _flush_quietly(self) -> None:
+        try:
+            await self.flush()
+        except ThreadkeepError:
+            return  # it is kept in `failure`, for the next caller
+
+
+def _merged(older: Rows, newer: Rows) -> Rows:
+    return {write: {**older.get(write, {}), **newer.get(write, {})} for write in older.keys() | newer.keys()}

@@ -1,0 +1,68 @@
+"""Brings a database's tables up to date, safely from many processes at once."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+from psycopg import AsyncConnection, IsolationLevel, errors, sql
+
+from threadkeep.database.embedded import NoDatabase
+from threadkeep.database.errors import DatabaseError
+
+_LOCK = int.from_bytes(b"thrdkeep")
+_OLDEST_SERVER = 14
+
+
+def migration_script(ledger: str, migrations: Sequence[str], first: int = 0) -> bytes:
+    """One statement that applies whichever `migrations` the table `ledger` does not list yet.
+
+    It holds a transaction's lock, since a session's would not survive PgBouncer. So indexes are built
+    without CONCURRENTLY, which also keeps it from deadlocking with whoever waits for that lock.
+    """
+    steps = "".join(
+        f"IF NOT EXISTS (SELECT FROM {ledger} WHERE v >= {number}) THEN "
+        f"EXECUTE {sql.quote(text.replace(' CONCURRENTLY', ''))}; INSERT INTO {ledger} (v) VALUES ({number}); "
+        "END IF;"
+        for number, text in enumerate(migrations, first)
+    )
+    return (
+        f"DO $migrate$ BEGIN PERFORM pg_advisory_xact_lock({_LOCK}); "
+        f"IF to_regclass('{ledger}') IS NULL THEN CREATE TABLE IF NOT EXISTS {ledger} (v integer PRIMARY KEY); "
+        f"END IF; {steps} END $migrate$"
+    ).encode()
+
+
+def checkpoint_script() -> bytes:
+    """The script for LangGraph's own tables."""
+    from langgraph.checkpoint.postgres.base import MIGRATIONS
+
+    return migration_script("checkpoint_migrations", MIGRATIONS)
+
+
+async def migrate(conn: AsyncConnection[Any], *, create: bool) -> None:
+    """Apply the numbered files in `migrations/`. Without `create`, only to a database that has some."""
+    if (server := conn.info.server_version // 10_000) < _OLDEST_SERVER:
+        raise DatabaseError(f"This is Postgres {server}; Threadkeep needs {_OLDEST_SERVER} or later.")
+    scripts = sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda file: file.name)
+    try:
+        [row] = await (await conn.execute("SELECT max(v) AS v FROM threadkeep_migrations")).fetchall()
+        version = row["v"] or 0
+    except errors.UndefinedTable:
+        version = 0
+    if version > len(scripts):
+        raise DatabaseError(
+            f"A newer Threadkeep wrote this database (format {version}; this release reads up to "
+            f"{len(scripts)}). Upgrade Threadkeep. Nothing was changed."
+        )
+    if version == len(scripts):
+        return
+    if not version and not create:
+        raise NoDatabase(
+            f"The database {conn.info.dbname!r} holds no Threadkeep data yet. Run an agent first."
+        )
+    await conn.set_isolation_level(IsolationLevel.READ_COMMITTED)
+    async with conn.transaction():
+        await conn.execute(checkpoint_script())
+        await conn.execute(
+            migration_script("threadkeep_migrations", [s.read_text("utf-8") for s in scripts], 1)
+        )
