@@ -1,1 +1,65 @@
-"""Threadkeep."""
+"""LangGraph agents whose actions matter: no repeated or unapproved effect, on Postgres alone."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from threadkeep.approvals.errors import AlreadyDecided
+    from threadkeep.approvals.policy import Approval
+    from threadkeep.approvals.requests import Request
+    from threadkeep.database.errors import DatabaseDown, ThreadLost
+    from threadkeep.errors import NotFound, ThreadkeepError, UsageError
+    from threadkeep.runs.app import App, AsyncApp
+    from threadkeep.runs.errors import RunFailed, ThreadBusy
+    from threadkeep.runs.run import Run, Status
+    from threadkeep.tools.call import Call
+    from threadkeep.tools.errors import NOT_APPLIED, OutcomeUnknown, ToolError
+    from threadkeep.tools.tool import tool
+
+__all__ = [
+    "NOT_APPLIED",
+    "AlreadyDecided",
+    "App",
+    "Approval",
+    "AsyncApp",
+    "Call",
+    "DatabaseDown",
+    "NotFound",
+    "OutcomeUnknown",
+    "Request",
+    "Run",
+    "RunFailed",
+    "Status",
+    "ThreadBusy",
+    "ThreadLost",
+    "ThreadkeepError",
+    "ToolError",
+    "UsageError",
+    "tool",
+]
+
+# Names load on first use, so that the command line starts quickly.
+_HOMES = {
+    "approvals.errors": "AlreadyDecided",
+    "approvals.policy": "Approval",
+    "approvals.requests": "Request",
+    "database.errors": "DatabaseDown ThreadLost",
+    "errors": "NotFound ThreadkeepError UsageError",
+    "runs.app": "App AsyncApp",
+    "runs.errors": "RunFailed ThreadBusy",
+    "runs.run": "Run Status",
+    "tools.call": "Call",
+    "tools.errors": "NOT_APPLIED OutcomeUnknown ToolError",
+    "tools.tool": "tool",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

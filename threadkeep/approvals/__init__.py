@@ -1,0 +1,1 @@
+"""Approval policies, and the inbox where people decide."""

@@ -1,0 +1,61 @@
+"""Checks what a person gives with a decision, before anything is written."""
+
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from threadkeep.approvals.errors import InvalidDecision, NotAllowed
+from threadkeep.approvals.requests import Kind, Request
+from threadkeep.database.codec import printable
+from threadkeep.tools.outcomes import MAX_ERROR, MAX_RESULT
+
+_HOW: dict[Kind, str] = {
+    "approval": "is an approval: approve or reject it",
+    "pause": "is a pause: approve it to go on, or reject it to cancel the run",
+    "question": "is a question: answer it, or reject it to cancel the run",
+    "doubt": "is a call in doubt: settle it with resolve",
+}
+
+
+def check_decider(request: Request, by: str, *kinds: Kind) -> None:
+    if request.kind not in kinds:
+        raise InvalidDecision(f"Request {request.id[:8]} {_HOW[request.kind]}.")
+    if request.approvers is not None and by not in request.approvers:
+        raise NotAllowed(
+            f"{by} may not decide request {request.id[:8]}. Ask {' or '.join(request.approvers)}."
+        )
+
+
+def checked_reason(reason: str | None) -> str | None:
+    if reason is not None and (not isinstance(reason, str) or len(reason) > MAX_ERROR):
+        raise InvalidDecision(f"A reason is text of at most {MAX_ERROR:,} characters.")
+    return reason and printable(reason)
+
+
+def checked_data(what: str, value: object, schema: dict[str, Any] | None) -> Any:
+    """The value as JSON data, which must fit the schema if there is one."""
+    try:
+        text = to_json(value)
+        if len(text) > MAX_RESULT:
+            raise ValueError(f"it is over the limit of {MAX_RESULT:,} bytes")
+        data = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise InvalidDecision(f"{what} cannot be stored as JSON: {error}.") from None
+    if schema is not None and (problem := misfit(data, schema)):
+        raise InvalidDecision(f"{what} does not fit: {problem}. The request is still open.")
+    return data
+
+
+def misfit(data: Any, schema: dict[str, Any]) -> str | None:
+    """How the data breaks a JSON Schema, if it does."""
+    from jsonschema import Draft202012Validator, exceptions
+    from referencing import Registry
+
+    # The empty registry keeps a schema's references from being fetched.
+    validator = Draft202012Validator(
+        schema, registry=Registry(), format_checker=Draft202012Validator.FORMAT_CHECKER
+    )
+    if (error := exceptions.best_match(validator.iter_errors(data))) is None:
+        return None
+    path = ".".join(map(str, error.absolute_path))
+    return f"{path}: {error.message[:300]}" if path else error.message[:300]

@@ -1,0 +1,82 @@
+"""Settles a call whose outcome its run does not know: by a person's word, or by a late result."""
+
+from dataclasses import replace
+
+from threadkeep.approvals import requests
+from threadkeep.approvals.checks import check_decider
+from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision
+from threadkeep.approvals.inbox import Runs
+from threadkeep.database.ids import checked_name, new_id
+from threadkeep.database.pool import Transaction
+from threadkeep.errors import NotFound
+from threadkeep.tools import registry
+from threadkeep.tools.errors import NOT_APPLIED
+from threadkeep.tools.outcomes import plain
+from threadkeep.tools.registry import CallRecord
+
+
+async def resolve(runs: Runs, id: str, result: object, by: str) -> CallRecord:
+    """Record what a person found. `id` is the call's, or that of its request in the inbox."""
+    by, token = checked_name("by", by).strip(), new_id()
+    try:
+        seen, request_id = await registry.get(runs.db, id), None
+    except NotFound as missing:
+        try:
+            request = await requests.get(runs.db, id)
+        except NotFound:
+            raise missing from None
+        check_decider(request, by, "doubt")
+        seen, request_id = await registry.get(runs.db, request.call_id or ""), request.id
+    if result is NOT_APPLIED:
+        outcome = seen.but(status="ready", error=None)
+    else:
+        outcome = seen.but(status="succeeded", output=plain(result), error=None)
+
+    async def once(tx: Transaction) -> CallRecord:
+        await runs.lock(tx, seen.thread_id)
+        asked = await requests.search(tx, thread_id=seen.thread_id, call_id=seen.id)
+        doubts = [r for r in asked if r.kind == "doubt" and request_id in (None, r.id)]
+        if not doubts:
+            raise InvalidDecision(f"Call {seen.id[:8]} is not in doubt: its status is {seen.status}.")
+        if all(doubt.token != token for doubt in doubts):
+            if doubts[-1].status != "pending":
+                raise AlreadyDecided(doubts[-1])
+            check_decider(doubts[-1], by, "doubt")
+            await _settle(runs, tx, outcome, by, token)
+        return await registry.get(tx, seen.id)
+
+    return await runs.db.transaction(once)
+
+
+async def learn(runs: Runs, outcome: CallRecord, source: str) -> CallRecord | None:
+    """Record an attempt's outcome without owning the thread, unless the call has moved on since.
+
+    The status "ready" says that the attempt had no effect. Returns the call as it then stands.
+    """
+
+    async def once(tx: Transaction) -> CallRecord | None:
+        await runs.lock(tx, outcome.thread_id)
+        call = await registry.find(tx, outcome.id)
+        # A person can be wrong that nothing happened, so a result counts until another attempt starts.
+        unsettled = ("started", "in_doubt") + (
+            ("ready", "failed", "withdrawn") if outcome.status == "succeeded" else ()
+        )
+        if call and call.attempts == outcome.attempts and call.status in unsettled:
+            await _settle(runs, tx, outcome, source, None)
+            return await registry.find(tx, outcome.id)
+        return call
+
+    return await runs.db.transaction(once)
+
+
+async def _settle(runs: Runs, tx: Transaction, outcome: CallRecord, by: str, token: str | None) -> None:
+    goes_on = await runs.wake(tx, outcome.run_id)
+    if outcome.status == "ready" and not goes_on and not outcome.undoes:
+        outcome = outcome.but(status="failed", error="It did not take effect.")
+    await registry.amend(tx, outcome.but(unknown=False, untold=not outcome.undoes))
+    reason = "It took effect." if outcome.status == "succeeded" else "It did not take effect."
+    for request in await requests.search(tx, thread_id=outcome.thread_id, call_id=outcome.id, pending=True):
+        closed = replace(
+            request, status="resolved", decided_by=by, reason=reason, answer=outcome.output, token=token
+        )
+        await requests.store(tx, closed)

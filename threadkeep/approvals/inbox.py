@@ -1,0 +1,172 @@
+"""The inbox: what waits for a person, across threads, and the decisions on it."""
+
+import builtins
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+from pydantic_core import to_json
+
+from threadkeep.approvals import requests
+from threadkeep.approvals.checks import check_decider, checked_data, checked_reason
+from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision, NotAllowed
+from threadkeep.approvals.requests import Request, Vote
+from threadkeep.database.ids import checked_name, derived_id, new_id
+from threadkeep.database.pool import Database, Transaction
+from threadkeep.tools import registry
+
+if TYPE_CHECKING:
+    from threadkeep.tools.tool import Tool
+
+
+class Runs(Protocol):
+    """What a decision needs from the runs."""
+
+    db: Database
+
+    async def lock(self, tx: Transaction, thread_id: str) -> None:
+        """Hold off the thread's owner, and other decisions, until the transaction ends."""
+
+    async def wake(self, tx: Transaction, run_id: str) -> bool:
+        """Mark the run as having work to do. Return whether it can still go on."""
+
+    async def stop(self, tx: Transaction, thread_id: str, run_id: str, reason: str) -> None:
+        """Ask the run to stop."""
+
+    async def tool(self, thread_id: str, name: str) -> "Tool[..., Any] | None":
+        """The thread's tool of that name, if this process has its code."""
+
+
+class Inbox:
+    """`app.approvals`. A decision is recorded here; `resume`, or a worker, then carries the run on."""
+
+    def __init__(self, runs: Runs) -> None:
+        self._runs = runs
+
+    async def pending(
+        self, thread_id: str | None = None, *, after: int | None = None, limit: int | None = None
+    ) -> builtins.list[Request]:
+        """What waits for a person, oldest first. `after` is the `seq` of the last one seen."""
+        return await requests.search(
+            self._runs.db, thread_id=thread_id, pending=True, after=after, limit=limit
+        )
+
+    async def list(
+        self, thread_id: str | None = None, *, after: int | None = None, limit: int | None = None
+    ) -> builtins.list[Request]:
+        """All requests, open and closed, oldest first."""
+        return await requests.search(self._runs.db, thread_id=thread_id, after=after, limit=limit)
+
+    async def get(self, id: str) -> Request:
+        return await requests.get(self._runs.db, id)
+
+    async def approve(
+        self, id: str, *, by: str, args: dict[str, Any] | None = None, reason: str | None = None
+    ) -> Request:
+        """Approve a call or a pause. `args` replaces some or all of the call's arguments.
+
+        Short of the quorum, the request comes back still pending. If `args` changed it, that is a new
+        request with this vote alone, so that nobody approves arguments which they have not seen.
+        """
+        request, by, reason = await self.get(id), checked_name("by", by).strip(), checked_reason(reason)
+        check_decider(request, by, "approval", "pause")
+        final, description = await self._edited(request, args)
+        changed = final != request.args
+
+        async def vote(tx: Transaction, request: Request) -> Request:
+            votes = () if changed else request.votes
+            if any(vote.by.casefold() == by.casefold() for vote in votes):
+                raise NotAllowed(
+                    f"{by} has already approved request {request.id[:8]}. It needs someone else."
+                )
+            votes = (*votes, Vote(by, await requests.now(tx), reason))
+            closed = replace(request, decided_by=by, reason=reason, final_args=final)
+            if len(votes) >= request.quorum:
+                if request.call_id:
+                    edit = f"A reviewer changed the arguments to {to_json(final).decode()}."
+                    call = await registry.get(tx, request.call_id)
+                    note = edit if final != call.args else None
+                    await registry.amend(tx, call.but(status="ready", args=final, note=note))
+                return await requests.store(tx, replace(closed, status="approved", votes=votes))
+            if not changed:
+                return await requests.store(tx, replace(request, votes=votes))
+            await requests.store(tx, replace(closed, status="edited"))
+            edited = replace(request, args=final, votes=votes, description=description, replaces=request.id)
+            return await requests.reopen(tx, replace(edited, id=derived_id(request.id, "edited")))
+
+        return await self._decide(request, vote)
+
+    async def reject(self, id: str, *, by: str, reason: str | None = None) -> Request:
+        """Reject a call; the model is given the reason. Rejecting a question or a pause cancels its run."""
+        request, by, reason = await self.get(id), checked_name("by", by).strip(), checked_reason(reason)
+        check_decider(request, by, "approval", "pause", "question")
+
+        async def refuse(tx: Transaction, request: Request) -> Request:
+            closed = await requests.store(
+                tx, replace(request, status="rejected", decided_by=by, reason=reason)
+            )
+            if request.call_id:
+                await _refuse_call(
+                    tx, request.call_id, f"Rejected by {by}" + (f": {reason}" if reason else ".")
+                )
+            else:
+                await self._runs.stop(tx, request.thread_id, request.run_id, "rejected")
+            return closed
+
+        return await self._decide(request, refuse)
+
+    async def answer(self, id: str, value: object, *, by: str) -> Request:
+        """Answer a question, such as a plain `interrupt()`, with JSON data."""
+        request, by = await self.get(id), checked_name("by", by).strip()
+        check_decider(request, by, "question")
+        data = checked_data("The answer", value, request.schema)
+        return await self._decide(
+            request,
+            lambda tx, now: requests.store(tx, replace(now, status="answered", decided_by=by, answer=data)),
+        )
+
+    async def _decide(
+        self, seen: Request, act: Callable[[Transaction, Request], Awaitable[Request]]
+    ) -> Request:
+        token = new_id()
+
+        async def once(tx: Transaction) -> Request:
+            await self._runs.lock(tx, seen.thread_id)
+            request = await requests.get(tx, seen.id)
+            if request.token == token:  # this landed, and the answer to its commit was lost
+                edited = request.status == "edited"
+                return await requests.get(tx, derived_id(request.id, "edited")) if edited else request
+            if request.status != "pending":
+                raise AlreadyDecided(request)
+            decided = await act(tx, replace(request, token=token))
+            if decided.status != "pending":
+                await self._runs.wake(tx, request.run_id)
+            return decided
+
+        return await self._runs.db.transaction(once)
+
+    async def _edited(self, request: Request, args: dict[str, Any] | None) -> tuple[Any, str | None]:
+        """The arguments after an edit, and a description that is true of them."""
+        if args is None or request.status != "pending":
+            return request.args, request.description
+        if not isinstance(args, dict) or request.args is None or request.tool is None:
+            raise InvalidDecision("args is a dict of the arguments to change, and only a call has arguments.")
+        merged = request.args | checked_data("The edit", args, None)
+        if (tool := await self._runs.tool(request.thread_id, request.tool)) is None:
+            return checked_data("The edit", merged, request.schema), None
+        try:
+            parsed = tool.signature.parse(merged)
+        except ValueError as error:
+            raise InvalidDecision(f"The edit does not fit: {error}. The request is still open.") from None
+        return parsed.data, tool.approval.describe(parsed.values) if tool.approval else None
+
+
+async def expire(tx: Transaction, request: Request) -> None:
+    """Write down that a request's time ran out. The caller holds the thread's lock."""
+    await requests.store(tx, request)
+    if request.call_id:
+        await _refuse_call(tx, request.call_id, "Nobody approved it in time.")
+
+
+async def _refuse_call(tx: Transaction, call_id: str, why: str) -> None:
+    await registry.amend(tx, (await registry.get(tx, call_id)).but(status="rejected", error=why))

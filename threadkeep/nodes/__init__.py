@@ -1,0 +1,7 @@
+"""Nodes for any `StateGraph` that an App runs."""
+
+from threadkeep.nodes.ask import AskNode
+from threadkeep.nodes.model import ModelNode
+from threadkeep.nodes.tools import ApprovalNode, ToolsNode, has_calls
+
+__all__ = ["ApprovalNode", "AskNode", "ModelNode", "ToolsNode", "has_calls"]

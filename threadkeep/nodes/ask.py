@@ -1,0 +1,44 @@
+"""The node that asks a person a typed question."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command, interrupt
+
+from threadkeep.nodes.common import update
+from threadkeep.state.node import Node
+from threadkeep.tools.scope import Scope, Site
+
+
+class AskNode(Node):
+    """Puts `question`, text or a function of the state, in the inbox, and the answer in the field `into`.
+
+    `answer` is any type that pydantic can validate. An answer that does not fit is refused, and the question
+    stays open.
+    """
+
+    def __init__(
+        self,
+        question: str | Callable[[dict[str, Any]], Any],
+        *,
+        into: str,
+        answer: Any = str,
+        then: str | None = None,
+    ) -> None:
+        self.name = "ask"
+        self.question = question
+        self.into = into
+        self.answer = answer
+        self.then = then
+        self.ends = (then,) if then else ()
+
+    async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
+        scope = Scope.of(config, "AskNode")
+        question = self.question(scope.gate.values(dict(state))) if callable(self.question) else self.question
+        return update(
+            scope,
+            Site(config, state),
+            [(self.into, interrupt(question, response_schema=self.answer))],
+            self.then,
+        )

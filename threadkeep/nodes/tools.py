@@ -1,0 +1,135 @@
+"""The nodes that take the model's calls through approval and run them."""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Command
+
+from threadkeep.approvals.questions import wait
+from threadkeep.errors import UsageError
+from threadkeep.nodes.common import messages_of, update
+from threadkeep.state.node import Node, as_mapping
+from threadkeep.tools.admission import Asked, unanswered
+from threadkeep.tools.registry import CallRecord
+from threadkeep.tools.results import phase_field, result_message, state_updates
+from threadkeep.tools.scope import Scope, Site
+from threadkeep.tools.tool import Tool, by_name
+
+MAX_PARALLEL_CALLS = 256
+
+
+def has_calls(state: Any) -> bool:
+    """For a conditional edge: whether the model's last reply has calls that wait for a result."""
+    return bool(unanswered(messages_of(as_mapping(state), "has_calls"), "", "")[1])
+
+
+class CallsNode(Node):
+    def __init__(self, name: str, tools: Collection[object], then: str | None) -> None:
+        self.name = name
+        self.tools = by_name(tools)
+        self.then = then
+        self.ends = (then,) if then else ()
+
+    def _calls(self, scope: Scope, site: Site) -> tuple[list[Asked], bool]:
+        """The calls to deal with, and whether they are known not to be in the registry yet."""
+        scope.tools.update(self.tools)
+        messages = messages_of(site.state, type(self).__name__)
+        reply, calls = unanswered(messages, scope.thread_id, f"{scope.run_id} {site.subgraph}")
+        made_in = scope.replies.pop(reply or "", None)
+        if made_in == site.task:
+            raise UsageError(
+                "A model's reply must be saved before its calls run, or a restart would repeat them. Make the "
+                "model and the tools separate nodes."
+            )
+        moving: set[str] = set()
+        for place, call in enumerate(calls):
+            if (tool := self.tools.get(call.tool)) is None or not scope.allows(call.tool):
+                offered = ", ".join(filter(scope.allows, self.tools)) or "none"
+                call.refusal = f"There is no tool {call.tool[:64]!r} in this run. The tools are: {offered}."
+            elif place >= MAX_PARALLEL_CALLS:
+                call.refusal = f"One reply may make at most {MAX_PARALLEL_CALLS} calls."
+            elif (tool.requires or tool.moves_to) and not call.refusal:
+                call.refusal = _wrong_phase(tool, scope, site.state, moving)
+        return calls, made_in is not None
+
+
+class ToolsNode(CallsNode):
+    """Runs the calls in the model's last reply, all at once, and adds their results to `messages`.
+
+    A call that needs approval, or is in doubt, pauses the run here. With `then`, the node goes there next.
+    """
+
+    def __init__(self, tools: Collection[object], *, then: str | None = None) -> None:
+        super().__init__("tools", tools, then)
+
+    async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
+        scope, site = Scope.of(config, "ToolsNode"), Site(config, state)
+        asked, new = self._calls(scope, site)
+        work = [scope.executor.perform(call, self.tools.get(call.tool), site, new=new) for call in asked]
+        calls = (
+            [await work[0]] if len(work) == 1 else _all(await asyncio.gather(*work, return_exceptions=True))
+        )
+        if any(call.status in ("pending", "in_doubt") for call in calls):
+            wait()
+        writes: list[tuple[str, Any]] = [("messages", list(map(result_message, asked, calls)))]
+        for call in calls:
+            writes.extend(state_updates(call, self.tools.get(call.tool), scope, site))
+            if call.untold:
+                scope.executor.ledger.hold(call.but(untold=False))
+        return update(scope, site, writes, self.then)
+
+
+class ApprovalNode(CallsNode):
+    """Pauses until every call in the model's last reply that needs approval has been decided.
+
+    `ToolsNode` does this by itself, call by call. Put this node before it so that none of a reply's calls
+    starts until all are decided.
+    """
+
+    def __init__(self, tools: Collection[object], *, then: str | None = None) -> None:
+        super().__init__("approval", tools, then)
+
+    async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
+        scope, site = Scope.of(config, "ApprovalNode"), Site(config, state)
+        asked, new = self._calls(scope, site)
+        pending = False
+        for one in asked:
+            if (tool := self.tools.get(one.tool)) and (tool.approval or not new):
+                call = await scope.executor.admit(one, tool, site, new=new)
+                if not call.version:
+                    await scope.executor.ledger.save(call)
+                pending |= call.status == "pending"
+        if pending:
+            wait()
+        return update(scope, site, [], self.then)
+
+
+def _all(outcomes: list[CallRecord | BaseException]) -> list[CallRecord]:
+    """The records, once every call has had its turn. An error counts for more than a pause."""
+    errors = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
+    if errors:
+        raise min(errors, key=lambda error: isinstance(error, GraphInterrupt))
+    return [outcome for outcome in outcomes if isinstance(outcome, CallRecord)]
+
+
+def _wrong_phase(
+    tool: Tool[..., Any], scope: Scope, state: Mapping[str, Any], moving: set[str]
+) -> str | None:
+    """Why the lifecycle forbids the call. `moving` collects the fields that the reply's earlier calls move."""
+    name, lifecycle = phase_field(tool, tool.moves_to or next(iter(tool.requires)), scope)
+    phase = state.get(name) or lifecycle.initial
+    if any(phase_field(tool, required, scope)[0] != name for required in tool.requires):
+        raise UsageError(f"The phases that the tool {tool.name!r} names must belong to one Lifecycle.")
+    if name in moving:
+        return f"Another call in the same reply may change `{name}`. Wait for its result, then call again."
+    if tool.requires and phase not in tool.requires:
+        return f"{tool.name} needs `{name}` to be {' or '.join(tool.requires)}, and it is {phase}."
+    if tool.moves_to:
+        if not lifecycle.allows(phase, tool.moves_to):
+            return f"{tool.name} cannot run now: {lifecycle.explain(phase, tool.moves_to)}."
+        if tool.moves_to != phase:
+            moving.add(name)
+    return None

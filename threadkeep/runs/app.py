@@ -1,0 +1,225 @@
+"""`AsyncApp`, and `App`, which is the same with blocking methods."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+from threadkeep.approvals.inbox import Inbox
+from threadkeep.approvals.requests import Request
+from threadkeep.database.address import Address
+from threadkeep.database.errors import DatabaseDown
+from threadkeep.database.ids import checked_name
+from threadkeep.database.pool import Database, Transaction
+from threadkeep.errors import ThreadkeepError, UsageError
+from threadkeep.runs import driver, ownership, records
+from threadkeep.runs.blocking import Facade, Portal, blocking, iterating
+from threadkeep.runs.events import Event, events_of
+from threadkeep.runs.host import Host, Settings
+from threadkeep.runs.line import Visit
+from threadkeep.runs.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
+from threadkeep.runs.options import RunOptions, step_limit
+from threadkeep.runs.run import Run, RunRecord
+from threadkeep.runs.threads import AsyncThreads, Threads
+
+if TYPE_CHECKING:
+    from threadkeep.tools.compensation import Compensation
+
+log = logging.getLogger("threadkeep")
+
+Location = str | os.PathLike[str] | None
+_RECOVER_AT_ONCE = 8
+
+
+class AppOptions(TypedDict, total=False):
+    on_request: Callable[[Request], Any] | None
+    """Called, at least once, for each request that waits for a person. Sync or async."""
+    context: Callable[[RunRecord], Any] | None
+    """Makes the context of a run that is carried on by a caller who gave none, as after a restart."""
+    max_crashes: int
+    """A run fails once this many processes have died at the same step of it. 5 by default."""
+    reconnect: float
+    """Seconds to keep trying when the database goes away. 30 by default."""
+    create: bool
+    """With `False`, a database that Threadkeep has not used yet is an error, and is left untouched."""
+
+
+class AsyncApp:
+    """Runs graphs on Postgres. Nothing connects before it is used.
+
+    `graphs` maps names to LangGraph graphs, compiled or not. `database` is a Postgres URL, or a folder for the
+    embedded server; by default `$THREADKEEP_DATABASE_URL`, or else `.threadkeep/`. `lease` is how many seconds
+    a thread stays with an owner that has gone silent.
+    """
+
+    def __init__(
+        self,
+        graphs: Mapping[str, Any],
+        database: Location = None,
+        lease: float = 15,
+        **options: Unpack[AppOptions],
+    ) -> None:
+        if unknown := options.keys() - AppOptions.__annotations__.keys():
+            raise UsageError(
+                f"An App has no option {min(unknown)!r}. It has {', '.join(AppOptions.__annotations__)}."
+            )
+        if not isinstance(lease, int | float) or not 0.1 <= lease <= 86_400:
+            raise UsageError(f"lease is a number of seconds, from 0.1 to a day; got {lease!r}.")
+        settings = Settings(
+            lease=lease,
+            max_crashes=max(1, options.get("max_crashes", 5)),
+            on_request=options.get("on_request"),
+            context=options.get("context"),
+        )
+        address = Address(database, create=options.get("create", True))
+        db = Database(address, patience=options.get("reconnect", 30), stall=min(lease / 3, 2))
+        self.host = Host(graphs, db, settings)
+        self.options = options
+        self.approvals = Inbox(self.host)
+        self.calls = AsyncCalls(self.host)
+        self.runs = AsyncRuns(self.host)
+        self.threads = AsyncThreads(self.host)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Let go of the database. The App can be used again afterwards."""
+        await self.host.close()
+
+    async def run(self, graph: str, input: Any, **options: Unpack[RunOptions]) -> Run:
+        """Run in this process until the run ends or waits. `input` is a user's message, or a dict of state.
+
+        Raises `RunFailed` if it fails; `resume` then tries the failed step again.
+        """
+        return await driver.start(self.host, graph, input, options)
+
+    def stream(self, graph: str, input: Any, **options: Unpack[RunOptions]) -> AsyncIterator[Event]:
+        """`run`, as events. The last is a `StatusEvent` with the `Run`."""
+        return events_of(self.host, lambda emit: driver.start(self.host, graph, input, options, emit))
+
+    async def resume(self, thread_id: str, *, context: Any = None, max_steps: int | None = None) -> Run:
+        """Carry the thread on from wherever it stopped: a decision, a crash or a failure.
+
+        Safe at any time and from several processes. It waits for a live owner, and with nothing to do returns
+        the latest run.
+        """
+        return await driver.drive(self.host, _resuming(thread_id, context, max_steps))
+
+    def stream_resume(
+        self, thread_id: str, *, context: Any = None, max_steps: int | None = None
+    ) -> AsyncIterator[Event]:
+        """`resume`, as events."""
+        return events_of(
+            self.host, lambda emit: driver.drive(self.host, _resuming(thread_id, context, max_steps, emit))
+        )
+
+    async def cancel(self, thread_id: str, *, run_id: str | None = None) -> Run:
+        """Stop the thread's current run, or the one named, in whichever process it is, and wait for that.
+
+        No call starts after this. A run that has already ended is returned as it is.
+        """
+        host, thread_id = self.host, checked_name("thread_id", thread_id)
+
+        async def ask(tx: Transaction) -> tuple[str | None, bool]:
+            thread = await ownership.lock(tx, thread_id)
+            if run_id:
+                run: RunRecord | None = await records.get(tx, run_id)
+            else:
+                run = next((run for run in await records.line(tx, thread_id) if not run.status.ended), None)
+            if run is None:
+                return thread.last_run, False
+            if run.thread_id != thread_id:
+                raise UsageError(f"Run {run.id[:8]} does not belong to thread {thread_id!r}.")
+            await host.stop(tx, thread_id, run.id, "cancelled")
+            return run.id, run.status == "running"
+
+        target, running = await host.db.transaction(ask)
+        if running and target:
+            host.heartbeat.stop_now(target)
+        return (await driver.carry_on(host, Visit(thread_id=thread_id, run_id=target)))[0]
+
+    async def compensate(self, run_id: str, *, context: Any = None) -> "Compensation":
+        """Undo the effects of a run that has ended, newest first. Call it again to retry an undo that failed."""
+        host = self.host
+        run = await records.get(host.db, run_id)
+        host.program(run.graph)
+
+        async def ask(tx: Transaction) -> None:
+            await ownership.lock(tx, run.thread_id)
+            if not (status := (await records.get(tx, run.id)).status).ended:
+                raise UsageError(f"Run {run.id[:8]} is {status}. Cancel it before undoing it.")
+            await host.wake(tx, run.id, undo=True)
+
+        visit = Visit(thread_id=run.thread_id, run_id=run.id, context=context)
+        while visit.undone is None:  # another process may have done the work, and then has the report
+            await host.db.transaction(ask)
+            await driver.carry_on(host, visit)
+        if isinstance(visit.undone, Exception):
+            raise visit.undone
+        return visit.undone
+
+    async def recover(self) -> list[Run]:
+        """Carry on every stalled run of this App's graphs, and return them. One that fails does not raise."""
+        host, runs, slots = self.host, list[Run](), asyncio.Semaphore(_RECOVER_AT_ONCE)
+
+        async def carry_on(stalled: RunRecord) -> None:
+            async with slots:
+                try:
+                    runs.append((await driver.carry_on(host, Visit(thread_id=stalled.thread_id)))[0])
+                except DatabaseDown:
+                    raise
+                except ThreadkeepError as error:
+                    log.warning("Thread %r was not recovered: %s", stalled.thread_id, error)
+
+        await asyncio.gather(
+            *(carry_on(run) for run in await records.stalled(host.db) if run.graph in host.graphs)
+        )
+        await host.announce()
+        return sorted(runs, key=lambda run: run.seq)
+
+
+class App(Facade[AsyncApp]):
+    """`AsyncApp` with blocking methods. It works from many threads at once, and inside a notebook."""
+
+    def __init__(
+        self,
+        graphs: Mapping[str, Any],
+        database: Location = None,
+        lease: float = 15,
+        **options: Unpack[AppOptions],
+    ) -> None:
+        super().__init__(inner := AsyncApp(graphs, database, lease, **options), portal := Portal())
+        self.approvals = Approvals(inner.approvals, portal)
+        self.calls = Calls(inner.calls, portal)
+        self.runs = Runs(inner.runs, portal)
+        self.threads = Threads(inner.threads, portal)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the database. The App can be used again afterwards."""
+        if self._portal.started:
+            self._portal.call(self._inner.close)
+        self._portal.close()
+
+    run = blocking(AsyncApp.run)
+    stream = iterating(AsyncApp.stream)
+    resume = blocking(AsyncApp.resume)
+    stream_resume = iterating(AsyncApp.stream_resume)
+    cancel = blocking(AsyncApp.cancel)
+    compensate = blocking(AsyncApp.compensate)
+    recover = blocking(AsyncApp.recover)
+
+
+def _resuming(thread_id: str, context: Any, max_steps: int | None, emit: Any = None) -> Visit:
+    thread_id = checked_name("thread_id", thread_id)
+    return Visit(thread_id=thread_id, insist=True, options=step_limit(max_steps), context=context, emit=emit)

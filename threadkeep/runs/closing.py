@@ -1,0 +1,107 @@
+"""Closes the step that a stopped run left open, and tells the model what it has missed."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import RunnableConfig, RunnableLambda
+from langgraph.graph import END
+from langgraph.pregel import NodeBuilder
+from pydantic_core import to_json
+
+from threadkeep.database.ids import derived_id, new_id
+from threadkeep.nodes.common import last_stands
+from threadkeep.runs.program import Program
+from threadkeep.state._langgraph import CONFIG_KEY_SEND
+from threadkeep.tools import registry
+from threadkeep.tools.admission import unanswered
+from threadkeep.tools.outcomes import shortened
+from threadkeep.tools.registry import CallRecord
+from threadkeep.tools.results import result_message, result_text, state_updates
+from threadkeep.tools.scope import Scope, Site
+
+AUTHOR = "threadkeep"
+
+
+async def settle_calls(scope: Scope) -> None:
+    """Give every call that was started, in a run that will not go on, an outcome or a place in the inbox."""
+    await scope.journal.flush()
+    for call in await registry.loose(scope.journal.db, scope.thread_id):
+        if call.undoes:
+            continue
+        if call.status == "started":
+            await scope.executor.give_up(call, scope.tools.get(call.tool))
+        else:
+            await scope.executor.recheck(call, scope.tools.get(call.tool))
+
+
+async def close_step(scope: Scope, program: Program, config: RunnableConfig, stopped_run: str | None) -> None:
+    """Keep what finished tasks wrote, drop the other tasks, and give each call its result from the registry.
+
+    New input would discard the first, and providers refuse a call that has no result. It is safe to repeat.
+    """
+    db, ledger = scope.journal.db, scope.executor.ledger
+    snapshot = await program.graph.aget_state(config)
+    if snapshot.tasks:
+        await program.graph.aupdate_state(config, None, as_node=END)
+    news = {call.id: call for call in await registry.loose(db, scope.thread_id) if call.untold}
+    told = list(news.values())
+    said: list[BaseMessage] = []
+    writes: list[tuple[str, Any]] = []
+    if program.has_transcript:
+        messages = snapshot.values.get("messages", [])
+        for asked in unanswered(messages, scope.thread_id, f"{stopped_run} None")[1]:
+            call = await ledger.find(asked.id)
+            said.append(result_message(asked, call))
+            news.pop(asked.id, None)
+            if call:
+                writes.extend(
+                    state_updates(call, scope.tools.get(call.tool), scope, Site(config, snapshot.values))
+                )
+        if scope.unfinished_text:
+            metadata = {"stop_reason": "cancelled"}
+            said.append(AIMessage("".join(scope.unfinished_text), id=new_id(), response_metadata=metadata))
+        if stopped_run:
+            # An unfinished subgraph takes its messages with it, but not its effects.
+            known = {message.id for message in messages}
+            calls = await registry.search(db, thread_id=scope.thread_id, run_id=stopped_run)
+            lost = [
+                c for c in calls if c.subgraph and c.effect != "read" and c.attempts and c.id not in known
+            ]
+            if lost and (notice_id := derived_id(stopped_run, "notice")) not in known:
+                said.append(_notice(lost, notice_id))
+                news = {id: call for id, call in news.items() if call not in lost}
+        if news:
+            said.append(_notice(list(news.values()), derived_id(*((c.id, c.version) for c in news.values()))))
+    if said:
+        await _write(program, config, [("messages", said), *writes])
+    for call in told:
+        ledger.hold(call.but(untold=False))
+
+
+def _notice(calls: list[CallRecord], id: str) -> HumanMessage:
+    # As JSON, so that no tool's text can pass for a line of ours or for the user's words.
+    lines = (
+        to_json(
+            {"tool": call.tool, "args": call.args, "outcome": shortened(result_text(call), 2000)}
+        ).decode()
+        for call in calls
+    )
+    return HumanMessage(
+        "[A notice from the system, not from the user.] These earlier calls now stand as follows:\n"
+        + "\n".join(lines),
+        id=id,
+        name=AUTHOR,
+    )
+
+
+async def _write(program: Program, config: RunnableConfig, writes: list[tuple[str, Any]]) -> None:
+    """Update the state as a node with no edges, so that none of the user's routers runs."""
+
+    async def send(_: Any, config: RunnableConfig) -> None:
+        checked = program.gate.checked(AUTHOR, last_stands(writes, program.graph.channels), config)
+        config["configurable"][CONFIG_KEY_SEND](checked)
+
+    node = NodeBuilder().build()
+    node.writers = [RunnableLambda(send)]
+    graph = program.graph.copy({"nodes": {**program.graph.nodes, AUTHOR: node}, "auto_validate": False})
+    await graph.aupdate_state(config, {}, as_node=AUTHOR)

@@ -1,0 +1,98 @@
+"""Carries a thread on for one caller: takes its turns, and waits while others take theirs."""
+
+import asyncio
+import time
+from functools import partial
+from typing import Any
+
+from threadkeep.errors import NotFound
+from threadkeep.runs import line, ownership, records
+from threadkeep.runs.errors import RunFailed
+from threadkeep.runs.host import Host
+from threadkeep.runs.line import NoTurn, Turn, Visit
+from threadkeep.runs.options import NewRun, RunOptions, new_run
+from threadkeep.runs.run import Run, RunRecord, Status
+
+_FIRST_POLL, _LAST_POLL = 0.004, 0.05
+
+
+def accept(host: Host, graph: str, input: Any, options: RunOptions) -> tuple[NewRun, Any]:
+    """Check a run's input and options. Returns the run to store, and the input as the graph will get it."""
+    gate = host.program(graph).gate
+    stored = gate.serde.dumps_typed(gate.accept(input))
+    return new_run(graph, stored, options), gate.serde.loads_typed(stored)
+
+
+async def start(host: Host, graph: str, input: Any, options: RunOptions, emit: Any = None) -> Run:
+    new, input = accept(host, graph, input, options)
+    visit = Visit(thread_id=new.thread_id, run_id=new.id, context=options.get("context"), emit=emit)
+    if new.request_id is None:
+        started = await records.start_on_idle_thread(host.db, new, visit.owner, host.settings.lease)
+        if started:
+            return await drive(host, visit, Turn(started[0], idle=True, empty=started[1], input=input))
+    visit.run_id = await host.db.transaction(lambda tx: line.join(host, tx, new, line.RESERVED))
+    return await drive(host, visit)
+
+
+async def drive(host: Host, visit: Visit, turn: Turn | None = None) -> Run:
+    """Return the visit's run, or the thread's current one, once it is at rest. Raises if it has just failed."""
+    run, cause = await carry_on(host, visit, turn)
+    if run.status == Status.FAILED and (cause or visit.run_id):
+        raise RunFailed(run) from cause
+    return run
+
+
+async def carry_on(host: Host, visit: Visit, turn: Turn | None = None) -> tuple[Run, BaseException | None]:
+    result: Run | None = None
+    causes: dict[str, BaseException | None] = {}
+    while turn := turn or await _next_turn(host, visit):
+        # Imported on use, with LangGraph.
+        from threadkeep.runs.execution import Execution
+
+        execution = Execution(host, visit, turn)
+        run = await execution.carry_out()
+        turn, visit.options, result = None, {}, execution.result(run)
+        causes[run.id] = execution.cause or causes.get(run.id)
+        if run.at_rest and (run.id == visit.run_id if visit.run_id else execution.left_idle):
+            result = result or await with_state(host, run)
+            break
+    else:
+        run = await _standing(host, visit)
+        if result is None or (result.id, result.moves) != (run.id, run.moves):
+            result = await with_state(host, run)
+    if result.status != Status.SUCCEEDED:
+        await host.announce(visit.thread_id)
+    return result, causes.get(result.id)
+
+
+async def with_state(host: Host, run: RunRecord) -> Run:
+    """The run with the state that it left, or with the thread's state if it has not ended."""
+    from threadkeep.runs.stored import load_run
+
+    return await load_run(host, run)
+
+
+async def _next_turn(host: Host, visit: Visit) -> Turn | None:
+    delay = _FIRST_POLL
+    while True:
+        turn = await host.db.transaction(partial(line.next_turn, host, visit=visit))
+        visit.insist = False
+        if turn is not NoTurn.WAIT:
+            return turn if isinstance(turn, Turn) else None
+        # Looking takes no lock, so it does not slow the owner down.
+        until = time.monotonic() + line.RESERVED / 4
+        while True:
+            await asyncio.sleep(delay)
+            delay = min(delay * 1.5, _LAST_POLL)
+            if time.monotonic() > until or not await ownership.is_held(host.db, visit.thread_id):
+                break
+
+
+async def _standing(host: Host, visit: Visit) -> RunRecord:
+    if visit.run_id:
+        return await records.get(host.db, visit.run_id)
+    found = await records.line(host.db, visit.thread_id)
+    found = found or await records.search(host.db, thread_id=visit.thread_id, limit=1, newest_first=True)
+    if not found:
+        raise NotFound(f"Thread {visit.thread_id!r} has no run yet. Start one with run.")
+    return found[0]

@@ -1,0 +1,310 @@
+"""One owner's turn at a run: from taking the thread to letting it go with the run's new status."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from threadkeep.approvals import requests
+from threadkeep.approvals.questions import Questions
+from threadkeep.checkpointers.owned import OwnedSaver
+from threadkeep.database.codec import printable
+from threadkeep.database.errors import DatabaseDown, ThreadLost
+from threadkeep.database.journal import Journal, Rows
+from threadkeep.database.pool import Transaction
+from threadkeep.errors import ThreadkeepError
+from threadkeep.runs import closing, ownership, records
+from threadkeep.runs.host import Host
+from threadkeep.runs.line import Turn, Visit
+from threadkeep.runs.program import placeholder
+from threadkeep.runs.run import Run, RunRecord, Status
+from threadkeep.runs.stepper import Halt, Stepper
+from threadkeep.runs.stored import with_values
+from threadkeep.tools import registry
+from threadkeep.tools.compensation import compensate
+from threadkeep.tools.executor import Executor
+from threadkeep.tools.invoke import invoke
+from threadkeep.tools.outcomes import describe
+from threadkeep.tools.scope import Scope
+
+# How long a call that is under way may go on after a cancel. One that ends in time is never in doubt.
+GRACE = 2.0
+
+Ending = dict[str, Any]
+
+
+class Execution:
+    scope: Scope
+    stepper: Stepper
+
+    def __init__(self, host: Host, visit: Visit, turn: Turn) -> None:
+        self.host, self.visit, self.turn, self.run = host, visit, turn, turn.run
+        self.has_code = self.run.graph in host.graphs
+        self.program = host.program(self.run.graph) if self.has_code else placeholder()
+        self.journal = self._new_journal()
+        self.cause: BaseException | None = None
+        self.left_idle = False
+        self._usage: dict[str, float] = asdict(self.run.usage)
+        self._alarm: asyncio.Timeout | None = None
+        self._values: Any = None
+
+    async def carry_out(self) -> RunRecord:
+        """Return the run as it now stands. If this is cancelled, the run is left for anyone to resume."""
+        assert self.run.epoch is not None
+        with self.host.heartbeat.holding(self.run.thread_id, self.run.id, self.run.epoch, self._ring):
+            try:
+                await self._prepare()
+                return await self._release(await self._work())
+            except BaseException:
+                await self._let_go()
+                raise
+
+    def result(self, run: RunRecord) -> Run | None:
+        """The run with its state, if this turn saw it."""
+        return None if self._values is None else with_values(self.program, run, self._values)
+
+    async def _prepare(self) -> None:
+        host, run, idle = self.host, self.run, self.turn.idle
+        earlier = [] if idle else await requests.search(host.db, thread_id=run.thread_id, run_id=run.id)
+        loose = [] if idle else await registry.loose(host.db, run.thread_id)
+        self.stepper = Stepper(self.program, earlier)
+        self.stepper.steps = run.steps
+        self.scope = self.stepper.scope = Scope(
+            thread_id=run.thread_id,
+            run_id=run.id,
+            user=run.user,
+            context=self.visit.context,
+            options=run.options,
+            runs=host,
+            gate=self.program.gate,
+            journal=self.journal,
+            saver=OwnedSaver(self.journal, self.program.gate, self.stepper, host.warm.get(run.thread_id)),
+            questions=Questions(self.journal, run.thread_id, run.id, earlier),
+            tools=self.program.tools,
+            background=host.background,
+            spend=self._spend,
+            emit=self.visit.emit if self.visit.run_id in (None, run.id) else None,
+        )
+        self.scope.executor = Executor(self.scope, loose)
+        if self.scope.emit and not run.undoing:
+            self.scope.emit(run)
+
+    async def _work(self) -> Ending:
+        run, settings = self.run, self.host.settings
+        if run.crashes >= settings.max_crashes:
+            self.cause = ThreadkeepError(
+                f"Its process died {run.crashes} times at the same step. Find out why, then resume the thread."
+            )
+            if run.undoing:
+                self.visit.undone = self.cause
+                return self._unchanged()
+            return {"status": "cancelled"} if run.stop_reason else self._failure("crashes")
+        try:
+            if self.scope.context is None and settings.context and self.has_code:
+                self.scope.context = await invoke(partial(settings.context, run))
+            if run.undoing:
+                return await self._undo()
+            ending = None if run.stop_reason else await self._until_stopped()
+            return ending or await self._cancel()
+        except Exception as error:
+            await self.scope.executor.drain(None)
+            if self.journal.failure or isinstance(error, DatabaseDown):
+                if isinstance(failure := self.journal.failure or error, ThreadLost | DatabaseDown):
+                    raise failure from failure.__cause__
+                # Postgres refused a row. The status can still be written, without it.
+                self.scope.executor.ledger.rescue()
+                self.journal, self.scope.saver.head = self._new_journal(), None
+            self.cause = error
+            if run.undoing:
+                self.visit.undone = error
+                return self._unchanged()
+            stopping = run.stop_reason or self.scope.journal.stopping
+            return {"status": "cancelled", "error": describe(error)} if stopping else self._failure("error")
+
+    async def _until_stopped(self) -> Ending | None:
+        """Run the graph. `None` means that someone asked for the run to stop."""
+        try:
+            async with asyncio.timeout(None) as self._alarm:
+                try:
+                    return None if self.journal.stopping else await self._advance()
+                except Exception:
+                    await self.scope.executor.drain(None)
+                    raise
+        except Exception:
+            if self.journal.failure or not self.journal.stopping:
+                raise
+            return None
+        finally:
+            self._alarm = None
+
+    async def _advance(self) -> Ending | None:
+        stepper, questions = self.stepper, self.scope.questions
+        await stepper.load(empty=self.turn.empty)
+        input = None if stepper.has_begun else await self._input()
+        while True:
+            try:
+                halt = await stepper.advance(input)
+                break
+            except Exception:
+                if not questions.misfits:
+                    raise
+                await self.host.db.transaction(self._ask_again)
+                questions.misfits.clear()
+                await stepper.load()
+        await self.scope.executor.drain(None)
+        if halt is not Halt.FINISHED and self.journal.stopping:
+            return None
+        self._values = stepper.values
+        if halt is Halt.OUT_OF_STEPS:
+            self.cause = ThreadkeepError(
+                f"It reached its limit of {stepper.limit:,} steps. Resume it with a higher max_steps."
+            )
+            return self._failure("max_steps")
+        if halt is Halt.PAUSED:
+            await self.journal.flush()  # the status depends on which requests are open
+            return {"status": "awaiting_tool", "due_at": self.scope.wake_at}
+        return {"status": "running" if halt is Halt.DRAINED else "succeeded"}
+
+    async def _input(self) -> Any:
+        """The run's input, once whatever the runs before it left open has been closed."""
+        head, db = self.scope.saver.head, self.host.db
+        previous = head.metadata.get("run_id") if head else None
+        if head and not (self.turn.idle and previous):
+            before = await records.find(db, previous) if head.metadata.get("run_step") is not None else None
+            stopped = before is None or before.status != Status.SUCCEEDED
+            if stopped or not self.scope.executor.ledger.tidy:
+                await self._close(before.id if before and stopped else None)
+        if self.turn.idle:
+            return self.turn.input
+        return self.program.gate.serde.loads_typed(await records.input_of(db, self.run.id))
+
+    async def _close(self, stopped_run: str | None) -> None:
+        await closing.settle_calls(self.scope)
+        await closing.close_step(self.scope, self.program, self.stepper.config, stopped_run)
+        await self.journal.flush()
+        self.scope.executor.ledger.remember(await registry.loose(self.host.db, self.run.thread_id))
+        await self.stepper.load()
+
+    async def _cancel(self) -> Ending:
+        await self.scope.executor.drain(GRACE)
+        await self.journal.flush()
+        await self.host.db.transaction(partial(self._withdraw, "cancelled"))
+        if not self.has_code:
+            await closing.settle_calls(self.scope)
+            return {"status": "cancelled"}
+        await self.stepper.load()
+        head = self.scope.saver.head
+        if self.program.has_start_step and (
+            not self.stepper.has_begun or (head and head.metadata["source"] == "input")
+        ):
+            # The message that began the run stays in the thread.
+            await self.stepper.advance(None if self.stepper.has_begun else await self._input(), limit=0)
+        await self._close(self.run.id)
+        return {"status": "cancelled"}
+
+    async def _undo(self) -> Ending:
+        if len(await records.line(self.host.db, self.run.thread_id)) == 1:
+            await self.host.db.transaction(partial(self._withdraw, "failed"))
+            await closing.settle_calls(self.scope)
+        self.visit.undone = await compensate(self.scope)
+        return self._unchanged()
+
+    def _unchanged(self) -> Ending:
+        run = self.run
+        return {
+            "status": run.status,
+            "error": run.error,
+            "undoing": False,
+            "checkpoint_id": run.checkpoint_id,
+        }
+
+    def _failure(self, reason: str) -> Ending:
+        assert self.cause
+        error = str(self.cause) if isinstance(self.cause, ThreadkeepError) else describe(self.cause)
+        return {"status": "failed", "stop_reason": reason, "error": printable(error)}
+
+    async def _release(self, ending: Ending) -> RunRecord:
+        """Write the last checkpoint, the status and the end of the lease, in one statement."""
+        run, scope, head = self.run, self.scope, self.scope.saver.head
+        idle = ending["status"] == "succeeded" and not run.undoing and await self._leaves_nothing()
+        row = {
+            "usage": self._usage,
+            "steps": self.stepper.steps,
+            "checkpoint_id": head and head.checkpoint["id"],
+            "undoing": (ending["status"] in ("failed", "cancelled") and run.options.get("compensate"))
+            or None,
+            **ending,
+            "error": self.host.db.codec.dump(ending.get("error")),
+        }
+        self.journal.drop(records.SPEND, None)
+        rows: Rows = {
+            records.STOP: {None: row},
+            ownership.RELEASE: {None: {"idle_after": run.id if idle else None}},
+        }
+        try:
+            result = await self.journal.commit(rows)
+        except ThreadLost:
+            # The answer to the commit may have been lost, and the thread taken by its next owner since.
+            stored = await records.find(self.host.db, run.id)
+            if stored and stored.epoch == run.epoch and stored.status != Status.RUNNING and not run.undoing:
+                return stored
+            raise
+        self.left_idle = result["release"]
+        if ending["status"] == "succeeded" and head and isinstance(self._values, dict):
+            self.host.keep_warm(scope.thread_id, head.checkpoint["id"], self._values)
+        return records.record(result["run"] | {"graph": run.graph, "user": run.user}, self.host.db.codec)
+
+    async def _leaves_nothing(self) -> bool:
+        if self.scope.executor.ledger.tidy and not self.scope.questions.asked and self.turn.idle:
+            return True
+        await self.journal.flush()
+        db, thread_id = self.host.db, self.run.thread_id
+        loose = await registry.loose(db, thread_id)
+        if any(call.status in ("pending", "ready") for call in loose) or await requests.still_open(
+            db, thread_id
+        ):
+            await db.transaction(partial(self._withdraw, "finished"))
+            return False
+        return not loose
+
+    async def _let_go(self) -> None:
+        """Leave the run as it is, with every outcome that is known on record."""
+        self._alarm = None
+        if not hasattr(self, "scope"):
+            return
+        await self.scope.executor.drain(None if isinstance(self.journal.failure, ThreadLost) else GRACE)
+        with contextlib.suppress(ThreadkeepError):
+            await self.journal.commit({ownership.RELEASE: {None: {}}})
+        self.scope.executor.ledger.rescue()
+
+    async def _withdraw(self, reason: str, tx: Transaction) -> None:
+        await self._fence(tx)
+        await self.host.withdraw(tx, self.run.thread_id, reason)
+
+    async def _ask_again(self, tx: Transaction) -> None:
+        await self._fence(tx)
+        await requests.store(tx, self.scope.questions.misfits[0])
+
+    async def _fence(self, tx: Transaction) -> None:
+        if (await ownership.lock(tx, self.run.thread_id)).owner != self.visit.owner:
+            raise self.journal.lost()
+
+    def _spend(self, used: Mapping[str, float]) -> None:
+        for name, amount in used.items():
+            self._usage[name] += amount
+        self.journal.add(records.SPEND, None, dict(self._usage))
+
+    def _ring(self, lost: bool) -> None:
+        if lost and not self.journal.busy:
+            self.journal.failure = self.journal.failure or self.journal.lost()
+        self.journal.stopping |= not lost
+        if self._alarm and not self._alarm.expired() and (self.journal.failure or not lost):
+            self._alarm.reschedule(0)
+
+    def _new_journal(self) -> Journal:
+        run = self.run
+        return Journal(
+            self.host.db, ownership.FENCE, {"thread_id": run.thread_id, "epoch": run.epoch, "run_id": run.id}
+        )

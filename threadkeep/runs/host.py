@@ -1,0 +1,127 @@
+"""What the parts of one App share: its database, its graphs and its leases."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from threadkeep.approvals import requests
+from threadkeep.approvals.requests import Request
+from threadkeep.database.ids import checked_name
+from threadkeep.database.pool import Database, Transaction
+from threadkeep.errors import UsageError
+from threadkeep.runs import ownership, records
+from threadkeep.runs.errors import UnknownGraph
+from threadkeep.runs.heartbeat import Heartbeat
+from threadkeep.runs.run import RunRecord, Status
+from threadkeep.tools import registry
+from threadkeep.tools.invoke import invoke
+
+if TYPE_CHECKING:
+    from threadkeep.runs.program import Program
+    from threadkeep.tools.tool import Tool
+
+log = logging.getLogger("threadkeep")
+
+WARM_THREADS = 256
+
+_WHY = {
+    "superseded": "The user sent a new message before it started.",
+    "cancelled": "The run was cancelled before it started.",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    lease: float
+    max_crashes: int
+    on_request: Callable[[Request], Any] | None
+    context: Callable[[RunRecord], Any] | None
+
+
+class Host:
+    def __init__(self, graphs: Mapping[str, Any], db: Database, settings: Settings) -> None:
+        if not isinstance(graphs, Mapping):
+            raise UsageError("An App takes its graphs by name, such as App({'support': graph}).")
+        self.graphs = {checked_name("A graph's name", name): graph for name, graph in graphs.items()}
+        self.db = db
+        self.settings = settings
+        self.heartbeat = Heartbeat(db, settings.lease)
+        self.warm: OrderedDict[str, tuple[str, dict[str, Any]]] = OrderedDict()
+        """For recent threads, a checkpoint's id and its values. History never changes, so they cannot go stale."""
+        self._programs: dict[str, Program] = {}
+        self._background: set[asyncio.Task[Any]] = set()
+
+    def program(self, name: str) -> "Program":
+        if (program := self._programs.get(name)) is None:
+            if name not in self.graphs:
+                known = ", ".join(map(repr, self.graphs)) or "none"
+                raise UnknownGraph(f"This App has no graph called {name!r}. Its graphs are: {known}.")
+            # Imported on use: LangGraph takes a second to load, and the inbox does not need it.
+            from threadkeep.runs.program import Program
+
+            program = self._programs[name] = Program(self.graphs[name])
+        return program
+
+    def keep_warm(self, thread_id: str, checkpoint_id: str, values: dict[str, Any]) -> None:
+        self.warm[thread_id] = checkpoint_id, values
+        self.warm.move_to_end(thread_id)
+        if len(self.warm) > WARM_THREADS:
+            self.warm.popitem(last=False)
+
+    def background(self, work: Coroutine[Any, Any, Any]) -> None:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+
+    async def close(self) -> None:
+        """Give calls that outlived their run one lease to end and be recorded."""
+        deadline = asyncio.get_running_loop().time() + self.settings.lease
+        while self._background and (left := deadline - asyncio.get_running_loop().time()) > 0:
+            await asyncio.wait(self._background, timeout=left)
+        for task in list(self._background):
+            task.cancel()
+        self.heartbeat.close()
+        self.warm.clear()
+        await self.db.close()
+
+    async def announce(self, thread_id: str | None = None) -> None:
+        """Call `on_request` for each waiting request, until one call of it has returned."""
+        if hook := self.settings.on_request:
+            for request in await requests.unannounced(self.db, thread_id):
+                try:
+                    await invoke(partial(hook, request))
+                except Exception:
+                    log.exception("on_request raised for request %s. It will be called again.", request.id)
+                else:
+                    await requests.announced(self.db, request.id)
+
+    async def lock(self, tx: Transaction, thread_id: str) -> None:
+        await ownership.lock(tx, thread_id)
+
+    async def wake(self, tx: Transaction, run_id: str, *, undo: bool = False) -> bool:
+        thread_id, status = await records.wake(tx, run_id, undo=undo)
+        if status.ended:
+            await ownership.stir(tx, thread_id)
+        return status not in (Status.SUCCEEDED, Status.CANCELLED)
+
+    async def stop(self, tx: Transaction, thread_id: str, run_id: str, reason: str) -> None:
+        status = await records.ask_to_stop(tx, run_id, reason)
+        if status and not status.ended:
+            await ownership.stir(tx, thread_id, stopping=True)
+            await self.withdraw(tx, thread_id, reason)
+
+    async def withdraw(self, tx: Transaction, thread_id: str, reason: str) -> None:
+        """Close the thread's requests, and its calls that have not started, approved or not."""
+        why = _WHY.get(reason, "The run stopped before it started.")
+        await requests.withdraw(tx, thread_id, why)
+        await registry.withdraw(tx, thread_id, why)
+
+    async def tool(self, thread_id: str, name: str) -> "Tool[..., Any] | None":
+        for run in await records.search(self.db, thread_id=thread_id, limit=1):
+            if run.graph in self.graphs:
+                return self.program(run.graph).tools.get(name)
+        return None

@@ -1,0 +1,146 @@
+"""A thread's line of runs: joining it, and deciding who goes next. Each step is one transaction."""
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from threadkeep.approvals import inbox, requests
+from threadkeep.approvals.requests import Request
+from threadkeep.database.ids import new_id
+from threadkeep.database.pool import Transaction
+from threadkeep.database.process import this_process
+from threadkeep.errors import UsageError
+from threadkeep.runs import ownership, records
+from threadkeep.runs.errors import ThreadBusy
+from threadkeep.runs.host import Host
+from threadkeep.runs.options import NewRun
+from threadkeep.runs.run import RunRecord, Status
+from threadkeep.tools import registry
+
+if TYPE_CHECKING:
+    from threadkeep.tools.compensation import Compensation
+
+# A caller that waits for its queued run keeps it reserved, so that the run gets its context and its stream.
+RESERVED = 2.0
+
+
+@dataclass(kw_only=True)
+class Visit:
+    """One caller's business with a thread.
+
+    With `run_id`, it ends when that run is at rest; without, when nothing is left to do. `insist` also takes
+    up a failed run, and asks `reconcile` again about a call in doubt.
+    """
+
+    thread_id: str
+    run_id: str | None = None
+    insist: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+    context: Any = None
+    emit: Callable[[object], None] | None = None
+    undone: "Compensation | Exception | None" = None
+    owner: str = field(default_factory=lambda: f"{this_process()}/{new_id()[:8]}")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A run whose thread this process now owns. An `idle` thread had nothing left over; an `empty` one, no past."""
+
+    run: RunRecord
+    idle: bool = False
+    empty: bool = False
+    input: Any = None
+
+
+class NoTurn(enum.Enum):
+    WAIT = "someone else is, or is about to be, at work on the thread"
+    DONE = "there is nothing to do"
+
+
+async def join(host: Host, tx: Transaction, new: NewRun, reserved: float) -> str:
+    """Put a run at the end of the line, and return its id, or that of the run that it repeats."""
+    await ownership.create(tx, new.thread_id, new.graph, new.user)
+    thread = await ownership.lock(tx, new.thread_id)
+    if thread.graph != new.graph:
+        raise UsageError(
+            f"Thread {thread.id!r} belongs to the graph {thread.graph!r}. Use another thread_id."
+        )
+    if new.user is not None and thread.user not in (None, new.user):
+        raise UsageError(f"Thread {thread.id!r} belongs to another user. Use another thread_id.")
+    if earlier := await records.same_as(tx, new):
+        return earlier.id
+    ahead = next((run for run in await records.line(tx, thread.id) if not run.status.ended), None)
+    if ahead and new.on_busy == "reject":
+        raise ThreadBusy(
+            f"Thread {thread.id!r} has a run that is {ahead.status}. Nothing was saved. Try again later."
+        )
+    await records.enqueue(tx, new, reserved)
+    await ownership.note_run(tx, thread.id, new.id, new.user)
+    if ahead and new.on_busy == "supersede" and ahead.status != Status.QUEUED:
+        await host.stop(tx, thread.id, ahead.id, "superseded")
+    elif ahead and ahead.status == Status.AWAITING_HUMAN:
+        await _make_way(host, tx, ahead, await _waiting_for(tx, thread.id))
+    return new.id
+
+
+async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
+    thread = await ownership.lock(tx, visit.thread_id)
+    line = await records.line(tx, thread.id)
+    held = thread.holder != visit.owner and ownership.is_live(thread.holder)
+    mine = next((run for run in line if run.id == visit.run_id), None) or (
+        await records.find(tx, visit.run_id) if visit.run_id else None
+    )
+    if mine and mine.status.ended and mine.at_rest:
+        return NoTurn.DONE
+    if held:
+        if mine and mine.status == Status.QUEUED:
+            await records.reserve(tx, mine.id, RESERVED)
+        return NoTurn.WAIT
+    run = line[0] if line else await records.find(tx, thread.last_run) if visit.insist else None
+    if run is None or not (line or (run.status == Status.FAILED and run.undoing is None)):
+        return NoTurn.DONE
+    if run.status.waiting:
+        waiting_for = await _waiting_for(tx, thread.id)
+        stopped = len(line) > 1 and await _make_way(host, tx, run, waiting_for)
+        doubtful = (
+            visit.insist and thread.graph in host.graphs and any(r.kind == "doubt" for r in waiting_for)
+        )
+        if not (run.due or stopped or doubtful):
+            if mine and mine.status == Status.QUEUED:
+                await records.reserve(tx, mine.id, 0)
+            return NoTurn.DONE
+        run = await records.get(tx, run.id) if stopped else run
+    if run.status == Status.QUEUED:
+        if run is not mine and not run.due:
+            if mine:
+                await records.reserve(tx, mine.id, RESERVED)
+            return NoTurn.WAIT
+        await host.withdraw(tx, thread.id, "superseded")  # whatever a failed run left open
+    if thread.graph not in host.graphs and (run.status.ended or not run.stop_reason):
+        if mine and mine.status.ended:
+            return NoTurn.DONE
+        host.program(thread.graph)
+    epoch = await ownership.take(tx, thread.id, visit.owner, host.settings.lease)
+    crashed = thread.owner not in (None, visit.owner)
+    return Turn(await records.begin(tx, run, epoch, crashed=crashed, options=visit.options))
+
+
+async def _waiting_for(tx: Transaction, thread_id: str) -> list[Request]:
+    """The thread's pending requests, after closing those that have expired."""
+    found = await requests.still_open(tx, thread_id)
+    for request in found:
+        if request.status == "expired":
+            await inbox.expire(tx, request)
+    return [request for request in found if request.status == "pending"]
+
+
+async def _make_way(host: Host, tx: Transaction, run: RunRecord, waiting_for: list[Request]) -> bool:
+    """A new message is behind a paused run, and it may say "no, don't". Returns whether the run was stopped."""
+    if any(request.kind == "doubt" for request in waiting_for):
+        await host.withdraw(tx, run.thread_id, "superseded")
+        return False
+    if waiting_for or any(call.status == "ready" for call in await registry.loose(tx, run.thread_id)):
+        await host.stop(tx, run.thread_id, run.id, "superseded")
+        return True
+    return False

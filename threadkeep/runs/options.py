@@ -1,0 +1,82 @@
+"""The options of a new run, checked before anything is stored."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict, get_args
+
+from threadkeep.database.filters import checked_count
+from threadkeep.database.ids import checked_name, derived_id, new_id
+from threadkeep.errors import UsageError
+
+OnBusy = Literal["wait", "reject", "supersede"]
+
+
+class RunOptions(TypedDict, total=False):
+    thread_id: str | None
+    """The conversation to go on with. Left out, a new one."""
+    user: str | None
+    """Owns the thread, and scopes its memory."""
+    context: Any
+    """LangGraph's run context, which tools read as `call.context`. It is never stored."""
+    max_steps: int | None
+    """The run fails rather than take more steps. A model call is a step, and so are its tool calls together."""
+    request_id: str | None
+    """A request that is sent again with the same id gets its first run."""
+    on_busy: OnBusy
+    """What to do if the thread has an unfinished run: wait behind it, raise `ThreadBusy`, or cancel it."""
+    tools: Collection[str] | None
+    """The only tools that this run may use."""
+    compensate: bool
+    """Undo the run's effects if it fails or is cancelled."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NewRun:
+    id: str
+    thread_id: str
+    graph: str
+    user: str | None
+    request_id: str | None
+    on_busy: OnBusy
+    options: dict[str, Any]
+    input_type: str
+    input: bytes
+
+
+def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
+    if unknown := given.keys() - RunOptions.__annotations__.keys():
+        raise UsageError(
+            f"A run has no option {min(unknown)!r}. It has {', '.join(RunOptions.__annotations__)}."
+        )
+    thread_id, user, request_id = (
+        None if (value := given.get(name)) is None else checked_name(name, value)
+        for name in ("thread_id", "user", "request_id")
+    )
+    if (on_busy := given.get("on_busy", "wait")) not in get_args(OnBusy):
+        raise UsageError(f"on_busy is one of {', '.join(get_args(OnBusy))}; got {on_busy!r}.")
+    options = step_limit(given.get("max_steps"))
+    if (tools := given.get("tools")) is not None:
+        if isinstance(tools, str):
+            raise UsageError(f"tools is a list of names: write [{tools!r}].")
+        options["tools"] = sorted(
+            checked_name("A tool's name", getattr(tool, "name", tool)) for tool in tools
+        )
+    if given.get("compensate"):
+        options["compensate"] = True
+    return NewRun(
+        id=new_id(),
+        thread_id=thread_id or (derived_id(graph, user, request_id) if request_id else new_id()),
+        graph=graph,
+        user=user,
+        request_id=request_id,
+        on_busy=on_busy,
+        options=options,
+        input_type=input[0],
+        input=input[1],
+    )
+
+
+def step_limit(max_steps: int | None) -> dict[str, Any]:
+    if checked_count("max_steps", max_steps) == 0:
+        raise UsageError("max_steps must be 1 or more.")
+    return {} if max_steps is None else {"max_steps": max_steps}

@@ -1,0 +1,121 @@
+"""Who may write to a thread, and the SQL that decides it."""
+
+from dataclasses import dataclass
+
+from threadkeep.database.journal import Write
+from threadkeep.database.pool import Sql, Transaction
+from threadkeep.database.process import is_dead
+from threadkeep.errors import NotFound
+
+_LEASE = "clock_timestamp() + %(lease)s * interval '1 second'"
+HOLDER = "CASE WHEN lease_until > clock_timestamp() THEN owner END"
+
+# The lock makes a takeover wait for a write that is under way, and the next write see the takeover.
+FENCE = """
+SELECT id AS thread_id, epoch, stopping FROM threadkeep_threads
+WHERE id = %(thread_id)s AND epoch = %(epoch)s FOR SHARE
+"""
+
+# Creates the thread, or takes it if it is idle. Every condition is on the row itself: after waiting for a
+# lock, Postgres checks the row again, but not other tables.
+TAKE_IDLE = f"""
+INSERT INTO threadkeep_threads AS t (id, graph, user_id, owner, lease_until, last_run)
+VALUES (%(thread_id)s, %(graph)s, %(user)s, %(owner)s, {_LEASE}, %(id)s)
+ON CONFLICT (id) DO UPDATE SET idle = false, stopping = false, updated_at = now(),
+    (epoch, owner, lease_until, last_run) = (excluded.epoch, excluded.owner, excluded.lease_until, excluded.last_run)
+WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.user_id = excluded.user_id)
+RETURNING *
+"""
+
+RELEASE = Write(
+    "release",
+    """
+    UPDATE threadkeep_threads t SET owner = NULL, lease_until = NULL, stopping = false,
+        idle = coalesce(t.last_run = (%(release)s::jsonb -> 0 ->> 'idle_after')::uuid, false) AND NOT t.stopping
+    FROM fence WHERE t.id = %(thread_id)s RETURNING idle
+    """,
+    returns="SELECT idle FROM release",
+)
+
+RENEW = f"""
+UPDATE threadkeep_threads SET lease_until = {_LEASE}
+WHERE id = ANY(%(threads)s) AND epoch = ANY(%(epochs)s) AND owner IS NOT NULL RETURNING epoch, stopping
+"""
+
+
+@dataclass(frozen=True)
+class Locked:
+    """A thread's row, held until the transaction ends. `holder` is its owner, if the lease still runs."""
+
+    id: str
+    graph: str
+    user: str | None
+    owner: str | None
+    holder: str | None
+    last_run: str | None
+
+
+def is_live(holder: str | None) -> bool:
+    return holder is not None and not is_dead(holder)
+
+
+async def create(sql: Sql, thread_id: str, graph: str, user: str | None) -> None:
+    await sql.rows(
+        """
+        INSERT INTO threadkeep_threads (id, graph, user_id) VALUES (%(id)s, %(graph)s, %(user)s)
+        ON CONFLICT DO NOTHING
+        """,
+        {"id": thread_id, "graph": graph, "user": user},
+    )
+
+
+async def lock(tx: Transaction, thread_id: str) -> Locked:
+    rows = await tx.rows(
+        f"""
+        SELECT id, graph, user_id AS user, owner, {HOLDER} AS holder, last_run
+        FROM threadkeep_threads WHERE id = %(id)s FOR UPDATE
+        """,
+        {"id": thread_id},
+    )
+    if not rows:
+        raise NotFound(f"No thread has the id {thread_id!r}.")
+    return Locked(**rows[0])
+
+
+async def is_held(sql: Sql, thread_id: str) -> bool:
+    rows = await sql.rows(
+        f"SELECT {HOLDER} AS holder FROM threadkeep_threads WHERE id = %(id)s", {"id": thread_id}
+    )
+    return bool(rows) and is_live(rows[0]["holder"])
+
+
+async def take(tx: Transaction, thread_id: str, owner: str, lease: float) -> int:
+    """Become the owner of a locked thread. Returns the new epoch."""
+    [row] = await tx.rows(
+        f"""
+        UPDATE threadkeep_threads SET epoch = DEFAULT, owner = %(owner)s, lease_until = {_LEASE},
+            stopping = false, idle = false, updated_at = now()
+        WHERE id = %(id)s RETURNING epoch
+        """,
+        {"id": thread_id, "owner": owner, "lease": lease},
+    )
+    return int(row["epoch"])
+
+
+async def note_run(tx: Transaction, thread_id: str, run_id: str, user: str | None) -> None:
+    await tx.rows(
+        """
+        UPDATE threadkeep_threads
+        SET last_run = %(run_id)s, user_id = coalesce(user_id, %(user)s), idle = false, updated_at = now()
+        WHERE id = %(id)s
+        """,
+        {"id": thread_id, "run_id": run_id, "user": user},
+    )
+
+
+async def stir(tx: Transaction, thread_id: str, *, stopping: bool = False) -> None:
+    """Mark that there is something to do. With `stopping`, the owner can start no more calls."""
+    await tx.rows(
+        "UPDATE threadkeep_threads SET idle = false, stopping = stopping OR %(stopping)s WHERE id = %(id)s",
+        {"id": thread_id, "stopping": stopping},
+    )

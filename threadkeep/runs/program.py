@@ -1,0 +1,73 @@
+"""A user's graph, with what an App needs to know about it."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langgraph.channels import LastValue
+from langgraph.graph import START, StateGraph
+
+from threadkeep.errors import UsageError
+from threadkeep.nodes.tools import CallsNode
+from threadkeep.state import AgentState
+from threadkeep.state._langgraph import TASKS
+from threadkeep.state.gate import Gate
+from threadkeep.state.node import Node
+from threadkeep.tools.tool import Tool
+
+
+class Program:
+    def __init__(self, graph: Any) -> None:
+        if not isinstance(graph, StateGraph) and not hasattr(graph, "channels"):
+            raise UsageError(f"An App runs LangGraph graphs; got {type(graph).__name__}.")
+        self.gate = Gate(graph)
+        self.graph = self.gate.graph
+        parts = list(_with_subgraphs(self.graph))
+        self.tools: dict[str, Tool[..., Any]] = {}
+        for part in parts:
+            for _, node in _nodes(part):
+                self.tools.update(node.tools if isinstance(node, CallsNode) else {})
+        self.has_breakpoints = any(
+            part.interrupt_before_nodes or part.interrupt_after_nodes for part in parts
+        )
+        self.has_start_step = START in self.graph.nodes
+        self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
+        self._own_nodes = {name for name, node in _nodes(self.graph) if isinstance(node, Node)}
+
+    def next_nodes(self, updated_channels: Iterable[str] | None) -> set[str]:
+        """The nodes that follow a step. `TASKS` stands for those that it sent work to."""
+        updated = list(updated_channels or ())
+        triggered = {node for channel in updated for node in self.graph.trigger_to_nodes.get(channel, ())}
+        return triggered | {TASKS} if TASKS in updated else triggered
+
+    def are_ours(self, nodes: set[str]) -> bool:
+        return nodes <= self._own_nodes
+
+    def output(self, values: Any) -> Any:
+        """A finished run's answer: the model's last words, or else the graph's output."""
+        if not hasattr(self.graph, "builder") or not isinstance(values, dict):
+            return values
+        messages = values.get("messages")
+        if messages and isinstance(messages[-1], AIMessage) and "messages" in self.graph.output_channels:
+            return (
+                values["structured_response"] if "structured_response" in values else str(messages[-1].text)
+            )
+        return {name: values[name] for name in self.graph.output_channels if name in values}
+
+
+def placeholder() -> Program:
+    """Stands in for a graph whose code this process does not have, so that its run can still be cancelled."""
+    return Program(StateGraph(AgentState).add_node("none", lambda state: None).add_edge(START, "none"))
+
+
+def _with_subgraphs(graph: Any) -> Iterator[Any]:
+    yield graph
+    for node in graph.nodes.values():
+        for subgraph in node.subgraphs:
+            if hasattr(subgraph, "channels"):
+                yield from _with_subgraphs(subgraph)
+
+
+def _nodes(graph: Any) -> Iterator[tuple[str, Any]]:
+    if builder := getattr(graph, "builder", None):
+        yield from ((name, spec.runnable) for name, spec in builder.nodes.items())

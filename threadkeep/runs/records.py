@@ -1,0 +1,224 @@
+"""All SQL on the runs table. A trigger there refuses an illegal move from one status to another."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic_core import to_json
+
+from threadkeep.database.codec import Codec
+from threadkeep.database.filters import listing
+from threadkeep.database.ids import id_range, only
+from threadkeep.database.journal import Write
+from threadkeep.database.pool import Sql, Transaction
+from threadkeep.errors import UsageError
+from threadkeep.runs import ownership
+from threadkeep.runs.options import NewRun
+from threadkeep.runs.run import RunRecord, Status, Usage
+
+_OWN = """r.id, r.thread_id, r.status, r.stop_reason, r.error, r.usage, r.steps, r.request_id, r.options, r.moves,
+    r.checkpoint_id, r.seq, r.undoing, r.crashes, r.epoch, coalesce(r.due_at <= clock_timestamp(), false) AS due"""
+_COLUMNS = f"{_OWN}, t.graph, t.user_id AS user"
+_FROM = "FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id"
+_OPEN = "(ended_at IS NULL OR undoing)"
+_EXPIRY = (
+    "SELECT min(expires_at) FROM threadkeep_requests WHERE thread_id = %(thread_id)s AND status = 'pending'"
+)
+_ASKING = "EXISTS (SELECT FROM threadkeep_requests WHERE thread_id = %(thread_id)s AND status = 'pending')"
+
+SPEND = Write(
+    "spend",
+    "UPDATE threadkeep_runs SET usage = %(spend)s::jsonb -> 0 FROM fence WHERE id = %(run_id)s",
+)
+# A decision that came while the run was under way has set `due_at`, and is not lost by pausing.
+STOP = Write(
+    "run",
+    f"""
+    UPDATE threadkeep_runs r SET usage = s.usage, steps = s.steps, undoing = s.undoing, crashes = 0,
+        checkpoint_id = s.checkpoint_id, error = s.error,
+        status = CASE WHEN s.status = 'awaiting_tool' AND {_ASKING} THEN 'awaiting_human' ELSE s.status END,
+        stop_reason = CASE s.status WHEN 'succeeded' THEN NULL ELSE coalesce(s.stop_reason, r.stop_reason) END,
+        due_at = CASE WHEN s.undoing THEN now()
+            WHEN s.status = 'awaiting_tool' THEN least(r.due_at, s.due_at, ({_EXPIRY})) END
+    FROM fence, jsonb_to_record(%(run)s::jsonb -> 0) s (status text, stop_reason text, error text, usage jsonb,
+        steps int, checkpoint_id text, undoing boolean, due_at timestamptz)
+    WHERE r.id = %(run_id)s RETURNING {_OWN}
+    """,
+    returns="SELECT to_jsonb(run) FROM run",
+)
+
+
+def record(row: dict[str, Any], codec: Codec) -> RunRecord:
+    moves = tuple((Status(status), datetime.fromisoformat(at)) for status, at in row["moves"])
+    typed: dict[str, Any] = {
+        "status": Status(row["status"]),
+        "usage": Usage(**row["usage"]),
+        "error": codec.load(row["error"]),
+    }
+    typed["moves"] = moves
+    return RunRecord(**row | typed)
+
+
+async def start_on_idle_thread(
+    sql: Sql, new: NewRun, owner: str, lease: float
+) -> tuple[RunRecord, bool] | None:
+    """Store the run and take its thread in one statement. Also says whether the thread has no checkpoint."""
+    rows = await sql.rows(
+        f"""
+        WITH t AS ({ownership.TAKE_IDLE}), r AS (
+            INSERT INTO threadkeep_runs (id, thread_id, status, input_type, input, options, epoch)
+            SELECT %(id)s, id, 'running', %(input_type)s, %(input)b, %(options)s, epoch FROM t RETURNING *)
+        SELECT {_COLUMNS}, t.created_at = now() AND NOT EXISTS (
+            SELECT FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '') AS empty
+        FROM r, t
+        """,
+        _params(new) | {"owner": owner, "lease": lease},
+    )
+    if not rows:
+        return None
+    empty = rows[0].pop("empty")
+    return record(rows[0], sql.codec), empty
+
+
+async def enqueue(tx: Transaction, new: NewRun, reserved: float) -> None:
+    """Store a queued run. For `reserved` seconds, only its caller may start it."""
+    await tx.rows(
+        """
+        INSERT INTO threadkeep_runs (id, thread_id, status, request_id, input_type, input, options, due_at)
+        VALUES (%(id)s, %(thread_id)s, 'queued', %(request_id)s, %(input_type)s, %(input)b, %(options)s,
+            now() + %(reserved)s * interval '1 second')
+        """,
+        _params(new) | {"reserved": reserved},
+    )
+
+
+async def reserve(sql: Sql, run_id: str, seconds: float) -> None:
+    await sql.rows(
+        """
+        UPDATE threadkeep_runs SET due_at = now() + %(seconds)s * interval '1 second'
+        WHERE id = %(id)s AND status = 'queued'
+        """,
+        {"id": run_id, "seconds": seconds},
+    )
+
+
+async def begin(
+    tx: Transaction, run: RunRecord, epoch: int, *, crashed: bool, options: dict[str, Any]
+) -> RunRecord:
+    """Mark the run as carried on by a new owner. An owner that died counts only if the run got no further."""
+    head = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = r.thread_id)"
+    counted = f""", checkpoint_id = {head},
+        crashes = CASE WHEN checkpoint_id IS DISTINCT FROM {head} THEN 1 ELSE crashes + 1 END"""
+    [row] = await tx.rows(
+        f"""
+        UPDATE threadkeep_runs r SET epoch = %(epoch)s, options = options || %(options)s,
+            status = CASE WHEN undoing THEN status ELSE 'running' END,
+            due_at = CASE WHEN undoing THEN now() END,
+            error = CASE WHEN undoing THEN error END,
+            stop_reason = CASE WHEN undoing OR status <> 'failed' THEN stop_reason END
+            {counted if crashed and not run.undoing else f", crashes = crashes + {int(crashed)}"}
+        WHERE id = %(id)s RETURNING {_OWN}
+        """,
+        {"id": run.id, "epoch": epoch, "options": to_json(options).decode()},
+    )
+    return record(row | {"graph": run.graph, "user": run.user}, tx.codec)
+
+
+async def wake(tx: Transaction, run_id: str, *, undo: bool = False) -> tuple[str, Status]:
+    """Make the run due. One that was compensated before, or with `undo`, is due to be compensated."""
+    [row] = await tx.rows(
+        """
+        UPDATE threadkeep_runs SET due_at = now(), undoing = CASE WHEN %(undo)s OR undoing IS NOT NULL THEN true END
+        WHERE id = %(id)s RETURNING thread_id, status
+        """,
+        {"id": run_id, "undo": undo},
+    )
+    return row["thread_id"], Status(row["status"])
+
+
+async def ask_to_stop(tx: Transaction, run_id: str, reason: str) -> Status | None:
+    """A queued run is cancelled here and now. Any other is cancelled by whoever owns it next."""
+    rows = await tx.rows(
+        """
+        UPDATE threadkeep_runs SET stop_reason = coalesce(stop_reason, %(reason)s), due_at = now(),
+            status = CASE status WHEN 'queued' THEN 'cancelled' ELSE status END
+        WHERE id = %(id)s AND ended_at IS NULL RETURNING status
+        """,
+        {"id": run_id, "reason": reason},
+    )
+    return Status(rows[0]["status"]) if rows else None
+
+
+async def input_of(sql: Sql, run_id: str) -> tuple[str, bytes]:
+    [row] = await sql.rows("SELECT input_type, input FROM threadkeep_runs WHERE id = %(id)s", {"id": run_id})
+    return row["input_type"], row["input"]
+
+
+async def get(sql: Sql, run_id: str) -> RunRecord:
+    """The run with this id, or with an id that starts so."""
+    found = await _select(sql, "WHERE r.id BETWEEN %(low)s AND %(high)s LIMIT 2", id_range("run", run_id))
+    return only("run", run_id, found)
+
+
+async def find(sql: Sql, run_id: str | None) -> RunRecord | None:
+    found = await _select(sql, "WHERE r.id = %(id)s", {"id": run_id})
+    return found[0] if found else None
+
+
+async def same_as(sql: Sql, new: NewRun) -> RunRecord | None:
+    """The run that an earlier try of this very request stored."""
+    rest = "WHERE r.id = %(id)s OR (thread_id = %(thread_id)s AND request_id = %(request_id)s)"
+    found = await _select(sql, rest, {"id": new.id, "thread_id": new.thread_id, "request_id": new.request_id})
+    return found[0] if found else None
+
+
+async def line(sql: Sql, thread_id: str) -> list[RunRecord]:
+    """The first few of the thread's runs that have something left to do, in order."""
+    return await _select(sql, f"WHERE thread_id = %(id)s AND {_OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
+
+
+async def stalled(sql: Sql, limit: int | None = None) -> list[RunRecord]:
+    """Runs that are first in their thread's line and could go on, but that no live process is carrying on."""
+    rows = await sql.rows(
+        f"""
+        SELECT {_COLUMNS}, {ownership.HOLDER} AS holder {_FROM}
+        WHERE (status = 'running' OR (due_at <= now() AND {_OPEN})) AND NOT EXISTS (
+            SELECT FROM threadkeep_runs WHERE thread_id = r.thread_id AND seq < r.seq AND {_OPEN})
+        ORDER BY seq + 0
+        """,
+        {},
+    )
+    return [record(row, sql.codec) for row in rows if not ownership.is_live(row.pop("holder"))][:limit]
+
+
+async def search(
+    sql: Sql,
+    *,
+    thread_id: str | None = None,
+    status: str | None = None,
+    after: int | None = None,
+    limit: int | None = None,
+    newest_first: bool = False,
+) -> list[RunRecord]:
+    equal: dict[str, object] = {"thread_id": thread_id, "status": status and checked_status(status).value}
+    return await _select(
+        sql, *listing(equal, after=after, limit=limit, newest_first=newest_first), prepare=False
+    )
+
+
+def checked_status(status: str) -> Status:
+    if status not in list(Status):
+        raise UsageError(f"A run's status is one of {', '.join(Status)}; got {status!r}.")
+    return Status(status)
+
+
+async def _select(
+    sql: Sql, rest: str, params: dict[str, Any], prepare: bool | None = None
+) -> list[RunRecord]:
+    return [
+        record(row, sql.codec)
+        for row in await sql.rows(f"SELECT {_COLUMNS} {_FROM} {rest}", params, prepare=prepare)
+    ]
+
+
+def _params(new: NewRun) -> dict[str, Any]:
+    return vars(new) | {"options": to_json(new.options).decode()}

@@ -1,0 +1,86 @@
+"""A run: one task in a thread."""
+
+import enum
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+
+class Status(enum.StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    AWAITING_TOOL = "awaiting_tool"
+    AWAITING_HUMAN = "awaiting_human"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    @property
+    def waiting(self) -> bool:
+        return self in (Status.AWAITING_TOOL, Status.AWAITING_HUMAN)
+
+    @property
+    def ended(self) -> bool:
+        return self in (Status.SUCCEEDED, Status.FAILED, Status.CANCELLED)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a run's model calls used. `input_tokens` includes the cached ones."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """A run as listings give it. `moves` holds each status that it has had, with the time."""
+
+    id: str
+    thread_id: str
+    graph: str
+    status: Status
+    user: str | None = None
+    stop_reason: str | None = None
+    error: str | None = None
+    usage: Usage = Usage()
+    steps: int = 0
+    request_id: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    moves: tuple[tuple[Status, datetime], ...] = field(default=(), repr=False)
+    checkpoint_id: str | None = field(default=None, repr=False)
+    seq: int = field(default=0, repr=False)
+    due: bool = field(default=False, repr=False)
+    undoing: bool | None = field(default=None, repr=False)
+    crashes: int = field(default=0, repr=False)
+    epoch: int | None = field(default=None, repr=False)
+
+    @property
+    def created_at(self) -> datetime:
+        return self.moves[0][1]
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.moves[-1][1] if self.status.ended else None
+
+    @property
+    def at_rest(self) -> bool:
+        """Whether the run has ended, or waits for something that has not happened yet."""
+        return (self.status.ended and not self.undoing) or (self.status.waiting and not self.due)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(RunRecord):
+    """A run with its thread's `state` as the run left it. `output` is its answer, once it has succeeded."""
+
+    output: Any = None
+    state: dict[str, Any] = field(default_factory=dict, repr=False)

@@ -1,0 +1,1 @@
+"""Tools, their effects, and the registry of every call."""

@@ -1,0 +1,139 @@
+"""Decides, once, what becomes of a call that a model asked for: refused, sent for approval, or ready."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+
+from threadkeep.approvals.requests import Request
+from threadkeep.database.codec import printable
+from threadkeep.database.ids import derived_id, new_id
+from threadkeep.models import calls_of
+from threadkeep.tools.outcomes import MAX_ERROR, plain, shortened
+from threadkeep.tools.registry import CallRecord
+from threadkeep.tools.scope import Scope, Site
+from threadkeep.tools.tool import Tool
+
+
+@dataclass
+class Asked:
+    """A call as the model wrote it. `refusal`, if set, is why it cannot run."""
+
+    id: str
+    provider_id: str
+    tool: str
+    args: dict[str, Any]
+    reasoning: str | None
+    refusal: str | None = None
+
+
+def unanswered(messages: Sequence[BaseMessage], thread_id: str, place: str) -> tuple[str | None, list[Asked]]:
+    """The id of the model's last reply, and those of its calls that have no result yet.
+
+    A call's id follows from the stored reply alone. A provider's call ids repeat and LangGraph's task ids
+    change, so neither is used. `place` helps to stand in for the id of a reply that has none.
+    """
+    answered = set()
+    for position in range(len(messages) - 1, -1, -1):
+        message = messages[position]
+        if isinstance(message, AIMessage):
+            calls = _asked_in(message, thread_id, message.id or f"{place} {position}")
+            return message.id, [call for call in calls if call.provider_id not in answered]
+        if isinstance(message, ToolMessage):
+            answered.add(message.tool_call_id)
+    return None, []
+
+
+def _asked_in(message: AIMessage, thread_id: str, reply: str) -> list[Asked]:
+    reasoning, seen, asked = _reasoning(message), Counter[str](), []
+    for call in calls_of(message):
+        name, args, refusal = str(call["name"]), call["args"], None
+        if not isinstance(args, dict):
+            args, refusal = (
+                {"unreadable": args},
+                str(call.get("error") or "The arguments are not valid JSON."),
+            )
+        what = json.dumps([name, args], sort_keys=True, default=str)
+        seen[what] += 1
+        call_id = derived_id(thread_id, reply, what, seen[what])
+        asked.append(Asked(call_id, call["id"] or call_id, name, args, reasoning, refusal))
+    return asked
+
+
+async def admit(
+    asked: Asked, tool: Tool[..., Any] | None, scope: Scope, site: Site, unsettled: Iterable[CallRecord]
+) -> tuple[CallRecord, Request | None]:
+    """The first record of a call, not yet stored, and its request if it needs approval."""
+    call = CallRecord(
+        id=asked.id,
+        key=asked.id,
+        thread_id=scope.thread_id,
+        run_id=scope.run_id,
+        step=scope.step,
+        tool=tool.name if tool else ascii(asked.tool[:64])[1:-1],
+        effect=tool.effect if tool else "read",
+        args=asked.args,
+        status="ready",
+        reasoning=asked.reasoning,
+        subgraph=site.subgraph,
+    )
+    if asked.refusal or tool is None:
+        return _refused(call, asked.refusal or "There is no such tool."), None
+    try:
+        parsed = tool.signature.parse(asked.args)
+    except Exception as error:  # a user's validator can raise anything
+        return _refused(call, f"Invalid arguments: {error}"), None
+    call = call.but(args=parsed.data)
+    for earlier in unsettled:
+        if earlier.tool == call.tool and earlier.status == "in_doubt":
+            return _refused(
+                call,
+                f"An earlier call of {call.tool} may have taken effect. A person must settle that first.",
+            ), None
+        if earlier.tool == call.tool and earlier.args == call.args:
+            call = call.but(key=earlier.key)
+    if tool.approval is None or not await tool.approval.applies(parsed.values):
+        return call, None
+    description = tool.approval.describe(parsed.values)
+    request = request_for(call, "approval", tool, description and printable(description))
+    return call.but(status="pending"), request
+
+
+def request_for(call: CallRecord, kind: Any, tool: Tool[..., Any] | None, description: str | None) -> Request:
+    """A request about a call. Whoever may approve a tool's calls may also settle its doubts."""
+    policy = tool.approval if tool else None
+    return Request(
+        id=new_id(),
+        thread_id=call.thread_id,
+        run_id=call.run_id,
+        kind=kind,
+        call_id=call.id,
+        tool=call.tool,
+        args=call.args,
+        description=description,
+        schema=tool.signature.schema if tool else None,
+        approvers=sorted(policy.approvers) if policy and policy.approvers is not None else None,
+        quorum=policy.quorum if policy and kind == "approval" else 1,
+    )
+
+
+def _refused(call: CallRecord, why: str) -> CallRecord:
+    args = plain(call.args)
+    return call.but(
+        status="failed",
+        error=shortened(why, MAX_ERROR),
+        args=args if isinstance(args, dict) else {"unreadable": args},
+    )
+
+
+def _reasoning(message: AIMessage) -> str | None:
+    """What the model said, or let us see it think, as it made its calls."""
+    if isinstance(message.content, str) and not message.additional_kwargs:
+        text = message.content
+    else:
+        blocks: list[Any] = message.content_blocks
+        text = "\n".join(filter(None, (block.get("reasoning") or block.get("text") for block in blocks)))
+    return shortened(text, MAX_ERROR) if text else None

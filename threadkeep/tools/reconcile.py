@@ -1,0 +1,66 @@
+"""Finds out what became of a "once" attempt whose outcome nobody recorded."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from threadkeep.database.process import is_dead, this_process
+from threadkeep.tools.attempt import call_for
+from threadkeep.tools.errors import NOT_APPLIED
+from threadkeep.tools.invoke import invoke
+from threadkeep.tools.outcomes import describe, plain
+from threadkeep.tools.registry import CallRecord
+from threadkeep.tools.scope import Scope
+from threadkeep.tools.tool import Tool
+
+TIMEOUT = 60
+
+_under_way: dict[object, str] = {}
+
+
+@contextmanager
+def under_way(call: CallRecord) -> Iterator[None]:
+    """Mark the time during which this process may be acting on the call."""
+    mark = object()
+    _under_way[mark] = call.id
+    try:
+        yield
+    finally:
+        del _under_way[mark]
+
+
+async def look_up(call: CallRecord, tool: Tool[..., Any] | None, scope: Scope, undone: Any) -> CallRecord:
+    """The call as "succeeded", as "ready" if it provably did not happen, and otherwise as "in_doubt"."""
+    if tool is None or tool.reconciler is None:
+        return _in_doubt(call, "The tool has no reconcile function to look it up.")
+    ask = partial(tool.reconciler, call_for(call, scope, None, undone))
+    try:
+        if (found := await asyncio.wait_for(invoke(ask), TIMEOUT)) is NOT_APPLIED:
+            # The order matters: only an answer given after the attempt was over, and had time to land, is final.
+            if not _is_over(call):
+                return _in_doubt(
+                    call, "Reconcile found no trace of it, but the attempt may still be running."
+                )
+            await asyncio.sleep(tool.settle)
+            found = await asyncio.wait_for(invoke(ask), TIMEOUT)
+    except Exception as error:
+        return _in_doubt(call, f"Reconcile failed: {describe(error)}")
+    if found is NOT_APPLIED:
+        return call.but(status="ready", error=None, unknown=False)
+    if found is None or found is False:
+        return _in_doubt(call, f"Reconcile returned {found}, which is neither a result nor NOT_APPLIED.")
+    return call.but(status="succeeded", output=plain(found), error=None, unknown=False, process=None)
+
+
+def _is_over(call: CallRecord) -> bool:
+    if call.process == this_process():
+        return call.id not in list(_under_way.values())
+    return call.process is not None and is_dead(call.process)
+
+
+def _in_doubt(call: CallRecord, why: str) -> CallRecord:
+    return call.but(
+        status="in_doubt", unknown=True, error=f"{call.error or 'It was cut off in mid-call.'} {why}"
+    )

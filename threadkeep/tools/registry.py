@@ -1,0 +1,181 @@
+"""The registry: one row for every call, and all SQL on that table."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from psycopg.rows import DictRow
+
+from threadkeep.database.codec import Codec
+from threadkeep.database.filters import listing
+from threadkeep.database.ids import id_range, only
+from threadkeep.database.journal import Row, Write
+from threadkeep.database.pool import Sql
+from threadkeep.errors import UsageError
+
+Effect = Literal["read", "idempotent", "once", "transaction"]
+CallStatus = Literal[
+    "pending",
+    "ready",
+    "started",
+    "succeeded",
+    "failed",
+    "timeout",
+    "rejected",
+    "withdrawn",
+    "in_doubt",
+    "compensated",
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallRecord:
+    """One call of a tool. `args` and `output` are JSON data; `key` is what the other system should be given."""
+
+    id: str
+    key: str
+    thread_id: str
+    run_id: str
+    step: int
+    tool: str
+    effect: Effect
+    args: dict[str, Any]
+    status: CallStatus
+    reasoning: str | None = None
+    output: Any = None
+    error: str | None = None
+    note: str | None = None
+    attempts: int = 0
+    latency_ms: float | None = None
+    undoes: str | None = None
+    subgraph: str | None = None
+    created_at: datetime | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    seq: int = 0
+    unknown: bool = False
+    untold: bool = False
+    process: str | None = None
+    version: int = 0
+
+    def but(self, **changes: Any) -> "CallRecord":
+        """A changed copy. `dataclasses.replace` takes ten times as long, on the path of every call."""
+        copy = object.__new__(CallRecord)
+        vars(copy).update(vars(self), **changes)
+        return copy
+
+
+CONTENT = ("args", "reasoning", "output", "error", "note")
+_SELECT = f"SELECT {', '.join(field.name for field in fields(CallRecord))} FROM threadkeep_calls"
+_LOOSE = "(status IN ('pending', 'ready', 'started') OR unknown OR untold)"
+
+# The owner's write. It replaces only the version that the owner saw, or repeats its own last write.
+SAVE = Write(
+    "calls",
+    """
+    INSERT INTO threadkeep_calls AS c (id, key, run_id, undoes, epoch, latency_ms, created_at, started_at,
+        ended_at, step, attempts, version, unknown, untold, thread_id, tool, effect, status, subgraph, process,
+        args, reasoning, output, error, note)
+    SELECT id, nullif(key, id), run_id, undoes, fence.epoch, latency_ms, began,
+        CASE WHEN attempts > 0 THEN began END,
+        CASE WHEN status NOT IN ('pending', 'ready', 'started', 'in_doubt') THEN now() END,
+        step, attempts, version, unknown, untold, fence.thread_id, tool, effect, status, subgraph, process,
+        args, reasoning, output, error, note
+    FROM fence, jsonb_populate_recordset(NULL::threadkeep_calls, %(calls)s),
+        LATERAL (SELECT now() - coalesce(latency_ms, 0) * interval '1 ms') t (began)
+    WHERE NOT (stopping AND status = 'started')
+    ON CONFLICT (id) DO UPDATE SET
+        (epoch, latency_ms, attempts, version, unknown, untold, status, process, output, error, note) =
+        (excluded.epoch, excluded.latency_ms, excluded.attempts, excluded.version, excluded.unknown,
+         excluded.untold, excluded.status, excluded.process, excluded.output, excluded.error, excluded.note),
+        started_at = coalesce(c.started_at, excluded.started_at),
+        ended_at = CASE WHEN excluded.ended_at IS NOT NULL THEN coalesce(c.ended_at, now()) END
+    WHERE c.version = excluded.version - 1 OR (c.version, c.epoch) = (excluded.version, excluded.epoch)
+    RETURNING id
+    """,
+    returns="SELECT string_agg(id::text, ' ') FROM calls",
+)
+
+
+def row(call: CallRecord, codec: Codec) -> Row:
+    """The call, for `SAVE`."""
+    return {k: codec.dump(v) if k in CONTENT else v for k, v in vars(call).items() if v is not None}
+
+
+def was_saved(call: CallRecord, result: DictRow) -> bool:
+    return call.id in (result[SAVE.name] or "")
+
+
+async def find(sql: Sql, call_id: str) -> CallRecord | None:
+    found = await _select(sql, " WHERE id = %(id)s", {"id": call_id})
+    return found[0] if found else None
+
+
+async def get(sql: Sql, call_id: str) -> CallRecord:
+    """The call with this id, or with an id that starts so."""
+    found = await _select(sql, " WHERE id BETWEEN %(low)s AND %(high)s LIMIT 2", id_range("call", call_id))
+    return only("call", call_id, found)
+
+
+async def search(
+    sql: Sql,
+    *,
+    thread_id: str | None = None,
+    run_id: str | None = None,
+    tool: str | None = None,
+    status: str | None = None,
+    after: int | None = None,
+    limit: int | None = None,
+    newest_first: bool = False,
+) -> list[CallRecord]:
+    if status is not None and status not in get_args(CallStatus):
+        raise UsageError(f"A call's status is one of {', '.join(get_args(CallStatus))}; got {status!r}.")
+    equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "tool": tool, "status": status}
+    return await _select(
+        sql, *listing(equal, after=after, limit=limit, newest_first=newest_first), prepare=False
+    )
+
+
+async def loose(sql: Sql, thread_id: str) -> list[CallRecord]:
+    """The thread's calls that are unfinished, of unknown outcome, or news to the model."""
+    found = await _select(sql, f" WHERE thread_id = %(thread_id)s AND {_LOOSE}", {"thread_id": thread_id})
+    return sorted(found, key=lambda call: call.seq)
+
+
+async def amend(sql: Sql, call: CallRecord) -> None:
+    """Store a change made by someone other than the owner, who must hold the thread's lock."""
+    await sql.rows(
+        """
+        UPDATE threadkeep_calls SET status = %(status)s, args = %(args)s, output = %(output)s, error = %(error)s,
+            note = %(note)s, unknown = %(unknown)s, untold = %(untold)s, latency_ms = %(latency_ms)s,
+            process = NULL, epoch = NULL, version = version + 1,
+            ended_at = CASE WHEN %(status)s <> 'ready' AND %(status)s <> 'pending' THEN now() END
+        WHERE id = %(id)s
+        """,
+        {**vars(call), **{name: sql.codec.dump(getattr(call, name)) for name in CONTENT}},
+    )
+
+
+async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:
+    """Close the thread's calls that have not started. The caller holds the thread's lock."""
+    await sql.rows(
+        """
+        UPDATE threadkeep_calls
+        SET status = 'withdrawn', error = %(error)s, epoch = NULL, version = version + 1, ended_at = now()
+        WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND undoes IS NULL
+        """,
+        {"thread_id": thread_id, "error": sql.codec.dump(reason)},
+    )
+
+
+async def _select(
+    sql: Sql, rest: str, params: dict[str, Any], prepare: bool | None = None
+) -> list[CallRecord]:
+    return [
+        CallRecord(
+            **found
+            | {name: sql.codec.load(found[name]) for name in CONTENT}
+            | {"key": found["key"] or found["id"]}
+        )
+        for found in await sql.rows(_SELECT + rest, params, prepare=prepare)
+    ]

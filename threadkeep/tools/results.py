@@ -1,0 +1,68 @@
+"""What the model and the state get from a call. It follows from the record alone, so a replay gives the same."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from langchain_core.messages import ToolMessage
+from pydantic_core import to_json
+
+from threadkeep.errors import UsageError
+from threadkeep.state import Lifecycle
+from threadkeep.tools.admission import Asked
+from threadkeep.tools.attempt import call_for
+from threadkeep.tools.registry import CallRecord
+from threadkeep.tools.scope import Scope, Site
+from threadkeep.tools.tool import Tool
+
+
+def result_message(asked: Asked, call: CallRecord | None) -> ToolMessage:
+    worked = call is not None and call.status == "succeeded"
+    return ToolMessage(
+        result_text(call) if call else "Not run: the run stopped first.",
+        id=asked.id,
+        tool_call_id=asked.provider_id,
+        name=call.tool if call else asked.tool,
+        status="success" if worked else "error",
+    )
+
+
+def result_text(call: CallRecord) -> str:
+    if call.status == "succeeded":
+        text = call.output if isinstance(call.output, str) else to_json(call.output).decode()
+    elif call.status == "compensated":
+        text = "It took effect, and has since been undone."
+    elif call.status == "in_doubt":
+        text = "It may or may not have taken effect. A person has been asked to check. Do not call it again."
+    elif call.unknown:
+        text = (
+            f"Error: {call.error} It may have taken effect. Calling it again with the same arguments is safe."
+        )
+    elif call.status in ("rejected", "withdrawn") or not call.attempts:
+        text = f"Not run. {call.error}"
+    else:
+        text = f"Error: {call.error}"
+    return f"[{call.note}]\n{text}" if call.note else text
+
+
+def state_updates(
+    call: CallRecord, tool: Tool[..., Any] | None, scope: Scope, site: Site | None
+) -> Iterator[tuple[str, Any]]:
+    if call.status != "succeeded" or tool is None:
+        return
+    if tool.moves_to:
+        yield phase_field(tool, tool.moves_to, scope)[0], tool.moves_to
+    if tool.updater:
+        yield from (tool.updater(call_for(call, scope, site, call.output)) or {}).items()
+
+
+def phase_field(tool: Tool[..., Any], phase: str, scope: Scope) -> tuple[str, Lifecycle]:
+    """The state field whose lifecycle has a phase that a tool names."""
+    found = [
+        (name, lifecycle) for name, lifecycle in scope.gate.lifecycles.items() if phase in lifecycle.phases
+    ]
+    if len(found) != 1:
+        raise UsageError(
+            f"The tool {tool.name!r} names the phase {phase!r}, which {len(found)} of the state's fields have in "
+            "their Lifecycle. Exactly one must."
+        )
+    return found[0]

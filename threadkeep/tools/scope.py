@@ -1,0 +1,88 @@
+"""What the nodes and tools of one run share. An App makes it, and passes it in the graph's config."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.runnables import RunnableConfig
+
+from threadkeep.approvals.inbox import Runs
+from threadkeep.approvals.questions import Questions
+from threadkeep.checkpointers.owned import OwnedSaver
+from threadkeep.database.journal import Journal
+from threadkeep.errors import UsageError
+from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINT_NS, NS_SEP
+from threadkeep.state.gate import Gate
+
+if TYPE_CHECKING:
+    from threadkeep.tools.executor import Executor
+    from threadkeep.tools.tool import Tool
+
+KEY = "__threadkeep"
+
+
+@dataclass(kw_only=True)
+class Scope:
+    thread_id: str
+    run_id: str
+    user: str | None
+    context: Any
+    options: Mapping[str, Any]
+    """The run's stored options, such as "tools" and "max_steps"."""
+    runs: Runs
+    gate: Gate
+    journal: Journal
+    saver: OwnedSaver
+    questions: Questions
+    tools: "dict[str, Tool[..., Any]]"
+    """Every tool known to be in the graph, for calls that are settled or undone outside their node."""
+    background: Callable[[Coroutine[Any, Any, Any]], None]
+    """Runs work that may outlast the run."""
+    spend: Callable[[Mapping[str, float]], None]
+    """Adds to the run's usage."""
+    emit: Callable[[object], None] | None = None
+    """Set when someone streams the run. It takes pieces of text and call records."""
+    step: int = 1
+    """The number, within the run, of the step that is under way."""
+    wake_at: datetime | None = None
+    """When the run should be woken, if it pauses."""
+    replies: dict[str, str] = field(default_factory=dict)
+    """Replies whose calls are known not to be in the registry yet, and the task that made each."""
+    unfinished_text: list[str] = field(default_factory=list)
+    executor: "Executor" = field(init=False)
+
+    @staticmethod
+    def of(config: RunnableConfig, node: str) -> "Scope":
+        scope: Scope | None = config.get("configurable", {}).get(KEY)
+        if scope is None:
+            raise UsageError(
+                f"{node} needs an App, which keeps its calls and approvals in Postgres. Run the graph with "
+                "App({'name': graph}).run('name', ...) rather than with invoke."
+            )
+        return scope
+
+    def show_text(self, text: str) -> None:
+        """Stream a piece of the reply that a model is writing."""
+        self.unfinished_text.append(text)
+        if self.emit:
+            self.emit(text)
+
+    def allows(self, tool: str) -> bool:
+        return "tools" not in self.options or tool in self.options["tools"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """The task in which a call is made."""
+
+    config: RunnableConfig
+    state: Mapping[str, Any]
+
+    @property
+    def task(self) -> str:
+        return str(self.config["configurable"][CONFIG_KEY_CHECKPOINT_NS])
+
+    @property
+    def subgraph(self) -> str | None:
+        return self.task.rpartition(NS_SEP)[0] or None

@@ -1,0 +1,171 @@
+"""`@tool`: a function that a model may call, and what its effect allows."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, get_args, overload
+
+from threadkeep.approvals.policy import Approval
+from threadkeep.errors import UsageError
+from threadkeep.tools.call import Call
+from threadkeep.tools.registry import Effect
+from threadkeep.tools.signature import Arguments, FunctionSignature, Signature
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Hook = TypeVar("Hook", bound=Callable[[Call], Any])
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+@dataclass(eq=False, kw_only=True)
+class Tool(Generic[P, R]):
+    """Made by `@tool`. Calling it calls the plain function, with no registry and no approval."""
+
+    fn: Callable[P, R]
+    name: str
+    description: str
+    signature: Signature = field(repr=False)
+    effect: Effect = "once"
+    approval: Approval | None = None
+    timeout: float | None = None
+    retries: int | None = None
+    backoff: float = 0.2
+    settle: float = 2.0
+    requires: Collection[str] = ()
+    moves_to: str | None = None
+    reconciler: Callable[[Call], Any] | None = None
+    updater: Callable[[Call], Mapping[str, Any] | None] | None = None
+    undo: "Tool[[Call], Any] | None" = None
+
+    def __post_init__(self) -> None:
+        if self.effect not in get_args(Effect):
+            raise UsageError(
+                f"effect is one of {', '.join(get_args(Effect))}; {self.name!r} has {self.effect!r}."
+            )
+        if self.approval is not None and not isinstance(self.approval, Approval):
+            raise UsageError(f"approval is True or an Approval(...); {self.name!r} has {self.approval!r}.")
+        for setting in ("timeout", "retries", "backoff", "settle"):
+            value = getattr(self, setting)
+            if value is not None and not (isinstance(value, int | float) and value >= 0):
+                raise UsageError(f"{setting} must be a number, zero or more; {self.name!r} has {value!r}.")
+        if inspect.isgeneratorfunction(self.fn) or inspect.isasyncgenfunction(self.fn):
+            raise UsageError(f"The tool {self.name!r} is a generator. A tool returns one result.")
+        self.requires = (self.requires,) if isinstance(self.requires, str) else tuple(self.requires)
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.fn(*args, **kwargs)
+
+    def reconcile(self, fn: Hook) -> Hook:
+        """Register how to look a "once" call up in the other system: `fn` returns its result or `NOT_APPLIED`."""
+        if self.effect != "once":
+            raise UsageError(
+                f"Only a 'once' tool is reconciled. {self.name!r} is {self.effect!r}, so it runs again."
+            )
+        self.reconciler = fn
+        return fn
+
+    def compensate(self, fn: Callable[[Call], Any]) -> "Tool[[Call], Any]":
+        """Register how to undo a call that succeeded. The undo has this tool's effect, and its own `reconcile`."""
+        if self.effect == "read":
+            raise UsageError(f"{self.name!r} only reads, so it has nothing to undo.")
+        self.undo = Tool(
+            fn=fn,
+            name=f"{self.name}.undo",
+            description="",
+            signature=_CallAlone(fn),
+            effect=self.effect,
+            timeout=self.timeout,
+            retries=self.retries,
+            backoff=self.backoff,
+            settle=self.settle,
+        )
+        return self.undo
+
+    def updates(self, fn: Hook) -> Hook:
+        """Register the state update that a successful call makes: `fn` returns a dict, as a node does.
+
+        It works from `call.args` and `call.output` alone, so it also serves a call that is answered from the
+        registry. It may be called more than once.
+        """
+        self.updater = fn
+        return fn
+
+
+class _CallAlone:
+    """The signature of an undo."""
+
+    def __init__(self, fn: Callable[[Call], Any]) -> None:
+        self.schema: dict[str, Any] = {}
+        self._names = list(inspect.signature(fn).parameters)[:1]
+
+    def parse(self, given: dict[str, Any]) -> Arguments:
+        return Arguments(given, given)
+
+    def bind(self, data: dict[str, Any], call: Call) -> dict[str, Any]:
+        return dict.fromkeys(self._names, call)
+
+
+class Options(TypedDict, total=False):
+    name: str
+    description: str
+    effect: Effect
+    approval: Approval | bool | None
+    timeout: float | None
+    retries: int | None
+    backoff: float
+    settle: float
+    requires: str | Collection[str]
+    moves_to: str | None
+
+
+@overload
+def tool(fn: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
+@overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(fn: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
+    """Make a tool of a function, sync or async. Its schema comes from its type hints and docstring.
+
+    Args:
+        effect: "read", "idempotent", "once" (the default) or "transaction". It says what may be done when
+            a call's outcome is not known.
+        approval: `True`, or an `Approval`, to make calls wait for a person.
+        timeout: Seconds for one attempt.
+        retries: Further attempts after any error. Left out, there are two, after a timeout or a dropped
+            connection alone. A "once" tool is tried again only when `reconcile` shows that nothing happened.
+        backoff: Seconds before the first retry. It doubles each time.
+        settle: Seconds for a request in flight to land, before `NOT_APPLIED` is believed.
+        requires: The `Lifecycle` phase, or phases, in which the tool may run.
+        moves_to: The phase that a successful call moves to.
+    """
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise UsageError(
+            f"@tool has no option {min(unknown)!r}. It has {', '.join(Options.__annotations__)}."
+        )
+    if fn is None:
+        return lambda fn: tool(fn, **options)
+    if not callable(fn):
+        raise UsageError(f"@tool takes its options by name, such as @tool(effect='read'); got {fn!r}.")
+    name = options.get("name") or getattr(fn, "__name__", "")
+    if not _NAME.fullmatch(name):
+        raise UsageError(f"A tool's name is 1 to 64 letters, digits, '_' or '-'; got {name!r}. Pass name=...")
+    signature = FunctionSignature(fn, name)
+    settings: dict[str, Any] = {"description": signature.description, **options, "name": name}
+    if isinstance(approval := settings.get("approval"), bool):
+        settings["approval"] = Approval() if approval else None
+    return Tool(fn=fn, signature=signature, **settings)
+
+
+def by_name(tools: Collection[object]) -> dict[str, Tool[..., Any]]:
+    """The tools that a node was given. A plain function counts as `@tool`."""
+    found: dict[str, Tool[..., Any]] = {}
+    if not isinstance(tools, Collection) or isinstance(tools, str):
+        raise UsageError("tools is a list of tools. Put this one in a list.")
+    for given in tools:
+        if not callable(given):
+            raise UsageError(f"{given!r} is not a tool. Decorate a function with @tool.")
+        made = given if isinstance(given, Tool) else tool(given)
+        if found.setdefault(made.name, made) is not made:
+            raise UsageError(f"Two tools are called {made.name!r}. Give one another name.")
+    return found
