@@ -2,13 +2,16 @@ import operator
 from typing import Annotated, TypedDict
 
 import pytest
-from langchain_core.messages import RemoveMessage
+from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Overwrite, RetryPolicy, Send
 from pydantic import Field
 
 from tests.state.graphs import cause, chain, go_on, parallel, wait, writes
+from tests.support import replies, results
+from threadkeep import Approval, UsageError, tool
+from threadkeep.graphs import agent
 from threadkeep.state import AgentState, Lifecycle, StateRefused, add, keep_last
 
 RETRY = RetryPolicy(initial_interval=0, jitter=False)
@@ -162,3 +165,31 @@ def test_a_nested_conversation_is_stored_in_linear_space(make_app, sql, checkpoi
     assert len(state["messages"]) == 40
     tables = "SELECT blob FROM checkpoint_blobs UNION ALL SELECT blob FROM checkpoint_writes"
     assert sql(f"SELECT sum(length(blob)) FROM ({tables}) stored")[0][0] < 4 * 20 * 2000
+
+
+def test_a_blocking_call_of_our_nodes_says_what_to_do(make_app):
+    child = agent(replies()).compile()
+    app = make_app(chain(AgentState, call=lambda state: child.invoke({"messages": "hi"})))
+    assert "ainvoke" in str(cause(UsageError, app.run, "g", "hi"))
+
+
+def test_a_nested_agent_pays_once_across_an_approval_and_a_refusal(make_app):
+    paid = []
+
+    @tool(approval=Approval())
+    def pay() -> str:
+        """Pay."""
+        paid.append(1)
+        return "paid"
+
+    child = agent(replies(AIMessage("", tool_calls=[{"id": "1", "name": "pay", "args": {}}])), tools=[pay])
+
+    def graph(other):
+        return parallel(Work, child=child.compile(), other=writes(other))
+
+    app = make_app(graph({"count": "many"}))
+    app.run("g", "hi", thread_id="t")
+    app.approvals.approve(app.approvals.pending()[0].id, by="ana")
+    assert cause(StateRefused, app.resume, "t").path == "count"
+    run = make_app(graph({"count": 1})).resume("t")
+    assert (paid, results(run), run.state["count"]) == ([1], ["paid"], 11)

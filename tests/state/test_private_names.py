@@ -33,6 +33,7 @@ def test_a_task_is_configured_as_the_gate_expects():
     graph.invoke({})
     for name in ("READ", "READ_STATE", "SEND", "RUNTIME", "TASK_ID", "CHECKPOINTER", "CHECKPOINT_MAP"):
         assert getattr(private, f"CONFIG_KEY_{name}") in seen
+    assert seen[private.CONFIG_KEY_READ].args[1].keys() == graph.channels.keys()
     scratchpad = seen[private.CONFIG_KEY_SCRATCHPAD]
     assert {f.name for f in dataclasses.fields(scratchpad) if f.name.endswith("counter")} == {
         "call_counter",

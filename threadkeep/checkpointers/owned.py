@@ -15,28 +15,44 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
     DeltaChannelHistory,
 )
+from langgraph.constants import START
 from psycopg import AsyncCursor
 from psycopg.rows import DictRow
 
 from threadkeep.checkpointers import order
 from threadkeep.checkpointers.drop_in import AsyncPostgresCheckpointer, Writes, config_of
-from threadkeep.checkpointers.tables import DROP_WRITES, WRITES, checkpoint_rows, write_rows
-from threadkeep.database.journal import Journal
+from threadkeep.checkpointers.tables import BLOBS, DROP_WRITES, WRITES, checkpoint_rows, write_rows
+from threadkeep.database.journal import Journal, Write
 from threadkeep.database.pool import Connection, Database
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.state._langgraph import (
     CONFIG_KEY_CHECKPOINT_MAP,
     CONFIG_KEY_RUNTIME,
     ERROR,
+    NS_END,
     RESUME,
     _DeltaSnapshot,
 )
 from threadkeep.state.errors import StateRefused
-from threadkeep.state.gate import Gate
+from threadkeep.state.gate import Gate, Previous
+from threadkeep.state.serde import boxed
 
 T = TypeVar("T")
 
 _borrowed: ContextVar[Connection] = ContextVar("connection")
+
+# Delete the checkpoints of subgraphs that have finished.
+_FORGET = [
+    Write(
+        f"forget_{table}",
+        f"""
+        DELETE FROM {table} t USING fence
+        WHERE t.thread_id = %(thread_id)s
+        AND t.checkpoint_ns = ANY (ARRAY(SELECT ns FROM jsonb_to_recordset(%(forget_{table})s) r (ns text)))
+        """,
+    )
+    for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+]
 
 
 class Reader(AsyncPostgresCheckpointer):
@@ -113,6 +129,9 @@ class OwnedSaver(Reader):
         self._preloaded = False
         self._heads: dict[str, str] = {}
         self._restarted: set[str] = set()
+        self._previous: dict[tuple[str, str], Previous] = {}
+        # For each checkpoint, the subgraphs under it that hold a copy of its transcript.
+        self._borrowers: dict[str, set[str]] = {}
         self._written: dict[tuple[str, str], list[tuple[Hashable, str]]] = {}
 
     async def preload(self, config: RunnableConfig, *, empty: bool) -> None:
@@ -130,8 +149,12 @@ class OwnedSaver(Reader):
         entered_by = getattr(place.get(CONFIG_KEY_RUNTIME), "execution_info", None)
         if entered_by and entered_by.node_attempt > 1:
             self._restarted.add(ns)
+        if entered_by and NS_END in ns and self.gate.borrows_transcript(ns):
+            self._borrowers.setdefault(entered_by.checkpoint_id, set()).add(ns)
         await self._journal.flush()
         saved = await super().aget_tuple(config)
+        if saved:
+            self._previous[ns, saved.checkpoint["id"]] = Previous.of(saved.checkpoint, saved.metadata)
         if saved and latest:
             self._heads[ns] = saved.checkpoint["id"]
         return saved and self._watcher.loaded(saved)
@@ -175,12 +198,15 @@ class OwnedSaver(Reader):
         # Nothing is copied from the config, as the stock saver would: it can hold tokens.
         kept: Any = dict(metadata)
         try:
-            self.gate.commit(ns, checkpoint, kept, new_versions)
+            passed = self.gate.commit(ns, checkpoint, kept, new_versions, self._previous.get((ns, parent)))
         except StateRefused:
             for key, _ in written:
                 self._journal.drop(WRITES, key)
             self._journal.add(DROP_WRITES, ns, {"ns": ns, "id": parent})
             raise
+        self._previous.pop((ns, parent), None)
+        self._previous[ns, checkpoint["id"]] = passed
+        self._drop_copies(ns, parent, checkpoint, kept)
         urgent = self._watcher.stepped(checkpoint, kept) if not ns else metadata["source"] != "input"
         # The checkpoint holds what the step wrote, except to delta channels, which are rebuilt from writes.
         deltas = kept.get("counters_since_delta_snapshot", ())
@@ -189,7 +215,8 @@ class OwnedSaver(Reader):
                 checkpoint["channel_values"].get(channel), _DeltaSnapshot
             ):
                 self._journal.drop(WRITES, key)
-        for write, rows in checkpoint_rows(self.serde, place, checkpoint, kept, new_versions).items():
+        stored: Any = {**checkpoint, "channel_values": boxed(checkpoint["channel_values"])}
+        for write, rows in checkpoint_rows(self.serde, place, stored, kept, new_versions).items():
             for key, row in rows.items():
                 self._journal.add(write, key, row)
         self._heads[ns] = checkpoint["id"]
@@ -199,6 +226,18 @@ class OwnedSaver(Reader):
         if urgent:
             await self._journal.flush()
         return saved
+
+    def _drop_copies(self, ns: str, parent: str, checkpoint: Checkpoint, metadata: dict[str, Any]) -> None:
+        """Keep no subgraph's copy of a transcript longer than a resume needs it. They would add up."""
+        finished = self._borrowers.pop(parent, ())
+        if metadata["source"] != "loop":
+            return
+        for child in finished:
+            for write in _FORGET:
+                self._journal.add(write, child, {"ns": child})
+        if ns and metadata["nodes"] == [START] and self.gate.borrows_transcript(ns):
+            # The subgraph's input, which this checkpoint has taken in.
+            self._journal.drop(BLOBS, (ns, START, checkpoint["versions_seen"][START][START]))
 
     async def confirm_saved(self, config: RunnableConfig, tool: str) -> None:
         """Refuse unless a restart would come back to this very task. Otherwise its call could be made twice."""

@@ -10,6 +10,7 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 from threadkeep.errors import UsageError
+from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINTER
 
 
 def as_mapping(state: Any) -> Any:
@@ -34,6 +35,12 @@ class Node(Runnable[Any, Any]):
         return await self.run(as_mapping(input), ensure_config(config))
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if hasattr(ensure_config(config)["configurable"].get(CONFIG_KEY_CHECKPOINTER), "gate"):
+            # A blocking call runs in a thread, which cancelling the run could not stop.
+            raise UsageError(
+                f"{self.get_name()} cannot be run by a blocking call. Add its graph as a node, or make the "
+                "calling node async and use `await graph.ainvoke(...)`."
+            )
         raise UsageError(
             f"{self.get_name()} needs an App. Run the graph with App({{'name': graph}}).run('name', ...)."
         )
