@@ -1,0 +1,1 @@
+"""One module for each topic. Each registers its commands with `frame.command`."""

@@ -1,0 +1,110 @@
+"""What a command is given: the shared options, and the App that they name."""
+
+import copy
+import os
+import re
+import shlex
+from contextlib import ExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from threadkeep.cli import output
+from threadkeep.errors import UsageError
+
+if TYPE_CHECKING:
+    from threadkeep.runs.app import App, AsyncApp
+
+APP_VARIABLE = "THREADKEEP_APP"
+
+
+class Cli:
+    """`target` is the text of `--app` or its variable, and `database` that of `--database`."""
+
+    def __init__(self, app: str | None, database: str | None, json: bool, closing: ExitStack) -> None:
+        self.target = app or os.environ.get(APP_VARIABLE) or None
+        self.database = database
+        self.json = json
+        self.way_on: tuple[str, ...] | None = None
+        """What to `suggest` if the command is stopped or fails."""
+        self._app_option = app
+        self._closing = closing
+
+    def open(self, *, graphs: bool = False, create: bool = False) -> "App":
+        """The user's App, or else one with no graphs. It is closed when the command ends.
+
+        `graphs` says that the command needs the user's code. Without `create`, a database that Threadkeep has
+        not used yet is an error, and is left untouched.
+        """
+        from threadkeep.runs.app import App
+
+        inner = self.open_async(graphs=graphs, create=create)
+        if not isinstance(app := self._loaded, App):
+            app = App(inner.host.graphs, None, inner.host.settings.lease, **inner.options)
+            app._inner.host.db.address = inner.host.db.address
+        return self._closing.enter_context(app)
+
+    def open_async(self, *, graphs: bool = False, create: bool = False) -> "AsyncApp":
+        """`open`, for a command with its own event loop, which must close it: use `async with`."""
+        from threadkeep.database.address import Address
+        from threadkeep.runs.app import App
+
+        if graphs and not self.target:
+            raise UsageError(
+                f"This command runs your code, so it needs --app MODULE:NAME (such as --app agent:app) "
+                f"or ${APP_VARIABLE}."
+            )
+        if isinstance(app := self._loaded, App):
+            app.close()  # its module may have used it
+        inner = app._inner if isinstance(app, App) else app
+        # The App itself is pointed elsewhere, so that tools which use it by name see the same database.
+        db, own = inner.host.db, inner.host.db.address
+        db.address = copy.copy(own) if self.database is None else Address(self.database)
+        db.address.create = create and inner.options.get("create", True)
+        self._closing.callback(setattr, db, "address", own)
+        return inner
+
+    def graph(self, name: str | None) -> str:
+        """The graph that was named, or else the App's only one."""
+        graphs = getattr(self._loaded, "_inner", self._loaded).host.graphs
+        if name is None and len(graphs) != 1:
+            raise UsageError(f"Say which graph with --graph. This App has: {', '.join(graphs) or 'none'}.")
+        return str(next(iter(graphs))) if name is None else name
+
+    def line(self, *words: str, graphs: bool = False) -> str:
+        """A command to paste, for the same App and database. `graphs` says that it needs the user's code."""
+        shared = []
+        if self._app_option or (graphs and not self.target):
+            shared += ["--app", self._app_option or "MODULE:NAME"]
+        if self.database is not None:
+            secret = re.search(r"password|://.*:.*@", self.database, re.DOTALL)
+            shared += ["--database", "URL" if secret else self.database]
+        # Options go first if there is a "--", after which everything is an argument.
+        ordered = [*shared, *words] if "--" in words else [*words, *shared]
+        return " ".join(["threadkeep", *map(_quoted, ordered)])
+
+    def suggest(self, what: str, *words: str, graphs: bool = False) -> None:
+        """Tell a person the next command. It goes to stderr, and is left out under `--json`."""
+        if not self.json:
+            output.note(f"{what}: {self.line(*words, graphs=graphs)}", dim=True)
+
+    def suggest_way_on(self) -> None:
+        if self.way_on:
+            self.suggest(*self.way_on)
+
+    @cached_property
+    def _loaded(self) -> "App | AsyncApp":
+        from threadkeep.cli.loading import load_app
+        from threadkeep.runs.app import App
+
+        return load_app(self.target) if self.target else App({})
+
+
+def argument(value: Any) -> tuple[str, ...]:
+    """The words that give an id as a command's last argument, even if it looks like an option."""
+    return ("--", str(value)) if str(value).startswith("-") else (str(value),)
+
+
+def _quoted(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
