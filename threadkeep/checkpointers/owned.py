@@ -242,9 +242,11 @@ class OwnedSaver(Reader):
     async def confirm_saved(self, config: RunnableConfig, tool: str) -> None:
         """Refuse unless a restart would come back to this very task. Otherwise its call could be made twice."""
         path: dict[str, str] = config["configurable"][CONFIG_KEY_CHECKPOINT_MAP]
+        # A `@task` has a namespace of its own, under its graph's checkpoint.
+        graphs = {id: ns for ns, id in reversed(path.items())}
         for _ in range(20):
             await asyncio.sleep(0)  # writes that LangGraph has yet to hand over
-            if all(self._heads.get(ns) == id and ns not in self._restarted for ns, id in path.items()):
+            if all(self._heads.get(ns) == id and ns not in self._restarted for id, ns in graphs.items()):
                 return
             await self._journal.flush()
         raise UsageError(

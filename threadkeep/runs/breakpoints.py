@@ -21,7 +21,7 @@ async def standing_at(graph: Any, config: RunnableConfig) -> dict[str, str]:
         stepped = snapshot.metadata and snapshot.metadata["source"] == "loop"
         if part.interrupt_after_nodes and stepped and snapshot.parent_config and (snapshot.next or path):
             place = config["configurable"] | snapshot.parent_config["configurable"]
-            ran = [task.name for task in (await graph.aget_state({"configurable": place})).tasks]
+            ran = [task.name for task in (await part.aget_state({"configurable": place})).tasks]
             pauses += [f"after {path}{name}" for name in _among(ran, part.interrupt_after_nodes)]
         if pauses:
             found[snapshot.config["configurable"]["checkpoint_id"]] = f"Paused {' and '.join(pauses)}."
