@@ -2,10 +2,20 @@
 
 from threadkeep.models.anthropic_messages import Anthropic
 from threadkeep.models.base import Model, Prompt, ToolSpec
-from threadkeep.models.errors import ContextOverflow, MissingKey, ModelError, ModelUnavailable, ReplyCutOff
+from threadkeep.models.budget import OverBudget
+from threadkeep.models.errors import (
+    ContextOverflow,
+    InvalidAnswer,
+    MissingKey,
+    ModelError,
+    ModelUnavailable,
+    Refused,
+    ReplyCutOff,
+)
 from threadkeep.models.fallback import Fallback
 from threadkeep.models.openai_chat import OpenAIChat
 from threadkeep.models.openai_responses import OpenAI
+from threadkeep.models.prices import Price
 from threadkeep.models.replies import StopReason, calls_of
 from threadkeep.models.resolve import ModelLike, resolve
 
@@ -13,6 +23,7 @@ __all__ = [
     "Anthropic",
     "ContextOverflow",
     "Fallback",
+    "InvalidAnswer",
     "MissingKey",
     "Model",
     "ModelError",
@@ -20,7 +31,10 @@ __all__ = [
     "ModelUnavailable",
     "OpenAI",
     "OpenAIChat",
+    "OverBudget",
+    "Price",
     "Prompt",
+    "Refused",
     "ReplyCutOff",
     "StopReason",
     "ToolSpec",

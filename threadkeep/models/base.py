@@ -7,6 +7,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
+from threadkeep.models.prices import UNLISTED, Listing, Price
+
 
 @dataclass(frozen=True)
 class ToolSpec:
@@ -45,10 +47,26 @@ class Model(ABC):
     """Turns a prompt into one finished reply."""
 
     name: str
+    price: Price | None = None
+    """Set it for a model that genai-prices does not know, or that you pay another price for."""
+    window: int | None = None
+    """How many tokens it can read, likewise."""
 
     @abstractmethod
     async def reply(self, prompt: Prompt) -> AIMessage:
         """Return a new message, or raise `ModelError`. An unfinished reply never holds a tool call."""
+
+    def listing(self) -> Listing:
+        """What genai-prices knows of it."""
+        return UNLISTED
+
+    def context_window(self) -> int | None:
+        return self.window or self.listing().window
+
+    def price_of(self, reply: AIMessage | None = None) -> Price | None:
+        """The price that applies to a reply. Without one, `None` means that some reply would have no price."""
+        usage = reply and reply.usage_metadata
+        return self.price or self.listing().price(usage["input_tokens"] if usage else 0)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

@@ -23,12 +23,33 @@ class ModelUnavailable(ModelError):
     """A rate limit, an outage or a broken connection outlasted the retries. A later try may work."""
 
 
-class ReplyCutOff(ModelError):
-    """The reply hit its token limit inside a tool call, or before any text. `partial` has text and usage."""
+class Unanswered(ModelError):
+    """The model replied, but not with an answer. `partial` has the text and usage."""
+
+    stop_reason: str
+    """What the run stores as the reason why it stopped."""
 
     def __init__(self, message: str, partial: AIMessage | None = None) -> None:
         super().__init__(message)
         self.partial = partial
+
+
+class ReplyCutOff(Unanswered):
+    """The reply hit its limit of output tokens."""
+
+    stop_reason = "length"
+
+
+class Refused(Unanswered):
+    """The model, or a content filter, declined."""
+
+    stop_reason = "refusal"
+
+
+class InvalidAnswer(Unanswered):
+    """None of the model's tries fitted the type that was asked for."""
+
+    stop_reason = "invalid_answer"
 
 
 class MissingKey(ModelError, UsageError):

@@ -5,7 +5,8 @@ from dataclasses import replace
 from langchain_core.messages import AIMessage
 
 from threadkeep.models.base import Model, Prompt
-from threadkeep.models.errors import ModelUnavailable
+from threadkeep.models.errors import ModelUnavailable, Unanswered
+from threadkeep.models.prices import Price
 from threadkeep.models.resolve import ModelLike, resolve
 
 
@@ -17,8 +18,20 @@ class Fallback(Model):
     """
 
     def __init__(self, first: ModelLike, *others: ModelLike) -> None:
-        self.models = [resolve(model) for model in (first, *others)]
+        self.models: list[Model] = []
+        for model in map(resolve, (first, *others)):
+            self.models += model.models if isinstance(model, Fallback) else [model]
         self.name = self.models[0].name
+
+    def context_window(self) -> int | None:
+        return self.window or min(filter(None, (m.context_window() for m in self.models)), default=None)
+
+    def price_of(self, reply: AIMessage | None = None) -> Price | None:
+        if self.price:
+            return self.price
+        if reply:
+            return self.models[reply.response_metadata.get("fallback", 0)].price_of(reply)
+        return self.models[0].price_of() if all(model.price_of() for model in self.models) else None
 
     async def reply(self, prompt: Prompt) -> AIMessage:
         on_text, shown = prompt.on_text, False
@@ -31,9 +44,16 @@ class Fallback(Model):
 
             prompt = replace(prompt, on_text=watch)
         errors = []
-        for model in self.models:
+        for place, model in enumerate(self.models):
+            mark = {"fallback": place} if place else {}
             try:
-                return await model.reply(prompt)
+                reply = await model.reply(prompt)
+                reply.response_metadata.update(mark)
+                return reply
+            except Unanswered as error:
+                if error.partial:
+                    error.partial.response_metadata.update(mark)
+                raise
             except ModelUnavailable as error:
                 if shown:
                     raise

@@ -14,6 +14,7 @@ from threadkeep.models.base import Model, Prompt, ToolSpec
 from threadkeep.models.errors import ContextOverflow, ModelError, ModelUnavailable, broken, failure
 from threadkeep.models.guard import check_allowed
 from threadkeep.models.history import History, IdRule, Pair
+from threadkeep.models.prices import Listing, listing
 from threadkeep.models.replies import StopReason, finished, read_call
 
 _STOP_FIELDS = ("stop_reason", "finish_reason", "stopReason", "done_reason", "status")
@@ -39,6 +40,9 @@ class LangChainModel(Model):
         self.name = f"langchain:{self._model_name}"
         self._history: History[list[BaseMessage]] = History(IdRule(r"[a-zA-Z0-9_-]{1,40}"))
         self._bound: tuple[tuple[ToolSpec, ...], Any] = ((), model)
+
+    def listing(self) -> Listing:
+        return listing(self._model_name)
 
     async def reply(self, prompt: Prompt) -> AIMessage:
         check_allowed(self.name)

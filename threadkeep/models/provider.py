@@ -23,6 +23,7 @@ from threadkeep.models.errors import MissingKey, ModelError, ModelUnavailable, b
 from threadkeep.models.guard import check_allowed
 from threadkeep.models.history import History, IdRule, Pair
 from threadkeep.models.layout import Draft
+from threadkeep.models.prices import Listing, Price, listing
 from threadkeep.models.replies import finished
 from threadkeep.models.wire import Json, encode
 
@@ -62,7 +63,15 @@ class Provider(Model):
     assembler: ClassVar[Callable[[], Assembler]]
     request_options: ClassVar[Json] = {}
 
-    def __init__(self, model: str, *, client: Any = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        model: str,
+        *,
+        client: Any = None,
+        price: Price | None = None,
+        window: int | None = None,
+        **settings: Any,
+    ) -> None:
         """`client` is the SDK's async client, or a function that makes one for each event loop.
 
         `api_key`, `base_url`, `timeout`, `max_retries`, `extra_headers` and `extra_query` go to the SDK. Any
@@ -72,7 +81,14 @@ class Provider(Model):
             raise UsageError(f"{type(self).__name__} needs a model's name, as in '{self.api}:NAME'.")
         self.model = model.strip()
         self.name = f"{self.api}:{self.model}"
+        if not isinstance(price, Price | None) or not isinstance(window, int | None):
+            raise UsageError(
+                f"For {self.name}, price is a Price(input, output) and window a number of tokens."
+            )
+        self.price, self.window = price, window
         self._connection = _take(settings, "api_key", "base_url")
+        url = self._connection.get("base_url") or getattr(client, "base_url", None)
+        self._url = str(url or os.environ.get(f"{self.sdk.upper()}_BASE_URL", ""))
         if client is not None and self._connection:
             raise UsageError(f"{self.name} has a client, so set its api_key and base_url on that client.")
         options = _take(settings, *_OPTIONS)
@@ -108,6 +124,9 @@ class Provider(Model):
     @abstractmethod
     def _make_client(self, sdk: Any, **arguments: Any) -> Any:
         """A new client, or `MissingKey`."""
+
+    def listing(self) -> Listing:
+        return listing(self.model, self.sdk, self._url)
 
     async def reply(self, prompt: Prompt) -> AIMessage:
         check_allowed(self.name)

@@ -1,0 +1,68 @@
+"""What a run has used, against the limits that it was given."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from threadkeep.errors import ThreadkeepError
+
+_UNITS = {"max_tokens": "{:,} tokens", "max_cost": "${:g}", "max_seconds": "{:g} seconds"}
+
+
+class OverBudget(ThreadkeepError):
+    """The run has used up one of its limits, or cannot be held to one."""
+
+    def __init__(self, message: str, stop_reason: str = "") -> None:
+        super().__init__(message)
+        self.stop_reason = stop_reason
+
+
+class Budget:
+    """`used` has the fields of `Usage`. `save` is given them after each change, to store with the step."""
+
+    def __init__(
+        self, options: Mapping[str, Any], used: dict[str, float], save: Callable[[dict[str, float]], None]
+    ) -> None:
+        self.limits: dict[str, float] = {name: options[name] for name in _UNITS if name in options}
+        self._used = used
+        self._save = save
+        self._began = time.monotonic() - used["seconds"]
+
+    @property
+    def used(self) -> dict[str, float]:
+        used = self._used | {"seconds": round(time.monotonic() - self._began, 6)}
+        return {name: amount for name, amount in used.items() if amount}
+
+    def spend(self, used: Mapping[str, float]) -> None:
+        """Add the usage of a model call, or of another run. Time is this run's own."""
+        for name, amount in used.items():
+            self._used[name] += amount
+        self._save(self.used)
+
+    def left(self) -> dict[str, float]:
+        """What remains of each limit, by the name of its option."""
+        used = {
+            "max_tokens": self._used["input_tokens"] + self._used["output_tokens"],
+            "max_cost": self._used["cost"],
+            "max_seconds": time.monotonic() - self._began,
+        }
+        return {name: limit - used[name] for name, limit in self.limits.items()}
+
+    def after_step(self) -> bool:
+        """Whether the run must stop here."""
+        if "max_seconds" in self.limits:
+            self.spend({})
+        return self._reached() is not None
+
+    def check(self) -> None:
+        if name := self._reached():
+            raise self.over(name)
+
+    def over(self, name: str) -> OverBudget:
+        limit = _UNITS[name].format(self.limits[name])
+        return OverBudget(f"It reached its limit of {limit}. Resume it with a higher {name}.", name)
+
+    def _reached(self) -> str | None:
+        if not self.limits:
+            return None
+        return next((name for name, left in self.left().items() if left <= 0), None)

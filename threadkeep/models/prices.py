@@ -1,0 +1,83 @@
+"""What a model costs and how much it can read, from the data that ships with genai-prices."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from langchain_core.messages import UsageMetadata
+
+from threadkeep.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens. Cached tokens cost as much as other input, unless given."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, rate in vars(self).items():
+            if not (rate is None and "cache" in name) and not (isinstance(rate, int | float) and rate >= 0):
+                raise UsageError(f"A price's {name} is a number of dollars, zero or more; got {rate!r}.")
+
+    def of(self, usage: UsageMetadata) -> float:
+        cache = usage.get("input_token_details", {})
+        total = usage["input_tokens"] * self.input + usage["output_tokens"] * self.output
+        if self.cache_read is not None:
+            total += cache.get("cache_read", 0) * (self.cache_read - self.input)
+        if self.cache_write is not None:
+            total += cache.get("cache_creation", 0) * (self.cache_write - self.input)
+        return total / 1e6
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A model's entry. `tiers` holds each price with the input size above which it applies, highest first."""
+
+    window: int | None = None
+    tiers: tuple[tuple[int, Price], ...] = ()
+
+    def price(self, input_tokens: int) -> Price | None:
+        for above, price in self.tiers:
+            if input_tokens > above:
+                return price
+        return None
+
+
+UNLISTED = Listing()
+
+
+def listing(model: str, provider: str | None = None, url: str | None = None) -> Listing:
+    """Today's entry for a model at the provider that serves `url`, or else at `provider`."""
+    # The library's own calculation would cost a tenth of a round. Some prices follow the time of day.
+    return _listing(model, provider, url, int(time.time() // 900))
+
+
+@lru_cache(maxsize=256)
+def _listing(model: str, provider: str | None, url: str | None, _quarter_hour: int) -> Listing:
+    from genai_prices.data_snapshot import get_snapshot
+
+    for place in [(None, url)] * bool(url) + [(provider, None)]:
+        try:
+            _, found = get_snapshot().find_provider_model(model, None, *place)
+        except LookupError:
+            continue
+        prices = vars(found.get_prices(datetime.now(UTC)))
+        rates = [prices.get(f"{kind}_mtok") for kind in ("input", "output", "cache_read", "cache_write")]
+        if rates[0] is None or rates[1] is None:
+            return Listing(found.context_window)
+        starts = {-1, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))}
+        tiers = ((above, Price(*(_rate(rate, above) for rate in rates))) for above in sorted(starts)[::-1])
+        return Listing(found.context_window, tuple(tiers))
+    return UNLISTED
+
+
+def _rate(rate: Any, above: int) -> Any:
+    if hasattr(rate, "tiers"):
+        rate = next((tier.price for tier in reversed(rate.tiers) if tier.start <= above), rate.base)
+    return None if rate is None else float(rate)
