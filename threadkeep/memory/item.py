@@ -1,0 +1,136 @@
+"""What a memory is, whose it is, and what may be stored as one."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, get_args
+
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from threadkeep.database.ids import checked_name, new_id
+from threadkeep.errors import ThreadkeepError, UsageError
+
+Kind = Literal["episodic", "semantic", "procedural"]
+Source = Literal["user", "tool", "model"]
+Reach = Literal["user", "thread", "shared"]
+
+ROOT = "threadkeep"
+MAX_CHARACTERS = 4_000
+MAX_DEPTH = 32
+
+
+class EmbedderError(ThreadkeepError):
+    """The embedder failed, or its vectors cannot be used."""
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """Something that outlives its thread. Once forgotten, it has neither text nor data."""
+
+    id: str
+    seq: int
+    kind: Kind
+    scope: Reach
+    user: str | None
+    text: str | None
+    data: dict[str, Any] | None
+    source: Source
+    thread_id: str | None
+    call_id: str | None
+    created_at: datetime
+    forgotten_at: datetime | None
+    forgotten_by: str | None
+
+
+def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a `Memory`."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **TypeAdapter(Memory).json_schema()}
+
+
+class Owner(NamedTuple):
+    scope: Reach
+    name: str
+
+    @classmethod
+    def of(cls, user: str | None, thread_id: str) -> "Owner":
+        """Whose memories a run has. With no user, the thread keeps its own."""
+        return cls("thread", thread_id) if user is None else cls("user", user)
+
+    @property
+    def prefix(self) -> str:
+        """Its namespace as the store writes it. A label cannot hold a period."""
+        label = self.name.replace("%", "%25").replace(".", "%2E")
+        return f"{ROOT}.memories.{self.scope}.{label}"
+
+
+SHARED = Owner("shared", "all")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """A memory that is fit to store."""
+
+    text: str | None = None
+    data: dict[str, Any] | None = None
+    kind: Kind = "semantic"
+    source: Source = "user"
+    thread_id: str | None = None
+    call_id: str | None = None
+    id: str = field(default_factory=new_id)
+
+    def __post_init__(self) -> None:
+        one_of("kind", self.kind, Kind)
+        one_of("source", self.source, Source)
+        if self.thread_id is not None:
+            object.__setattr__(self, "thread_id", checked_name("thread_id", self.thread_id))
+        if not isinstance(self.text, str | None) or not isinstance(self.data, dict | None):
+            raise UsageError("A memory's text is a string, and its data is a dict.")
+        if not (self.text or "").strip() and not self.data:
+            raise UsageError("A memory needs some text or data. Nothing was stored.")
+        size = len(self.text or "")
+        for part in _leaves(self.data):
+            if (size := size + len(part) + 1) > MAX_CHARACTERS:
+                break
+        if size > MAX_CHARACTERS:
+            raise UsageError(
+                f"A memory holds at most {MAX_CHARACTERS:,} characters. Shorten it, or split it."
+            )
+        if any(c == "\0" or "\ud800" <= c <= "\udfff" for c in set(searchable(self))):
+            raise UsageError("A memory cannot hold a NUL or half of a surrogate pair. Take it out.")
+
+
+def searchable(memory: Memory | Draft) -> str:
+    """The text, with the data's keys and values."""
+    return " ".join(filter(None, (memory.text, *_leaves(memory.data))))
+
+
+def one_of(what: str, value: object, choices: Any) -> None:
+    if value not in get_args(choices):
+        raise UsageError(f"{what} is one of {', '.join(get_args(choices))}; got {value!r}.")
+
+
+def _leaves(value: Any, depth: int = 0) -> Iterator[str]:
+    if depth > MAX_DEPTH:
+        raise UsageError(f"A memory's data may be nested {MAX_DEPTH} deep at most.")
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        yield ""
+        for key, inner in value.items():
+            yield key
+            yield from _leaves(inner, depth + 1)
+    elif isinstance(value, list):
+        yield ""
+        for inner in value:
+            yield from _leaves(inner, depth + 1)
+    elif isinstance(value, str):
+        yield value
+    elif value is None:
+        yield from [""] if depth else ()
+    elif isinstance(value, int | float) and abs(value) < 1e308:
+        yield json.dumps(value)
+    else:
+        raise UsageError(
+            f"A memory's data must be plain JSON, with finite numbers and string keys; a {type(value).__name__} "
+            "in it is not. Convert it first."
+        )

@@ -1,0 +1,290 @@
+"""Memories' rows: ours, and their items in LangGraph's `store` table. Writers hold the owner's row."""
+
+import json
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from psycopg.rows import DictRow
+from pydantic_core import to_json
+
+from threadkeep.database.codec import Codec
+from threadkeep.database.filters import listing
+from threadkeep.database.ids import id_range, only
+from threadkeep.database.pool import Params, Sql
+from threadkeep.memory import words
+from threadkeep.memory.item import Draft, Memory, Owner, searchable
+from threadkeep.memory.sealing import encrypts, seal, unseal
+from threadkeep.memory.terms import terms
+
+BATCH = 200
+
+_FROM = "threadkeep_memories m JOIN threadkeep_memory_owners o ON o.id = m.owner"
+_SELECT = f"""
+SELECT m.id, seq, kind, scope, name, source, thread_id, call_id, created_at, forgotten_at, forgotten_by,
+    owner, slot, digest FROM {_FROM}
+"""
+_LOCK = """
+INSERT INTO threadkeep_memory_owners AS o (scope, name, secret, sealed)
+VALUES (%(scope)s, %(name)s, %(secret)s, %(sealed)s)
+ON CONFLICT (scope, name) DO UPDATE SET slots = o.slots RETURNING *
+"""
+_INSERT = """
+WITH r AS (
+    SELECT * FROM jsonb_to_recordset(%(rows)s) r (id uuid, slot integer, kind text, source text, thread_id text,
+        call_id uuid, digest bigint, words bigint[], value jsonb)
+), counted AS (
+    UPDATE threadkeep_memory_owners SET slots = greatest(slots, (SELECT max(slot) + 1 FROM r)) WHERE id = %(owner)s
+), items AS (
+    INSERT INTO store (prefix, key, value) SELECT %(prefix)s, id::text, value FROM r
+    ON CONFLICT (prefix, key) DO UPDATE SET value = excluded.value
+)
+INSERT INTO threadkeep_memories (id, owner, slot, kind, source, thread_id, call_id, digest, words, created_at)
+SELECT id, %(owner)s, slot, kind, source, thread_id, call_id, digest, words, now() FROM r ORDER BY slot
+ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, words = excluded.words, embedder = NULL
+"""
+_KEYS = "unnest(%(prefixes)s::text[], %(keys)s::text[]) k (prefix, key)"
+_FORGET = """
+UPDATE threadkeep_memories SET forgotten_at = now(), forgotten_by = %(by)s,
+    digest = NULL, words = NULL, embedder = NULL, vector = NULL
+WHERE id = ANY(%(ids)s::uuid[]) AND forgotten_at IS NULL
+"""
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """An owner's row."""
+
+    id: int
+    owner: Owner
+    secret: bytes
+    slots: int
+
+
+async def shelves(db: Sql, owners: Sequence[Owner]) -> list[Shelf]:
+    """The rows of those owners that have any memory, in the order given."""
+    rows = await db.rows(
+        """
+        SELECT o.* FROM unnest(%(scopes)s::text[], %(names)s::text[]) WITH ORDINALITY k (scope, name, place)
+        JOIN threadkeep_memory_owners o USING (scope, name) ORDER BY place
+        """,
+        {"scopes": [owner.scope for owner in owners], "names": [owner.name for owner in owners]},
+    )
+    return [_shelf(row, db.codec) for row in rows]
+
+
+async def add(tx: Sql, owner: Owner, drafts: Sequence[Draft]) -> list[str]:
+    """Store the drafts, and return their ids. One that repeats a memory gets that memory's id."""
+    shelf = await _lock(tx, owner)
+    digests = [_digest(shelf, draft) for draft in drafts]
+    rows = await tx.rows(
+        f"{_SELECT} WHERE m.id = ANY(%(ids)s::uuid[]) OR digest = ANY(%(digests)s::bigint[])",
+        {"ids": [draft.id for draft in drafts], "digests": digests},
+        prepare=False,
+    )
+    stored, live = {row["id"] for row in rows}, {m.id for m in await _memories(tx, rows)}
+    known = {row["digest"]: row["id"] for row in rows if row["id"] in live and row["owner"] == shelf.id}
+    ids, new = [], list[Draft]()
+    for draft, digest in zip(drafts, digests, strict=True):
+        if draft.id not in stored and digest not in known:
+            known[digest] = draft.id
+            new.append(draft)
+        ids.append(draft.id if draft.id in stored else known[digest])
+    await _write(tx, shelf, dict(enumerate(new, shelf.slots)))
+    return ids
+
+
+async def read(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> list[Memory]:
+    """Those of `owners`' memories that have these whole ids, forgotten ones too, oldest first."""
+    return await _memories(db, [row for row in await _rows(db, ids) if _owner(row) in owners])
+
+
+async def get(db: Sql, id: str, owners: Collection[Owner] | None = None) -> Memory:
+    """By its id or the start of it. One that is not among `owners`' is not found."""
+    rows = await db.rows(f"{_SELECT} WHERE m.id BETWEEN %(low)s AND %(high)s", id_range("memory", id))
+    rows = [row for row in rows if owners is None or _owner(row) in owners]
+    return only("memory", id, await _memories(db, rows))
+
+
+async def at(db: Sql, places: Sequence[tuple[int, int]]) -> list[Memory]:
+    """The memories in these owners' slots, in that order."""
+    rows = await db.rows(
+        f"""
+        SELECT found.* FROM unnest(%(owners)s::bigint[], %(slots)s::integer[]) WITH ORDINALITY k (o, s, place),
+        LATERAL ({_SELECT} WHERE owner = k.o AND slot = k.s AND forgotten_at IS NULL LIMIT 1) found ORDER BY place
+        """,
+        {"owners": [owner for owner, _ in places], "slots": [slot for _, slot in places]},
+    )
+    return await _memories(db, rows)
+
+
+async def owners_of(db: Sql, ids: Collection[str]) -> dict[str, Owner]:
+    return {row["id"]: _owner(row) for row in await _rows(db, ids)}
+
+
+async def search(
+    db: Sql,
+    *,
+    user: str | None = None,
+    scope: str | None = None,
+    kind: str | None = None,
+    thread_id: str | None = None,
+    forgotten: bool = False,
+    after: int | None = None,
+    limit: int | None = None,
+    newest_first: bool = False,
+) -> list[Memory]:
+    tail, params = listing(
+        {"name": user, "scope": scope, "kind": kind, "thread_id": thread_id},
+        "forgotten_at IS NOT NULL" if forgotten else "forgotten_at IS NULL",
+        *([] if user is None else ["scope = 'user'"]),
+        after=after,
+        limit=limit,
+        newest_first=newest_first,
+    )
+    return await _memories(db, await db.rows(_SELECT + tail, params, prepare=False))
+
+
+async def forget(tx: Sql, ids: Collection[str], by: str | None) -> None:
+    """Delete what the memories say, with their words and vectors. Their ids stay, for threads that cite them."""
+    params = {"ids": list(ids), "by": by}
+    await tx.rows(
+        f"SELECT FROM {_FROM} WHERE m.id = ANY(%(ids)s::uuid[]) ORDER BY o.id FOR NO KEY UPDATE OF o",
+        params,
+        prepare=False,
+    )
+    if owners := await owners_of(tx, ids):
+        await words.remove(tx, list(ids))
+        await _delete_items(tx, owners)
+        await tx.rows(_FORGET, params, prepare=False)
+
+
+async def erase_user(tx: Sql, user: str) -> None:
+    """Leave no trace of a user's memories."""
+    await _erase_owners(tx, "user", [user])
+
+
+async def erase_threads(tx: Sql, thread_ids: Collection[str]) -> None:
+    """Erase the memories that came from these threads. A bare id stays of each that other threads may cite."""
+    params = {"threads": list(thread_ids)}
+    await _erase_owners(tx, "thread", thread_ids)
+    rows = await tx.rows(
+        "UPDATE threadkeep_memories SET thread_id = NULL, call_id = NULL WHERE thread_id = ANY(%(threads)s) "
+        "RETURNING id",
+        params,
+    )
+    await forget(tx, [row["id"] for row in rows], None)
+
+
+async def _erase_owners(tx: Sql, scope: str, names: Collection[str]) -> None:
+    rows = await tx.rows(
+        "DELETE FROM threadkeep_memory_owners WHERE scope = %(scope)s AND name = ANY(%(names)s) RETURNING *",
+        {"scope": scope, "names": list(names)},
+    )
+    if rows:
+        await words.clear(tx, [row["id"] for row in rows])
+        prefixes = [_owner(row).prefix for row in rows]
+        await tx.rows("DELETE FROM store WHERE prefix = ANY(%(prefixes)s)", {"prefixes": prefixes})
+
+
+async def _lock(tx: Sql, owner: Owner) -> Shelf:
+    fresh = {**owner._asdict(), "secret": tx.codec.dump(secrets.token_hex(32)), "sealed": encrypts(tx.codec)}
+    [row] = await tx.rows(_LOCK, fresh)
+    if row["sealed"] or not fresh["sealed"]:
+        return _shelf(row, tx.codec)
+    # Encryption has been turned on. Words hashed under the old, readable secret could be guessed.
+    [row] = await tx.rows(
+        "UPDATE threadkeep_memory_owners SET secret = %(secret)s, sealed = true WHERE id = %(id)s RETURNING *",
+        fresh | {"id": row["id"]},
+    )
+    shelf = _shelf(row, tx.codec)
+    await words.clear(tx, [shelf.id])
+    for start in range(0, shelf.slots, BATCH):
+        rows = await tx.rows(
+            f"{_SELECT} WHERE owner = %(id)s AND slot >= %(start)s AND slot < %(end)s AND forgotten_at IS NULL",
+            {"id": shelf.id, "start": start, "end": start + BATCH},
+        )
+        slots, old = {row["id"]: row["slot"] for row in rows}, await _memories(tx, rows)
+        await _delete_items(tx, dict.fromkeys(slots, owner))  # and with them, their readable vectors
+        await _write(tx, shelf, {slots[memory.id]: memory for memory in old})
+    return shelf
+
+
+async def _write(tx: Sql, shelf: Shelf, by_slot: dict[int, Any]) -> None:
+    rows = []
+    for slot, memory in by_slot.items():
+        about = {name: getattr(memory, name) for name in ("id", "kind", "source", "thread_id", "call_id")}
+        found_by = [*terms(searchable(memory)), words.kind_term(memory.kind)]
+        content = seal(tx.codec, {"text": memory.text, "data": memory.data})
+        rows.append(
+            {
+                **about,
+                "slot": slot,
+                "digest": _digest(shelf, memory),
+                "words": [words.hashed(shelf.secret, term) for term in found_by],
+                "value": about | _whose(shelf.owner) | content,
+            }
+        )
+    if rows:
+        await tx.rows(
+            _INSERT, {"rows": to_json(rows).decode(), "owner": shelf.id, "prefix": shelf.owner.prefix}
+        )
+        await words.add(tx, [memory.id for memory in by_slot.values()])
+
+
+async def _delete_items(tx: Sql, owners: dict[str, Owner]) -> None:
+    await tx.rows(
+        f"DELETE FROM store s USING {_KEYS} WHERE (s.prefix, s.key) = (k.prefix, k.key)",
+        _keys(owners),
+        prepare=False,
+    )
+
+
+async def _rows(db: Sql, ids: Collection[str]) -> list[DictRow]:
+    query = f"{_SELECT} WHERE m.id = ANY(%(ids)s::uuid[]) ORDER BY seq"
+    return await db.rows(query, {"ids": list(ids)}, prepare=False)
+
+
+async def _memories(db: Sql, rows: Sequence[DictRow]) -> list[Memory]:
+    """A memory whose item has left the store since its row was read is left out."""
+    live = {row["id"]: _owner(row) for row in rows if not row["forgotten_at"]}
+    # Apart from the rows, since `store` does not exist until something has been remembered.
+    query = f"""
+        SELECT s.* FROM {_KEYS}, LATERAL (
+            SELECT key, value FROM store WHERE prefix = k.prefix AND key = k.key LIMIT 1
+        ) s
+    """
+    items = await db.rows(query, _keys(live)) if live else []
+    values = {item["key"]: unseal(db.codec, item["value"]) for item in items}
+    copied = Memory.__dataclass_fields__.keys() - {"scope", "user", "text", "data"}
+    return [
+        Memory(
+            **{name: row[name] for name in copied},
+            **_whose(_owner(row)),
+            **{name: values.get(row["id"], {}).get(name) for name in ("text", "data")},
+        )
+        for row in rows
+        if row["forgotten_at"] or row["id"] in values
+    ]
+
+
+def _digest(shelf: Shelf, memory: Draft | Memory) -> int:
+    said = [memory.kind, " ".join((memory.text or "").split()), memory.data or None]
+    return words.hashed(shelf.secret, json.dumps(said, sort_keys=True))
+
+
+def _keys(owners: dict[str, Owner]) -> Params:
+    return {"prefixes": [owner.prefix for owner in owners.values()], "keys": list(owners)}
+
+
+def _whose(owner: Owner) -> dict[str, Any]:
+    return {"scope": owner.scope, "user": owner.name if owner.scope == "user" else None}
+
+
+def _owner(row: DictRow) -> Owner:
+    return Owner(row["scope"], row["name"])
+
+
+def _shelf(row: DictRow, codec: Codec) -> Shelf:
+    return Shelf(row["id"], _owner(row), bytes.fromhex(codec.load(row["secret"])), row["slots"])
