@@ -1,6 +1,7 @@
 """The node that asks a model for its next reply."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -9,6 +10,7 @@ from langgraph.types import Command
 
 from threadkeep.database.ids import new_id
 from threadkeep.models import ModelLike, Prompt, ToolSpec, calls_of, resolve
+from threadkeep.models.answers import AnswerType
 from threadkeep.nodes.common import messages_of, update
 from threadkeep.state.node import Node
 from threadkeep.tools.scope import Scope, Site
@@ -34,6 +36,7 @@ class ModelNode(Node):
         self.name = "model"
         self.model = resolve(model)
         self.instructions = instructions
+        self.output: AnswerType | None = None
         self.on_calls, self.on_answer = on_calls, on_answer
         self.ends = tuple(filter(None, (on_calls, on_answer)))
         self._specs = tuple(
@@ -47,19 +50,20 @@ class ModelNode(Node):
             if callable(self.instructions)
             else self.instructions
         )
+        reply_id = new_id()
         prompt = Prompt(
             messages_of(state, "ModelNode"),
             system=(text,) if text else (),
             tools=tuple(s for s in self._specs if scope.allows(s.name))
             if "tools" in scope.options
             else self._specs,
-            on_text=scope.show_text if scope.emit else None,
+            on_text=partial(scope.show_text, reply_id, Site(config, state).subgraph) if scope.emit else None,
         )
         reply = await self.model.reply(prompt)
-        scope.unfinished_text.clear()
+        scope.unfinished_text.pop(reply_id, None)
         _count(reply, scope)
         # The keys of the reply's calls follow from this id.
-        reply.id = new_id()
+        reply.id = reply_id
         if calls := calls_of(reply):
             scope.replies[reply.id] = Site(config, state).task
         return update(
@@ -70,7 +74,7 @@ class ModelNode(Node):
 def _count(reply: AIMessage, scope: Scope) -> None:
     if (usage := reply.usage_metadata) and usage["total_tokens"]:
         cache = usage.get("input_token_details", {})
-        scope.spend(
+        scope.budget.spend(
             {
                 "input_tokens": usage["input_tokens"],
                 "output_tokens": usage["output_tokens"],

@@ -19,7 +19,7 @@ from threadkeep.runs.events import Event, events_of
 from threadkeep.runs.host import Host, Settings
 from threadkeep.runs.line import Visit
 from threadkeep.runs.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
-from threadkeep.runs.options import RunOptions, step_limit
+from threadkeep.runs.options import Limits, RunOptions, limits
 from threadkeep.runs.run import Run, RunRecord
 from threadkeep.runs.threads import AsyncThreads, Threads
 
@@ -102,20 +102,20 @@ class AsyncApp:
         """`run`, as events. The last is a `StatusEvent` with the `Run`."""
         return events_of(self.host, lambda emit: driver.start(self.host, graph, input, options, emit))
 
-    async def resume(self, thread_id: str, *, context: Any = None, max_steps: int | None = None) -> Run:
+    async def resume(self, thread_id: str, *, context: Any = None, **raised: Unpack[Limits]) -> Run:
         """Carry the thread on from wherever it stopped: a decision, a crash or a failure.
 
         Safe at any time and from several processes. It waits for a live owner, and with nothing to do returns
-        the latest run.
+        the latest run. A limit that is given replaces the run's own.
         """
-        return await driver.drive(self.host, _resuming(thread_id, context, max_steps))
+        return await driver.drive(self.host, _resuming(thread_id, context, raised))
 
     def stream_resume(
-        self, thread_id: str, *, context: Any = None, max_steps: int | None = None
+        self, thread_id: str, *, context: Any = None, **raised: Unpack[Limits]
     ) -> AsyncIterator[Event]:
         """`resume`, as events."""
         return events_of(
-            self.host, lambda emit: driver.drive(self.host, _resuming(thread_id, context, max_steps, emit))
+            self.host, lambda emit: driver.drive(self.host, _resuming(thread_id, context, raised, emit))
         )
 
     async def cancel(self, thread_id: str, *, run_id: str | None = None) -> Run:
@@ -220,6 +220,6 @@ class App(Facade[AsyncApp]):
     recover = blocking(AsyncApp.recover)
 
 
-def _resuming(thread_id: str, context: Any, max_steps: int | None, emit: Any = None) -> Visit:
+def _resuming(thread_id: str, context: Any, raised: Limits, emit: Any = None) -> Visit:
     thread_id = checked_name("thread_id", thread_id)
-    return Visit(thread_id=thread_id, insist=True, options=step_limit(max_steps), context=context, emit=emit)
+    return Visit(thread_id=thread_id, insist=True, options=limits(raised), context=context, emit=emit)

@@ -8,7 +8,8 @@ from langgraph.graph import END
 from langgraph.pregel import NodeBuilder
 from pydantic_core import to_json
 
-from threadkeep.database.ids import derived_id, new_id
+from threadkeep.database.ids import derived_id
+from threadkeep.models.wire import well_formed
 from threadkeep.nodes.common import last_stands
 from threadkeep.runs.program import Program
 from threadkeep.state._langgraph import CONFIG_KEY_SEND
@@ -57,9 +58,9 @@ async def close_step(scope: Scope, program: Program, config: RunnableConfig, sto
                 writes.extend(
                     state_updates(call, scope.tools.get(call.tool), scope, Site(config, snapshot.values))
                 )
-        if scope.unfinished_text:
-            metadata = {"stop_reason": "cancelled"}
-            said.append(AIMessage("".join(scope.unfinished_text), id=new_id(), response_metadata=metadata))
+        for id, pieces in scope.unfinished_text.items():
+            text = well_formed("".join(pieces))
+            said.append(AIMessage(text, id=id, response_metadata={"stop_reason": "cancelled"}))
         if stopped_run:
             # An unfinished subgraph takes its messages with it, but not its effects.
             known = {message.id for message in messages}

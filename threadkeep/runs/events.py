@@ -15,9 +15,11 @@ from threadkeep.tools.registry import CallRecord
 
 @dataclass(frozen=True)
 class TextEvent:
-    """A piece of the reply that a model is writing."""
+    """A piece of the reply that a model is writing. Replies from parallel branches differ in `message_id`."""
 
     text: str
+    message_id: str = ""
+    subgraph: str | None = None
     type: Literal["text"] = field(default="text", repr=False)
 
 
@@ -61,8 +63,8 @@ async def events_of(
     task.add_done_callback(queue.put_nowait)
     try:
         while (item := await queue.get()) is not task:
-            if isinstance(item, str):
-                yield TextEvent(item)
+            if isinstance(item, tuple):
+                yield TextEvent(*item)
             elif isinstance(item, CallRecord):
                 yield CallEvent(item)
             elif isinstance(item, RunRecord):

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -15,6 +14,8 @@ from threadkeep.database.errors import DatabaseDown, ThreadLost
 from threadkeep.database.journal import Journal, Rows
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
+from threadkeep.models.budget import Budget, OverBudget
+from threadkeep.models.errors import Unanswered
 from threadkeep.runs import closing, ownership, records
 from threadkeep.runs.host import Host
 from threadkeep.runs.line import Turn, Visit
@@ -46,7 +47,7 @@ class Execution:
         self.journal = self._new_journal()
         self.cause: BaseException | None = None
         self.left_idle = False
-        self._usage: dict[str, float] = asdict(self.run.usage)
+        self._budget = Budget(self.run.options, asdict(self.run.usage), self._save_usage)
         self._alarm: asyncio.Timeout | None = None
         self._values: Any = None
 
@@ -84,7 +85,7 @@ class Execution:
             questions=Questions(self.journal, run.thread_id, run.id, earlier),
             tools=self.program.tools,
             background=host.background,
-            spend=self._spend,
+            budget=self._budget,
             emit=self.visit.emit if self.visit.run_id in (None, run.id) else None,
         )
         self.scope.executor = Executor(self.scope, loose)
@@ -121,7 +122,8 @@ class Execution:
                 self.visit.undone = error
                 return self._unchanged()
             stopping = run.stop_reason or self.scope.journal.stopping
-            return {"status": "cancelled", "error": describe(error)} if stopping else self._failure("error")
+            reason = error.stop_reason if isinstance(error, OverBudget | Unanswered) else "error"
+            return {"status": "cancelled", "error": describe(error)} if stopping else self._failure(reason)
 
     async def _until_stopped(self) -> Ending | None:
         """Run the graph. `None` means that someone asked for the run to stop."""
@@ -162,6 +164,8 @@ class Execution:
                 f"It reached its limit of {stepper.limit:,} steps. Resume it with a higher max_steps."
             )
             return self._failure("max_steps")
+        if halt is Halt.DRAINED:
+            self._budget.check()
         if halt is Halt.PAUSED:
             await self.journal.flush()  # the status depends on which requests are open
             return {"status": "awaiting_tool", "due_at": self.scope.wake_at}
@@ -230,7 +234,7 @@ class Execution:
         run, scope, head = self.run, self.scope, self.scope.saver.head
         idle = ending["status"] == "succeeded" and not run.undoing and await self._leaves_nothing()
         row = {
-            "usage": self._usage,
+            "usage": self._budget.used,
             "steps": self.stepper.steps,
             "checkpoint_id": head and head.checkpoint["id"],
             "undoing": (ending["status"] in ("failed", "cancelled") and run.options.get("compensate"))
@@ -291,10 +295,8 @@ class Execution:
         if (await ownership.lock(tx, self.run.thread_id)).owner != self.visit.owner:
             raise self.journal.lost()
 
-    def _spend(self, used: Mapping[str, float]) -> None:
-        for name, amount in used.items():
-            self._usage[name] += amount
-        self.journal.add(records.SPEND, None, dict(self._usage))
+    def _save_usage(self, used: dict[str, float]) -> None:
+        self.journal.add(records.SPEND, None, used)
 
     def _ring(self, lost: bool) -> None:
         if lost and not self.journal.busy:

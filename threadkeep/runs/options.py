@@ -1,6 +1,6 @@
 """The options of a new run, checked before anything is stored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
 
@@ -11,15 +11,24 @@ from threadkeep.errors import UsageError
 OnBusy = Literal["wait", "reject", "supersede"]
 
 
-class RunOptions(TypedDict, total=False):
+class Limits(TypedDict, total=False):
+    max_steps: int | None
+    """The run fails rather than take more steps. A model call is a step, and so are its tool calls together."""
+    max_tokens: int | None
+    """Likewise for its models' input and output tokens together."""
+    max_cost: float | None
+    """Likewise for what they cost, in US dollars."""
+    max_seconds: float | None
+    """Likewise for the time that it spends at work."""
+
+
+class RunOptions(Limits, total=False):
     thread_id: str | None
     """The conversation to go on with. Left out, a new one."""
     user: str | None
     """Owns the thread, and scopes its memory."""
     context: Any
     """LangGraph's run context, which tools read as `call.context`. It is never stored."""
-    max_steps: int | None
-    """The run fails rather than take more steps. A model call is a step, and so are its tool calls together."""
     request_id: str | None
     """A request that is sent again with the same id gets its first run."""
     on_busy: OnBusy
@@ -54,7 +63,7 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
     )
     if (on_busy := given.get("on_busy", "wait")) not in get_args(OnBusy):
         raise UsageError(f"on_busy is one of {', '.join(get_args(OnBusy))}; got {on_busy!r}.")
-    options = step_limit(given.get("max_steps"))
+    options = limits({name: value for name, value in given.items() if name in Limits.__annotations__})
     if (tools := given.get("tools")) is not None:
         if isinstance(tools, str):
             raise UsageError(f"tools is a list of names: write [{tools!r}].")
@@ -76,7 +85,14 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
     )
 
 
-def step_limit(max_steps: int | None) -> dict[str, Any]:
-    if checked_count("max_steps", max_steps) == 0:
-        raise UsageError("max_steps must be 1 or more.")
-    return {} if max_steps is None else {"max_steps": max_steps}
+def limits(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The limits as they are stored."""
+    for name, value in given.items():
+        if name not in Limits.__annotations__:
+            raise UsageError(f"A run has no limit {name!r}. It has {', '.join(Limits.__annotations__)}.")
+        if name in ("max_steps", "max_tokens"):
+            if checked_count(name, value) == 0:
+                raise UsageError(f"{name} must be 1 or more.")
+        elif value is not None and not (type(value) in (int, float) and 0 < value < 1e12):
+            raise UsageError(f"{name} is an int or a float above zero; got {value!r}.")
+    return {name: value for name, value in given.items() if value is not None}

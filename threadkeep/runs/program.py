@@ -8,6 +8,8 @@ from langgraph.channels import LastValue
 from langgraph.graph import START, StateGraph
 
 from threadkeep.errors import UsageError
+from threadkeep.models.answers import AnswerType, answer_in
+from threadkeep.nodes.model import ModelNode
 from threadkeep.nodes.tools import CallsNode
 from threadkeep.state import AgentState
 from threadkeep.state._langgraph import TASKS
@@ -24,9 +26,12 @@ class Program:
         self.graph = self.gate.graph
         parts = list(_with_subgraphs(self.graph))
         self.tools: dict[str, Tool[..., Any]] = {}
+        self._answer_types: list[AnswerType] = []
         for part in parts:
             for _, node in _nodes(part):
                 self.tools.update(node.tools if isinstance(node, CallsNode) else {})
+                if isinstance(node, ModelNode) and node.output:
+                    self._answer_types.append(node.output)
         self.has_breakpoints = any(
             part.interrupt_before_nodes or part.interrupt_after_nodes for part in parts
         )
@@ -49,9 +54,9 @@ class Program:
             return values
         messages = values.get("messages")
         if messages and isinstance(messages[-1], AIMessage) and "messages" in self.graph.output_channels:
-            return (
-                values["structured_response"] if "structured_response" in values else str(messages[-1].text)
-            )
+            if "structured_response" in values:
+                return values["structured_response"]
+            return answer_in(messages[-1], self._answer_types)
         return {name: values[name] for name in self.graph.output_channels if name in values}
 
 

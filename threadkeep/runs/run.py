@@ -29,12 +29,18 @@ class Status(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Usage:
-    """What a run's model calls used. `input_tokens` includes the cached ones."""
+    """What a run's model calls used. `input_tokens` includes the cached ones.
+
+    `cost` is in US dollars, and leaves out the `unpriced_tokens`. `seconds` leaves out waits and downtime.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cost: float = 0
+    unpriced_tokens: int = 0
+    seconds: float = field(default=0, compare=False)
 
     @property
     def total_tokens(self) -> int:

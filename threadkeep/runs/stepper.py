@@ -76,7 +76,7 @@ class Stepper:
             return Halt.PAUSED
         else:
             input = None
-            if self.steps >= self._limit:
+            if self.steps >= self._limit or scope.budget.after_step():
                 self._control.request_drain()
         # Our own count decides for the root graph. This bounds each call of a subgraph.
         config: RunnableConfig = {**self.config, "recursion_limit": self._limit + 2}
@@ -134,7 +134,7 @@ class Stepper:
         self._more, self._interrupted = bool(following), False
         if metadata["source"] == "input":
             return not program.has_start_step
-        if self.steps >= self._limit or scope.journal.stopping:
+        if self.steps >= self._limit or scope.journal.stopping or scope.budget.after_step():
             self.drain()
         # The input is on disk with the run, and our nodes write everything out before any effect.
         if took_input and program.are_ours(following):

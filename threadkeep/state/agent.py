@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from threadkeep.state.messages import Messages
 from threadkeep.state.reducers import merge, union
+from threadkeep.state.summary import HistorySummary
 
 RUN_FIELDS = ("goal", "plan", "working", "step")
 
@@ -48,3 +49,4 @@ class AgentState(BaseModel):
     working: Annotated[dict[str, Any], merge] = Field(default_factory=dict)
     step: Annotated[int, Field(ge=0), Highest] = 0
     memories: Annotated[list[str], union] = Field(default_factory=list)
+    history_summary: HistorySummary = None

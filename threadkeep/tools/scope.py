@@ -12,6 +12,7 @@ from threadkeep.approvals.questions import Questions
 from threadkeep.checkpointers.owned import OwnedSaver
 from threadkeep.database.journal import Journal
 from threadkeep.errors import UsageError
+from threadkeep.models.budget import Budget
 from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINT_NS, NS_SEP
 from threadkeep.state.gate import Gate
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from threadkeep.tools.tool import Tool
 
 KEY = "__threadkeep"
+READ_RESULT = "read_long_result"
+"""The tool that shows a model the rest of a result. Every run may use it: it reads only the transcript."""
 
 
 @dataclass(kw_only=True)
@@ -39,17 +42,17 @@ class Scope:
     """Every tool known to be in the graph, for calls that are settled or undone outside their node."""
     background: Callable[[Coroutine[Any, Any, Any]], None]
     """Runs work that may outlast the run."""
-    spend: Callable[[Mapping[str, float]], None]
-    """Adds to the run's usage."""
+    budget: Budget
     emit: Callable[[object], None] | None = None
-    """Set when someone streams the run. It takes pieces of text and call records."""
+    """Set when someone streams the run. It takes pieces of text, as `show_text` gives them, and call records."""
     step: int = 1
     """The number, within the run, of the step that is under way."""
     wake_at: datetime | None = None
     """When the run should be woken, if it pauses."""
     replies: dict[str, str] = field(default_factory=dict)
     """Replies whose calls are known not to be in the registry yet, and the task that made each."""
-    unfinished_text: list[str] = field(default_factory=list)
+    unfinished_text: dict[str, list[str]] = field(default_factory=dict)
+    """What has been streamed of each reply that is not in the state yet, by the reply's id."""
     executor: "Executor" = field(init=False)
 
     @staticmethod
@@ -62,14 +65,14 @@ class Scope:
             )
         return scope
 
-    def show_text(self, text: str) -> None:
+    def show_text(self, message_id: str, subgraph: str | None, text: str) -> None:
         """Stream a piece of the reply that a model is writing."""
-        self.unfinished_text.append(text)
+        self.unfinished_text.setdefault(message_id, []).append(text)
         if self.emit:
-            self.emit(text)
+            self.emit((text, message_id, subgraph))
 
     def allows(self, tool: str) -> bool:
-        return "tools" not in self.options or tool in self.options["tools"]
+        return "tools" not in self.options or tool in self.options["tools"] or tool == READ_RESULT
 
 
 @dataclass(frozen=True)
