@@ -1,18 +1,138 @@
-"""Turns what users and models wrote into the text of a content column, and back."""
+"""Turns what users and models wrote into the text of a content column, and back. With a key, it encrypts."""
 
+import base64
+import hmac
+import os
 from typing import Any
 
+from psycopg import AsyncConnection
 from pydantic_core import from_json, to_json
+
+from threadkeep.errors import UsageError
+
+KEY_VARIABLE = "THREADKEEP_ENCRYPTION_KEY"
+MIN_KEY = 32
+
+# No JSON text starts so. The suffix is how LangGraph's `EncryptedSerializer` names a cipher.
+_MARK, _CIPHER = "~", "aesgcm"
+_NONCE = 12
+
+Typed = tuple[str, bytes]
+
+
+class WrongKey(UsageError):
+    """The encryption key is missing, or is not the database's."""
+
+
+class Cipher:
+    """AES-256-GCM. It also fits LangGraph's `EncryptedSerializer`, with which the stock saver reads our rows."""
+
+    def __init__(self, key: str | bytes) -> None:
+        from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+        secret = key.strip().encode() if isinstance(key, str) else key
+        if not isinstance(secret, bytes) or len(secret) < MIN_KEY:
+            raise WrongKey(
+                f"An encryption key (encryption_key= or ${KEY_VARIABLE}) is a random text of at least "
+                f"{MIN_KEY} characters. Make one with: openssl rand -hex 32"
+            )
+        self._aes = AESGCM(hmac.digest(secret, b"threadkeep content", "sha256"))
+        self.fingerprint = hmac.digest(secret, b"threadkeep fingerprint", "sha256").hex()
+
+    def encrypt(self, plaintext: bytes) -> Typed:
+        nonce = os.urandom(_NONCE)
+        return _CIPHER, nonce + self._aes.encrypt(nonce, plaintext, None)
+
+    def decrypt(self, ciphername: str, ciphertext: bytes) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return self._aes.decrypt(ciphertext[:_NONCE], ciphertext[_NONCE:], None)
+        except (InvalidTag, ValueError):
+            raise WrongKey(
+                "A stored value does not decrypt: it was changed, or another key or cipher wrote it."
+            ) from None
 
 
 class Codec:
-    """Plain JSON, which has an escape for every character that Postgres text cannot hold."""
+    """JSON, which has an escape for every character that Postgres text cannot hold.
+
+    With a key, it still reads what was written before encryption was turned on.
+    """
+
+    def __init__(self, key: str | bytes | None = None) -> None:
+        self.cipher = None if key is None else Cipher(key)
+
+    @classmethod
+    def configured(cls, key: str | bytes | None) -> "Codec":
+        """With this key, or else the environment's, if there is one."""
+        return cls(os.environ.get(KEY_VARIABLE) if key is None else key)
 
     def dump(self, value: Any) -> str | None:
-        return None if value is None else to_json(value).decode()
+        if value is None:
+            return None
+        if self.cipher is None:
+            return to_json(value).decode()
+        return _MARK + base64.b64encode(self.cipher.encrypt(to_json(value))[1]).decode()
 
     def load(self, text: str | None) -> Any:
-        return None if text is None else from_json(text)
+        if text is None:
+            return None
+        return from_json(self._decrypt(base64.b64decode(text[1:])) if text[0] == _MARK else text)
+
+    def seal(self, typed: Typed) -> Typed:
+        """A serializer's output, as it is stored."""
+        if self.cipher is None:
+            return typed
+        return f"{typed[0]}+{_CIPHER}", self.cipher.encrypt(typed[1])[1]
+
+    def unseal(self, typed: Typed) -> Typed:
+        kind, _, cipher = typed[0].partition("+")
+        return (kind, self._decrypt(typed[1])) if cipher == _CIPHER else typed
+
+    def around(self, serde: Any) -> Any:
+        """The serializer, made to encrypt what it writes if there is a key."""
+        return serde if self.cipher is None else _Sealing(self, serde)
+
+    async def check(self, conn: AsyncConnection[Any], *, create: bool) -> None:
+        """Refuse any key but the database's. With `create`, a first key becomes the database's."""
+        mine = self.cipher and self.cipher.fingerprint
+        query = "SELECT max(fingerprint) AS fingerprint FROM threadkeep_encryption"
+        [row] = await (await conn.execute(query)).fetchall()
+        if mine and create and not row["fingerprint"]:
+            query = "SELECT threadkeep_encrypt(%s) AS fingerprint"
+            [row] = await (await conn.execute(query, [mine])).fetchall()
+        if row["fingerprint"] == mine:
+            return
+        if not mine:
+            raise _missing()
+        if not row["fingerprint"]:
+            raise WrongKey(
+                f"This database is not encrypted. Unset ${KEY_VARIABLE}, or turn encryption on by running "
+                "your App with the key."
+            )
+        raise WrongKey("This database is encrypted with another key. Nothing was read or written.")
+
+    def _decrypt(self, data: bytes) -> bytes:
+        if self.cipher is None:
+            raise _missing()
+        return self.cipher.decrypt(_CIPHER, data)
+
+
+class _Sealing:
+    def __init__(self, codec: Codec, serde: Any) -> None:
+        self._codec = codec
+        self._serde = serde
+
+    def dumps_typed(self, obj: Any) -> Typed:
+        return self._codec.seal(self._serde.dumps_typed(obj))
+
+    def loads_typed(self, data: Typed) -> Any:
+        return self._serde.loads_typed(self._codec.unseal(data))
+
+
+def _missing() -> WrongKey:
+    return WrongKey(f"This database is encrypted. Give its key as encryption_key= or in ${KEY_VARIABLE}.")
 
 
 def printable(text: str) -> str:
