@@ -35,7 +35,7 @@ from threadkeep.state._langgraph import (
 )
 from threadkeep.state.errors import StateRefused
 from threadkeep.state.gate import Gate, Previous
-from threadkeep.state.serde import boxed
+from threadkeep.state.serde import Boxed, boxed
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ class Reader(AsyncPostgresCheckpointer):
     def __init__(self, db: Database, gate: Gate) -> None:
         self.db = db
         self.gate = gate
-        self.serde = gate.serde
+        self.serde = db.codec.around(gate.serde)
         self.loop = asyncio.get_running_loop()
         self.pipe = None
 
@@ -129,6 +129,7 @@ class OwnedSaver(Reader):
         self._preloaded = False
         self._heads: dict[str, str] = {}
         self._restarted: set[str] = set()
+        self._sealed: set[str] = set()
         self._previous: dict[tuple[str, str], Previous] = {}
         # For each checkpoint, the subgraphs under it that hold a copy of its transcript.
         self._borrowers: dict[str, set[str]] = {}
@@ -215,7 +216,13 @@ class OwnedSaver(Reader):
                 checkpoint["channel_values"].get(channel), _DeltaSnapshot
             ):
                 self._journal.drop(WRITES, key)
-        stored: Any = {**checkpoint, "channel_values": boxed(checkpoint["channel_values"])}
+        values = boxed(checkpoint["channel_values"], everything=self.db.codec.cipher is not None)
+        if self.db.codec.cipher and ns not in self._sealed:
+            # An unchanged scalar has no blob yet if it was last saved without encryption.
+            self._sealed.add(ns)
+            scalars = (name for name, value in values.items() if type(value) is Boxed)
+            new_versions = new_versions | {name: checkpoint["channel_versions"][name] for name in scalars}
+        stored: Any = {**checkpoint, "channel_values": values}
         for write, rows in checkpoint_rows(self.serde, place, stored, kept, new_versions).items():
             for key, row in rows.items():
                 self._journal.add(write, key, row)

@@ -128,6 +128,7 @@ class Database:
                 # Connecting directly first gives the cause of a failure at once; the pool would only time out.
                 async with await Connection.connect(conninfo, **_SETTINGS) as conn:
                     await migrate(conn, create=self.address.create)
+                    await self.codec.check(conn, create=self.address.create)
                 pool = AsyncConnectionPool[Connection](
                     conninfo,
                     kwargs=_SETTINGS,

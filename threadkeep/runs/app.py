@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 from threadkeep.approvals.inbox import Inbox
 from threadkeep.approvals.requests import Request
 from threadkeep.database.address import Address
+from threadkeep.database.codec import Codec
 from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
@@ -43,6 +44,8 @@ class AppOptions(TypedDict, total=False):
     """Seconds to keep trying when the database goes away. 30 by default."""
     create: bool
     """With `False`, a database that Threadkeep has not used yet is an error, and is left untouched."""
+    encryption_key: str | bytes | None
+    """Encrypts all that users and models write. By default `$THREADKEEP_ENCRYPTION_KEY`, if that is set."""
 
 
 class AsyncApp:
@@ -73,7 +76,8 @@ class AsyncApp:
             context=options.get("context"),
         )
         address = Address(database, create=options.get("create", True))
-        db = Database(address, patience=options.get("reconnect", 30), stall=min(lease / 3, 2))
+        codec = Codec.configured(options.get("encryption_key"))
+        db = Database(address, codec=codec, patience=options.get("reconnect", 30), stall=min(lease / 3, 2))
         self.host = Host(graphs, db, settings)
         self.options = options
         self.approvals = Inbox(self.host)

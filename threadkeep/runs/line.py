@@ -11,7 +11,7 @@ from threadkeep.database.ids import new_id
 from threadkeep.database.pool import Transaction
 from threadkeep.database.process import this_process
 from threadkeep.errors import UsageError
-from threadkeep.runs import ownership, records
+from threadkeep.runs import ownership, parked, records
 from threadkeep.runs.errors import ThreadBusy
 from threadkeep.runs.host import Host
 from threadkeep.runs.options import NewRun
@@ -86,6 +86,8 @@ async def join(host: Host, tx: Transaction, new: NewRun, reserved: float) -> str
 
 async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
     thread = await ownership.lock(tx, visit.thread_id)
+    if visit.insist and thread.last_run is None:
+        await parked.take_up(tx, thread)
     line = await records.line(tx, thread.id)
     held = thread.holder != visit.owner and ownership.is_live(thread.holder)
     mine = next((run for run in line if run.id == visit.run_id), None) or (

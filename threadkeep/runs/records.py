@@ -66,12 +66,13 @@ async def start_on_idle_thread(
         f"""
         WITH t AS ({ownership.TAKE_IDLE}), r AS (
             INSERT INTO threadkeep_runs (id, thread_id, status, input_type, input, options, epoch)
-            SELECT %(id)s, id, 'running', %(input_type)s, %(input)b, %(options)s, epoch FROM t RETURNING *)
+            SELECT %(id)s, id, 'running', %(input_type)s, %(input)b, options || %(options)s, epoch
+            FROM t RETURNING *)
         SELECT {_COLUMNS}, t.created_at = now() AND NOT EXISTS (
             SELECT FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '') AS empty
         FROM r, t
         """,
-        _params(new) | {"owner": owner, "lease": lease},
+        _params(new, sql.codec) | {"owner": owner, "lease": lease},
     )
     if not rows:
         return None
@@ -84,10 +85,11 @@ async def enqueue(tx: Transaction, new: NewRun, reserved: float) -> None:
     await tx.rows(
         """
         INSERT INTO threadkeep_runs (id, thread_id, status, request_id, input_type, input, options, due_at)
-        VALUES (%(id)s, %(thread_id)s, 'queued', %(request_id)s, %(input_type)s, %(input)b, %(options)s,
+        VALUES (%(id)s, %(thread_id)s, 'queued', %(request_id)s, %(input_type)s, %(input)b,
+            (SELECT options FROM threadkeep_threads WHERE id = %(thread_id)s) || %(options)s,
             now() + %(reserved)s * interval '1 second')
         """,
-        _params(new) | {"reserved": reserved},
+        _params(new, tx.codec) | {"reserved": reserved},
     )
 
 
@@ -150,7 +152,7 @@ async def ask_to_stop(tx: Transaction, run_id: str, reason: str) -> Status | Non
 
 async def input_of(sql: Sql, run_id: str) -> tuple[str, bytes]:
     [row] = await sql.rows("SELECT input_type, input FROM threadkeep_runs WHERE id = %(id)s", {"id": run_id})
-    return row["input_type"], row["input"]
+    return sql.codec.unseal((row["input_type"], row["input"]))
 
 
 async def get(sql: Sql, run_id: str) -> RunRecord:
@@ -220,5 +222,6 @@ async def _select(
     ]
 
 
-def _params(new: NewRun) -> dict[str, Any]:
-    return vars(new) | {"options": to_json(new.options).decode()}
+def _params(new: NewRun, codec: Codec) -> dict[str, Any]:
+    input_type, input = codec.seal((new.input_type, new.input))
+    return vars(new) | {"input_type": input_type, "input": input, "options": to_json(new.options).decode()}

@@ -31,9 +31,11 @@ from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
 from langgraph.checkpoint.serde.jsonplus import _msgpack_default, _msgpack_ext_hook
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.graph.state import _CHANNEL_BRANCH_TO
-from langgraph.pregel._algo import LazyAtomicCounter
+from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, apply_writes
+from langgraph.pregel._checkpoint import achannels_from_checkpoint, create_checkpoint
 from langgraph.pregel._messages import _is_add_messages
 from langgraph.pregel._read import DEFAULT_BOUND, PregelNode
+from langgraph.pregel._task_status import read_task_statuses
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 
 __all__ = [
@@ -67,6 +69,7 @@ __all__ = [
     "ChannelWriteEntry",
     "LazyAtomicCounter",
     "PregelNode",
+    "PregelTaskWrites",
     "RunnableCallable",
     "RunnableSeq",
     "_DeltaSnapshot",
@@ -74,4 +77,8 @@ __all__ = [
     "_is_add_messages",
     "_msgpack_default",
     "_msgpack_ext_hook",
+    "achannels_from_checkpoint",
+    "apply_writes",
+    "create_checkpoint",
+    "read_task_statuses",
 ]

@@ -263,8 +263,10 @@ def _instance(cls: Any, fields: dict[str, Any]) -> Any:
     return instance
 
 
-def boxed(values: dict[str, Any]) -> dict[str, Any]:
-    """Channel values, with each scalar that Postgres's JSON would change or reject in a box."""
+def boxed(values: dict[str, Any], *, everything: bool = False) -> dict[str, Any]:
+    """Channel values, with each scalar that Postgres's JSON would change or reject in a box, or with every one."""
+    if everything:
+        return {name: Boxed(v) if isinstance(v, str | int | float) else v for name, v in values.items()}
     return {name: Boxed(value) if _unfit(value) else value for name, value in values.items()}
 
 

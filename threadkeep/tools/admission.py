@@ -12,6 +12,7 @@ from threadkeep.approvals.requests import Request
 from threadkeep.database.codec import printable
 from threadkeep.database.ids import derived_id, new_id
 from threadkeep.models import calls_of
+from threadkeep.tools import forks
 from threadkeep.tools.outcomes import MAX_ERROR, plain, shortened
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
@@ -95,9 +96,11 @@ async def admit(
             ), None
         if earlier.tool == call.tool and earlier.args == call.args:
             call = call.but(key=earlier.key)
-    if tool.approval is None or not await tool.approval.applies(parsed.values):
+    warning = await forks.repeat_warning(call, scope) if forks.ORIGINS in scope.options else None
+    if not warning and (tool.approval is None or not await tool.approval.applies(parsed.values)):
         return call, None
-    description = tool.approval.describe(parsed.values)
+    description = tool.approval.describe(parsed.values) if tool.approval else None
+    description = f"{warning} {description or ''}".rstrip() if warning else description
     request = request_for(call, "approval", tool, description and printable(description))
     return call.but(status="pending"), request
 

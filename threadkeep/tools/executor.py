@@ -50,8 +50,8 @@ class Executor:
             return self.ledger.hold(call)
         if request or call.effect != "read":
             await self._scope.saver.confirm_saved(site.config, call.tool)
-        if request and tool and tool.approval:
-            return await self.ledger.save(call, request, tool.approval.seconds)
+        if request and tool:
+            return await self.ledger.save(call, request, tool.approval.seconds if tool.approval else None)
         return call
 
     async def perform(self, asked: Asked, tool: AnyTool | None, site: Site, *, new: bool) -> CallRecord:
