@@ -1,0 +1,167 @@
+"""Runs a function in a real process, and kills or pauses that process at a chosen moment.
+
+A boundary is the moment just before or after a write to the database, or an attempt at a call. They are found
+by wrapping those methods in the child alone, so nothing here costs an ordinary run anything.
+"""
+
+import functools
+import multiprocessing
+import os
+import re
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from typing import Any, Self
+
+from threadkeep.database.pool import Database
+from threadkeep.errors import ThreadkeepError
+from threadkeep.tools.attempt import Attempt
+from threadkeep.tools.transaction import ToolTransaction
+
+PATIENCE = 60
+
+_WRITE = re.compile(r"\b(?:INSERT INTO|DELETE FROM|(?<!FOR )(?<!DO )UPDATE) (\w+)")
+_processes = multiprocessing.get_context("forkserver")
+_preloaded = ["__main__", __name__, "threadkeep.runs.app", "threadkeep.runs.execution", "psutil"]
+_watchers: list[Callable[[str], None]] = []
+
+
+class ChildFailed(ThreadkeepError):
+    """The function in a child process raised, or did not get as far as it should have."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`boundaries` names those that the child passed, up to the one at which it was killed."""
+
+    killed: bool
+    value: Any = None
+    boundaries: tuple[str, ...] = ()
+
+
+def preload(*modules: str) -> None:
+    """Import these once for all children, rather than in each. It counts only before the first child starts."""
+    _preloaded.extend(modules)
+
+
+def boundary(name: str) -> None:
+    """Mark one more moment at which a child can be killed. Outside a child, this does nothing."""
+    for watcher in _watchers:
+        watcher(name)
+
+
+def tables_written(query: str) -> list[str]:
+    return sorted(set(_WRITE.findall(query)))
+
+
+class Child:
+    """Calls `fn(*args)` in a new process, which sends itself `signal` at boundary number `at`, from 0.
+
+    `fn` must be importable, and its arguments and result picklable. It is about to be called when this returns.
+    Leaving a `with` block kills the child if it is still there.
+    """
+
+    def __init__(
+        self, fn: Callable[..., Any], *args: Any, at: int | None = None, signal: int = signal.SIGKILL
+    ) -> None:
+        _processes.set_forkserver_preload(_preloaded)
+        self._news, theirs = _processes.Pipe(duplex=False)
+        self._process = _processes.Process(target=_main, args=(theirs, fn, args, at, signal), daemon=True)
+        self._passed: tuple[str, ...] = ()
+        self._outcome: Outcome | None = None
+        with theirs:
+            self._process.start()
+        self._listen()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.send(signal.SIGKILL)
+        self._process.join()
+        self._news.close()
+
+    def send(self, number: int) -> None:
+        if self._process.pid and self._process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(self._process.pid, number)
+
+    def reached(self) -> str | None:
+        """Wait for the child to come to boundary `at`, and return its name. `None` if it ended first."""
+        while not (self._passed or self._outcome):
+            self._listen()
+        return self._passed[-1] if self._passed else None
+
+    def wait(self) -> Outcome:
+        """Wait for the child to end. Raises `ChildFailed` if its function raised."""
+        while self._outcome is None:
+            self._listen()
+        self._process.join(PATIENCE)
+        return self._outcome
+
+    def _listen(self) -> None:
+        if not self._news.poll(PATIENCE):
+            self.send(signal.SIGKILL)
+            raise ChildFailed(f"A child process was silent for {PATIENCE} seconds, and has been killed.")
+        try:
+            news = self._news.recv()
+        except EOFError:
+            self._process.join()
+            if (status := self._process.exitcode or 0) >= 0:
+                raise ChildFailed(f"A child process exited with status {status}. See its output.") from None
+            news = Outcome(killed=True, boundaries=self._passed)
+        if isinstance(news, ChildFailed):
+            raise news
+        if isinstance(news, Outcome):
+            self._outcome = news
+        else:
+            self._passed = news
+
+
+def kill_at(at: int | None, fn: Callable[..., Any], *args: Any) -> Outcome:
+    """Run `fn(*args)` in a child, with SIGKILL at that boundary. With `None`, it ends and lists them all."""
+    with Child(fn, *args, at=at) as child:
+        return child.wait()
+
+
+def _main(news: Connection, fn: Callable[..., Any], args: Any, at: int | None, number: int) -> None:
+    passed: list[str] = []
+    lock = threading.Lock()
+
+    def watch(name: str) -> None:
+        with lock:
+            passed.append(name)
+            if len(passed) - 1 == at:
+                news.send(tuple(passed))
+                # To this very thread, which could otherwise run on for a moment before the process stops.
+                signal.raise_signal(number)
+
+    _watchers.append(watch)
+    _wrap(Database, "rows", lambda db, query, *_: (to := tables_written(query)) and f"writing {', '.join(to)}")
+    _wrap(Database, "transaction", lambda *_: "a transaction")
+    _wrap(ToolTransaction, "commit", lambda *_: "a tool's commit")
+    _wrap(Attempt, "run", lambda attempt, *_: f"calling {attempt.call.tool}")
+    news.send(())
+    try:
+        news.send(Outcome(killed=False, value=fn(*args), boundaries=tuple(passed)))
+    except BaseException:
+        news.send(ChildFailed(f"A child process raised:\n{traceback.format_exc()}"))
+
+
+def _wrap(owner: type, method: str, describe: Callable[..., Any]) -> None:
+    original = getattr(owner, method)
+
+    @functools.wraps(original)
+    async def wrapped(*args: Any, **options: Any) -> Any:
+        if name := describe(*args):
+            boundary(f"before {name}")
+        result = await original(*args, **options)
+        if name:
+            boundary(f"after {name}")
+        return result
+
+    setattr(owner, method, wrapped)
