@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from threadkeep.runs.app import App, AsyncApp
 
 APP_VARIABLE = "THREADKEEP_APP"
+DEBUG_VARIABLE = "THREADKEEP_DEBUG"
 
 
 class Cli:
@@ -24,6 +25,7 @@ class Cli:
         self.target = app or os.environ.get(APP_VARIABLE) or None
         self.database = database
         self.json = json
+        self.debug = bool(os.environ.get(DEBUG_VARIABLE))
         self.way_on: tuple[str, ...] | None = None
         """What to `suggest` if the command is stopped or fails."""
         self._app_option = app
@@ -63,12 +65,16 @@ class Cli:
         self._closing.callback(setattr, db, "address", own)
         return inner
 
+    @property
+    def graphs(self) -> list[str]:
+        return list(getattr(self._loaded, "_inner", self._loaded).host.graphs)
+
     def graph(self, name: str | None) -> str:
         """The graph that was named, or else the App's only one."""
-        graphs = getattr(self._loaded, "_inner", self._loaded).host.graphs
+        graphs = self.graphs
         if name is None and len(graphs) != 1:
             raise UsageError(f"Say which graph with --graph. This App has: {', '.join(graphs) or 'none'}.")
-        return str(next(iter(graphs))) if name is None else name
+        return graphs[0] if name is None else name
 
     def line(self, *words: str, graphs: bool = False) -> str:
         """A command to paste, for the same App and database. `graphs` says that it needs the user's code."""

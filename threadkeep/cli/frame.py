@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import os
 import signal
 import sys
 import threading
@@ -15,13 +14,11 @@ import typer
 from typer import Option
 
 from threadkeep.cli import output
-from threadkeep.cli.context import APP_VARIABLE, Cli
+from threadkeep.cli.context import APP_VARIABLE, DEBUG_VARIABLE, Cli
 from threadkeep.errors import ThreadkeepError
 
 F = TypeVar("F", bound=Callable[..., None])
 Section = Literal["Start", "Run", "Decide", "Look", "Operate"]
-
-DEBUG_VARIABLE = "THREADKEEP_DEBUG"
 
 Limit = Annotated[int, Option("--limit", "-n", min=1, max=1_000_000, metavar="N", help="Show at most N.")]
 _APP = Option(
@@ -69,9 +66,9 @@ def command(
                     _context.fail(f"This command takes no --{key}.")
             if as_json and not json:
                 _context.fail("This command takes no --json.")
-            with ExitStack() as closing:
-                cli = Cli(shared["app"], shared["database"], as_json, closing)
-                closing.enter_context(_ending(cli))
+            closing = ExitStack()
+            cli = Cli(shared["app"], shared["database"], as_json, closing)
+            with _ending(cli), closing:
                 fn(cli, **given)
 
         def keyword(key: str, annotation: Any, default: Any = inspect.Parameter.empty) -> inspect.Parameter:
@@ -163,7 +160,7 @@ def _ending(cli: Cli) -> Iterator[None]:
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, terminate))
-        if not (debug := bool(os.environ.get(DEBUG_VARIABLE))):
+        if not cli.debug:
             restore.callback(setattr, logging, "lastResort", logging.lastResort)
             logging.lastResort = _Log(logging.WARNING)
         try:
@@ -178,7 +175,7 @@ def _ending(cli: Cli) -> Iterator[None]:
         except (typer.Exit, typer.Abort, typer.TyperException, BrokenPipeError):
             raise
         except Exception as error:
-            if debug:
+            if cli.debug:
                 raise
             if isinstance(error, ThreadkeepError):
                 output.note(f"Error: {error}")

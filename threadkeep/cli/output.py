@@ -85,13 +85,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, empty: str
         say("  ".join(cells).rstrip(), bold=line is header)
 
 
-def detail(fields: Mapping[str, object], *, title: str | None = None) -> None:
+def detail(fields: Mapping[str, object] | Iterable[tuple[str, object]], *, title: str | None = None) -> None:
     """Named values, whole, without those that are `None`. A value's further lines cannot pass for a field."""
     if title is not None:
         say(title.replace("\n", "\\n"), bold=True)
-    shown = {name: _shown(value) for name, value in fields.items() if value is not None}
-    width = max(map(len, shown), default=0)
-    for name, value in shown.items():
+    pairs = fields.items() if isinstance(fields, Mapping) else fields
+    shown = [(brief(name), _shown(value)) for name, value in pairs if value is not None]
+    width = max((len(name) for name, _ in shown), default=0)
+    for name, value in shown:
         say(f"  {name:<{width}}  " + value.replace("\n", "\n" + " " * (width + 2) + "| "))
 
 

@@ -1,29 +1,197 @@
-"""`threads`."""
+"""`threads`, `show`, `runs` and `calls`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
-from threadkeep.cli import output
+from threadkeep.cli import output, views
 from threadkeep.cli.context import Cli, argument
 from threadkeep.cli.frame import Limit, command
+
+if TYPE_CHECKING:
+    from threadkeep.runs.app import App
+
+ThreadFilter = Annotated[str | None, Option(metavar="ID", help="Only this thread's.")]
+StatusFilter = Annotated[
+    str | None, Option("--status", metavar="STATUS", help="Only those with this status.")
+]
+
+_SPEAKERS = {"human": "user", "ai": "model"}
 
 
 @command("Look")
 def threads(
     cli: Cli,
-    status: Annotated[str | None, Option(help="Only those whose current run has this status.")] = None,
-    user: Annotated[str | None, Option(help="Only this user's.")] = None,
+    status: StatusFilter = None,
+    user: Annotated[str | None, Option(metavar="NAME", help="Only this user's.")] = None,
     limit: Limit = 50,
 ) -> None:
     """List threads, the most recently active first."""
-    found = cli.open().threads.list(user=user, status=status, limit=limit)
+    found = views.page(cli.open().threads.list(user=user, status=status, limit=limit + 1), limit)
     if cli.json:
         return output.json(found)
     output.table(
         ["THREAD", "GRAPH", "STATUS", "USER", "ACTIVE"],
-        [(t.id, t.graph, t.status, t.user, t.updated_at) for t in found],
+        [
+            (t.id, t.graph, f"{t.status} (stalled)" if t.stalled else t.status, t.user, t.updated_at)
+            for t in found
+        ],
         empty="No threads.",
     )
     if found:
         cli.suggest("Read one", "show", *argument(found[0].id))
+    if any(thread.stalled for thread in found):
+        cli.suggest("Carry on those that stalled", "resume", "--all", graphs=True)
+
+
+@command("Look")
+def show(
+    cli: Cli,
+    thread: Annotated[str, Argument(help="The thread's id.")],
+    full: Annotated[bool, Option("--full", help="Every message, with whole tool results.")] = False,
+) -> None:
+    """Show a thread: its messages, its state, and what it waits for."""
+    from threadkeep.cli.following import summary
+
+    app = cli.open()
+    found = app.threads.get(thread)
+    state, requests = app.threads.state(thread), app.approvals.pending(thread)
+    run = app.runs.get(found.run_id) if found.run_id else None
+    if cli.json:
+        return output.json(
+            {"thread": found, "run": run and summary(run), "state": state, "requests": requests}
+        )
+    output.detail(
+        {
+            "graph": found.graph,
+            "user": found.user,
+            "run": run and run.id[:8],
+            "status": f"{found.status} (stalled)" if found.stalled else found.status,
+            "error": run and run.error,
+            "active": found.updated_at,
+        },
+        title=f"Thread {found.id}",
+    )
+    state = dict(state)
+    if _is_transcript(state.get("messages")):
+        _transcript(state.pop("messages"), full)
+    if rest := {name: value for name, value in state.items() if value not in (None, "", [], {})}:
+        output.say()
+        output.detail(rest, title="State")
+    output.say()
+    views.waiting(cli, requests)
+    if found.stalled or found.status == "failed":
+        views.suggest_resume(cli, thread)
+    elif not requests:
+        cli.suggest("See its calls", "calls", "--thread", thread)
+
+
+@command("Look")
+def runs(cli: Cli, thread: ThreadFilter = None, status: StatusFilter = None, limit: Limit = 50) -> None:
+    """List runs, the newest first."""
+    found = views.page(
+        _open(cli, thread).runs.list(thread, status, limit=limit + 1, newest_first=True), limit
+    )
+    if cli.json:
+        return output.json(found)
+    output.table(
+        ["RUN", "THREAD", "STATUS", "STEPS", "TOKENS", "CREATED", "ERROR"],
+        [
+            (
+                r.id[:8],
+                r.thread_id,
+                r.status,
+                r.steps,
+                r.usage.total_tokens,
+                r.created_at,
+                output.brief(r.error),
+            )
+            for r in found
+        ],
+        empty="No runs.",
+    )
+    if found:
+        cli.suggest("Read a thread", "show", *argument(found[0].thread_id))
+
+
+@command("Look")
+def calls(
+    cli: Cli,
+    id: Annotated[str | None, Argument(help="Show all of this call.")] = None,
+    thread: ThreadFilter = None,
+    tool: Annotated[str | None, Option(metavar="NAME", help="Only this tool's.")] = None,
+    status: StatusFilter = None,
+    limit: Limit = 50,
+) -> None:
+    """List tool calls, the newest first, or show one."""
+    registry = _open(cli, thread).calls
+    if id is not None:
+        call = registry.get(id)
+        if cli.json:
+            return output.json(call)
+        return output.detail(
+            {
+                "thread": call.thread_id,
+                "run": f"{call.run_id[:8]}, step {call.step}",
+                "tool": f"{call.tool} ({call.effect})",
+                "key": call.key,
+                "reasoning": call.reasoning or None,
+                "arguments": call.args,
+                "output": call.output,
+                "error": call.error,
+                "note": call.note,
+                "undoes": call.undoes and call.undoes[:8],
+                "attempts": call.attempts,
+                "latency": _latency(call.latency_ms),
+                "started": call.started_at,
+                "ended": call.ended_at,
+            },
+            title=f"Call {call.id[:8]}: {call.status}",
+        )
+    found = views.page(registry.list(thread, tool, status, limit=limit + 1, newest_first=True), limit)
+    if cli.json:
+        return output.json(found)
+    output.table(
+        ["CALL", "THREAD", "TOOL", "STATUS", "LATENCY", "ARGUMENTS"],
+        [
+            (c.id[:8], c.thread_id, c.tool, c.status, _latency(c.latency_ms), output.brief(c.args, 40))
+            for c in found
+        ],
+        empty="No calls.",
+    )
+    if found:
+        cli.suggest("See all of one", "calls", found[0].id[:8])
+
+
+def _open(cli: Cli, thread: str | None) -> "App":
+    """The App. A mistyped thread is an error, since an empty list would say that nothing was done."""
+    app = cli.open()
+    if thread is not None:
+        app.threads.get(thread)
+    return app
+
+
+def _latency(ms: float | None) -> str | None:
+    return None if ms is None else f"{ms:,.1f} ms"
+
+
+def _is_transcript(messages: Any) -> bool:
+    from langchain_core.messages import BaseMessage
+
+    return isinstance(messages, list) and all(isinstance(each, BaseMessage) for each in messages)
+
+
+def _transcript(messages: list[Any], full: bool) -> None:
+    shown = messages if full else messages[-30:]
+    lines: list[tuple[str, object]] = []
+    for message in shown:
+        speaker, said = _SPEAKERS.get(message.type, message.type), str(message.text)
+        calls = getattr(message, "tool_calls", ())
+        if message.type == "tool" and not full:
+            said = output.brief(said, 200)
+        if said or not calls:
+            lines.append((speaker, said or ("" if isinstance(message.content, str) else "(no text)")))
+        lines.extend(("call", f"{call['name']} {output.data(call['args'])}") for call in calls)
+    cut = f" (the last {len(shown)} of {len(messages):,}; --full shows all)"
+    output.say()
+    output.detail(lines, title="Messages" + (cut if len(shown) < len(messages) else ""))

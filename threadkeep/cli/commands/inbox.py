@@ -1,0 +1,155 @@
+"""`approvals`, and the decisions: `approve`, `reject`, `answer` and `resolve`."""
+
+import getpass
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from threadkeep.cli import output, values, views
+from threadkeep.cli.context import Cli, argument
+from threadkeep.cli.following import Context, context_of, follow
+from threadkeep.cli.frame import Limit, command
+from threadkeep.errors import UsageError
+
+if TYPE_CHECKING:
+    from threadkeep.approvals.requests import Request
+    from threadkeep.tools.registry import CallRecord
+
+RequestId = Annotated[str, Argument(help="The request's id, or its first 8 characters.")]
+By = Annotated[str | None, Option(metavar="NAME", help="Who decides. Default: your login name.")]
+Resume = Annotated[bool, Option("--resume", help="Then carry the run on here. Needs --app.")]
+
+
+@command("Decide")
+def approvals(
+    cli: Cli,
+    id: Annotated[str | None, Argument(help="Show this request alone, open or not.")] = None,
+    thread: Annotated[str | None, Option(metavar="ID", help="Only this thread's.")] = None,
+    all: Annotated[bool, Option("--all", help="Closed requests too.")] = False,
+    limit: Limit = 50,
+) -> None:
+    """Show what waits for a person, oldest first."""
+    app = cli.open()
+    if thread is not None:
+        app.threads.get(thread)
+    if id is not None:
+        found = [app.approvals.get(id)]
+    else:
+        search = app.approvals.list if all else app.approvals.pending
+        found = views.page(search(thread, limit=limit + 1), limit)
+    if cli.json:
+        return output.json(found if id is None else found[0])
+    if not found:
+        output.say("Nothing waits for a person.")
+    views.waiting(cli, found)
+
+
+@command("Decide")
+def approve(
+    cli: Cli,
+    id: RequestId,
+    set: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="Change an argument. May be repeated.")
+    ] = None,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
+    by: By = None,
+    resume: Resume = False,
+    context: Context = None,
+) -> None:
+    """Approve a call, as it is or with changes, or let a paused run go on."""
+    decision = _Decision(cli, by, resume, context)
+    inbox = decision.app.approvals
+    args = values.edits(set, inbox.get(id).schema) if set else None
+    decision.made(inbox.approve(id, by=decision.by, args=args, reason=reason))
+
+
+@command("Decide")
+def reject(
+    cli: Cli,
+    id: RequestId,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why. The model is told.")] = None,
+    by: By = None,
+    resume: Resume = False,
+    context: Context = None,
+) -> None:
+    """Reject a call. Rejecting a question or a pause cancels its run."""
+    decision = _Decision(cli, by, resume, context)
+    decision.made(decision.app.approvals.reject(id, by=decision.by, reason=reason))
+
+
+@command("Decide")
+def answer(
+    cli: Cli,
+    id: RequestId,
+    value: Annotated[str, Argument(help="Text, or JSON.")],
+    by: By = None,
+    resume: Resume = False,
+    context: Context = None,
+) -> None:
+    """Answer a question."""
+    decision = _Decision(cli, by, resume, context)
+    inbox = decision.app.approvals
+    decision.made(inbox.answer(id, values.value("The answer", value, inbox.get(id).schema), by=decision.by))
+
+
+@command("Decide")
+def resolve(
+    cli: Cli,
+    id: Annotated[str, Argument(help="The id of the call, or of its request.")],
+    result: Annotated[str | None, Argument(help="It took effect, with this result: text, or JSON.")] = None,
+    not_applied: Annotated[
+        bool, Option("--not-applied", help="It did not take effect, so it may run again.")
+    ] = False,
+    by: By = None,
+    resume: Resume = False,
+    context: Context = None,
+) -> None:
+    """Settle a call in doubt, once you have looked in the other system."""
+    from threadkeep.tools.errors import NOT_APPLIED
+
+    # Taken as a result, these words would record as done a call that never happened.
+    if (result is not None) == not_applied or (result or "").upper().replace("-", "_") == "NOT_APPLIED":
+        raise UsageError("Give either the call's result, if it took effect, or --not-applied if it did not.")
+    found = NOT_APPLIED if result is None else values.value("The result", result, None)
+    decision = _Decision(cli, by, resume, context)
+    decision.made(decision.app.calls.resolve(id, found, by=decision.by))
+
+
+class _Decision:
+    """What the four decisions share. All that they were given is checked before anything is recorded."""
+
+    def __init__(self, cli: Cli, by: str | None, resume: bool, context: str | None) -> None:
+        if context is not None and not resume:
+            raise UsageError("A context is never stored, so --context needs --resume.")
+        self.cli, self.resume, self.context = cli, resume, context_of(context)
+        self.by = _login_name() if by is None else by
+        self.app = cli.open(graphs=resume)
+
+    def made(self, record: "Request | CallRecord") -> None:
+        from threadkeep.approvals.requests import Request
+
+        cli, thread = self.cli, record.thread_id
+        if cli.json:
+            if not self.resume:
+                output.json(record)
+        elif isinstance(record, Request):
+            views.request(record)
+        else:
+            said = "took effect" if record.status == "succeeded" else "did not take effect"
+            output.say(f"Recorded that call {record.id[:8]} of {record.tool} {said}.")
+        if record.status == "pending" and not (cli.json and self.resume):
+            cli.suggest("It needs someone else too", "approve", record.id[:8], "--by", "NAME")
+        elif self.resume:
+            cli.way_on = ("The decision is recorded. Carry on", "resume", *argument(thread))
+            follow(cli, self.app, self.app.stream_resume(thread, context=self.context))
+        elif not cli.json and self.app.approvals.pending(thread, limit=1):
+            cli.suggest("More waits on this thread", "approvals", "--thread", thread)
+        else:
+            views.suggest_resume(cli, thread)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        raise UsageError("This account has no login name. Say who decides with --by NAME.") from None

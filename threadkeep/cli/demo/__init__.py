@@ -1,0 +1,1 @@
+"""`threadkeep demo`: `shop` is the agent, and `story` takes it through a crash."""

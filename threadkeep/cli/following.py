@@ -1,0 +1,73 @@
+"""Follows a run to where it rests, and reports it."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+from typer import Option
+
+from threadkeep.cli import output, values, views
+from threadkeep.cli.context import Cli, argument
+
+if TYPE_CHECKING:
+    from threadkeep.runs.app import App
+    from threadkeep.runs.events import Event
+    from threadkeep.runs.run import Run
+
+Context = Annotated[
+    str | None, Option(metavar="JSON", help="The run's context, which tools read. It is never stored.")
+]
+
+
+def context_of(typed: str | None) -> Any:
+    return None if typed is None else values.from_json("--context", typed)
+
+
+def follow(cli: Cli, app: "App", events: Iterator["Event"]) -> None:
+    """Calls go to stderr as they happen, and the answer to stdout. Exits with 1 if the run failed."""
+    from threadkeep.runs.errors import RunFailed
+
+    last = None
+    try:
+        with closing(cast(Any, events)):
+            for event in events:
+                if event.type == "status":
+                    last = event.run
+                    cli.way_on = ("Carry on", "resume", *argument(last.thread_id))
+                elif event.type == "call" and not cli.json:
+                    output.note(f"  {views.call_line(event.call)}", dim=True)
+    except RunFailed as failure:
+        if cli.debug:
+            raise
+        last = failure.run
+    report(cli, app, cast("Run", last))
+
+
+def report(cli: Cli, app: "App", run: "Run") -> None:
+    requests = app.approvals.pending(run.thread_id) if not run.status.ended else []
+    thread = argument(run.thread_id)
+    if cli.json:
+        output.json(summary(run) | {"requests": requests})
+    elif run.status == "succeeded":
+        output.say(run.output if isinstance(run.output, str) else output.data(run.output, indent=2))
+        cli.suggest("See the thread", "show", *thread)
+    elif run.status != "failed":
+        output.say(f"Run {run.id[:8]} on thread {run.thread_id} is {run.status}.")
+        if requests:
+            output.say()
+            views.waiting(cli, requests)
+        elif not run.status.ended:
+            views.suggest_resume(cli, run.thread_id, "Carry on later")
+    if run.status == "failed":
+        output.note(f"Error: Run {run.id[:8]} on thread {run.thread_id} failed. {run.error}")
+        more = ("--max-steps", str(run.steps * 2)) if run.stop_reason == "max_steps" else ()
+        cli.suggest("Put that right, then try the step again", "resume", *more, *thread)
+        raise typer.Exit(1)
+
+
+def summary(run: "Run") -> dict[str, Any]:
+    """The run as JSON data, without the thread's whole state."""
+    from dataclasses import replace
+
+    return {key: value for key, value in output.plain(replace(run, state={})).items() if key != "state"}
