@@ -68,6 +68,11 @@ class Owner(NamedTuple):
 SHARED = Owner("shared", "all")
 
 
+def readable(user: str | None, thread_id: str) -> tuple[Owner, Owner]:
+    """Whose memories a run may read."""
+    return SHARED, Owner.of(user, thread_id)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Draft:
     """A memory that is fit to store."""

@@ -14,6 +14,7 @@ from threadkeep.database.filters import listing
 from threadkeep.database.ids import id_range, only
 from threadkeep.database.pool import Params, Sql
 from threadkeep.memory import words
+from threadkeep.memory.echoes import echo
 from threadkeep.memory.item import Draft, Memory, Owner, searchable
 from threadkeep.memory.sealing import encrypts, seal, unseal
 from threadkeep.memory.terms import terms
@@ -29,6 +30,13 @@ _LOCK = """
 INSERT INTO threadkeep_memory_owners AS o (scope, name, secret, sealed)
 VALUES (%(scope)s, %(name)s, %(secret)s, %(sealed)s)
 ON CONFLICT (scope, name) DO UPDATE SET slots = o.slots RETURNING *
+"""
+_LOCK_OWNERS = """
+SELECT * FROM threadkeep_memory_owners
+WHERE id IN (SELECT owner FROM threadkeep_memories WHERE id = ANY(%(ids)s::uuid[])) ORDER BY id FOR NO KEY UPDATE
+"""
+_ORPHAN = """
+UPDATE threadkeep_memories SET thread_id = NULL, call_id = NULL, echo = NULL WHERE id = ANY(%(ids)s::uuid[])
 """
 _INSERT = """
 WITH r AS (
@@ -46,7 +54,7 @@ ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, words = excluded.words,
 """
 _KEYS = "unnest(%(prefixes)s::text[], %(keys)s::text[]) k (prefix, key)"
 _FORGET = """
-UPDATE threadkeep_memories SET forgotten_at = now(), forgotten_by = %(by)s,
+UPDATE threadkeep_memories SET forgotten_at = now(), forgotten_by = %(by)s, echo = %(echo)s::bigint[],
     digest = NULL, words = NULL, embedder = NULL, vector = NULL
 WHERE id = ANY(%(ids)s::uuid[]) AND forgotten_at IS NULL
 """
@@ -146,18 +154,27 @@ async def search(
     return await _memories(db, await db.rows(_SELECT + tail, params, prepare=False))
 
 
-async def forget(tx: Sql, ids: Collection[str], by: str | None) -> None:
-    """Delete what the memories say, with their words and vectors. Their ids stay, for threads that cite them."""
-    params = {"ids": list(ids), "by": by}
+async def forget(tx: Sql, memory: Memory, by: str | None) -> None:
+    """Delete what the memory says, with its words and vector. Its id stays, for threads that cite it."""
+    if not memory.forgotten_at:
+        for row in await tx.rows(_LOCK_OWNERS, {"ids": [memory.id]}):
+            await _blank(tx, [memory.id], by, echo(_shelf(row, tx.codec).secret, memory.text))
+
+
+async def echoes(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> dict[bytes, list[list[int]]]:
+    """The echoes of forgotten memories, by the secret that they were made with."""
+    query = f"SELECT o.*, echo FROM {_FROM} WHERE m.id = ANY(%(ids)s::uuid[]) AND echo IS NOT NULL"
+    found: dict[bytes, list[list[int]]] = {}
+    for row in await db.rows(query, {"ids": list(ids)}, prepare=False):
+        if _owner(row) in owners:
+            found.setdefault(_shelf(row, db.codec).secret, []).append(row["echo"])
+    return found
+
+
+async def hold(tx: Sql, shelf: Shelf) -> None:
     await tx.rows(
-        f"SELECT FROM {_FROM} WHERE m.id = ANY(%(ids)s::uuid[]) ORDER BY o.id FOR NO KEY UPDATE OF o",
-        params,
-        prepare=False,
+        "SELECT FROM threadkeep_memory_owners WHERE id = %(id)s FOR NO KEY UPDATE", {"id": shelf.id}
     )
-    if owners := await owners_of(tx, ids):
-        await words.remove(tx, list(ids))
-        await _delete_items(tx, owners)
-        await tx.rows(_FORGET, params, prepare=False)
 
 
 async def erase_user(tx: Sql, user: str) -> None:
@@ -167,14 +184,18 @@ async def erase_user(tx: Sql, user: str) -> None:
 
 async def erase_threads(tx: Sql, thread_ids: Collection[str]) -> None:
     """Erase the memories that came from these threads. A bare id stays of each that other threads may cite."""
-    params = {"threads": list(thread_ids)}
     await _erase_owners(tx, "thread", thread_ids)
-    rows = await tx.rows(
-        "UPDATE threadkeep_memories SET thread_id = NULL, call_id = NULL WHERE thread_id = ANY(%(threads)s) "
-        "RETURNING id",
-        params,
-    )
-    await forget(tx, [row["id"] for row in rows], None)
+    query = "SELECT id FROM threadkeep_memories WHERE thread_id = ANY(%(threads)s)"
+    if ids := [row["id"] for row in await tx.rows(query, {"threads": list(thread_ids)})]:
+        await tx.rows(_LOCK_OWNERS, {"ids": ids}, prepare=False)
+        await _blank(tx, ids, None, None)
+        await tx.rows(_ORPHAN, {"ids": ids}, prepare=False)
+
+
+async def _blank(tx: Sql, ids: list[str], by: str | None, echo: list[int] | None) -> None:
+    await words.remove(tx, ids)
+    await _delete_items(tx, await owners_of(tx, ids))
+    await tx.rows(_FORGET, {"ids": ids, "by": by, "echo": echo}, prepare=False)
 
 
 async def _erase_owners(tx: Sql, scope: str, names: Collection[str]) -> None:

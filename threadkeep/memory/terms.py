@@ -4,16 +4,16 @@ import unicodedata
 from functools import lru_cache
 
 import regex
-import snowballstemmer
+import snowballstemmer  # type: ignore[import-untyped]
 
 MAX_QUERY_CHARACTERS = 2_000
 
 _PREFIX = 5
 _LONGEST = 64
 # These scripts put no space between words, or none before their endings.
-_DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = r"[\p{L}\p{M}\p{N}]"
-_WORD = regex.compile(rf"([[{_DENSE}]&&{_LETTER}]+)|[{_LETTER}--[{_DENSE}]]+", regex.V1)
+_WORD = regex.compile(rf"([[{DENSE}]&&{_LETTER}]+)|[{_LETTER}--[{DENSE}]]+", regex.V1)
 _WHOLE_WORD = regex.compile(r"[\p{Han}\p{Hangul}]")
 # Accents, and vowel points that writers may leave out. The marks of other scripts are part of the spelling.
 _OPTIONAL = regex.compile(

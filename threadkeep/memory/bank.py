@@ -1,0 +1,119 @@
+"""Remember, recall and forget, for whichever owner the caller names."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
+
+from threadkeep.database.journal import Journal
+from threadkeep.database.pool import Database, Transaction
+from threadkeep.errors import UsageError
+from threadkeep.memory import records, tables, vectors, words
+from threadkeep.memory.embedder import Embedder
+from threadkeep.memory.item import Draft, EmbedderError, Kind, Memory, Owner, one_of
+from threadkeep.memory.terms import MAX_QUERY_CHARACTERS, query_terms
+
+log = logging.getLogger("threadkeep")
+
+MAX_RECALLED = 50
+_FUSION = 10
+
+
+class Bank:
+    """A write that is given a run's `journal` lands only while that run still owns its thread."""
+
+    def __init__(self, db: Database, embedder: Any = None) -> None:
+        self.db = db
+        self.embedder = None if embedder is None else Embedder(embedder)
+        # By connection string, since the command line can point an App elsewhere.
+        self._made: set[str] = set()
+        self._models: dict[str, tables.Model] = {}
+
+    async def make_tables(self) -> None:
+        if self.db.conninfo not in self._made:
+            await tables.make_store(self.db)
+            self._made.add(self.db.conninfo)
+
+    async def model(self, embedder: Embedder) -> tables.Model:
+        if (model := self._models.get(self.db.conninfo)) is None:
+            await self.make_tables()
+            model = await tables.make_vectors(self.db, embedder)
+            self._models[self.db.conninfo] = model
+        return model
+
+    async def remember(
+        self, owner: Owner, drafts: Sequence[Draft], journal: Journal | None = None
+    ) -> list[Memory]:
+        """A draft whose id is stored already changes nothing, even if that memory has been forgotten."""
+
+        async def add(batch: Sequence[Draft], tx: Transaction) -> list[Memory]:
+            await _fence(tx, journal)
+            ids = await records.add(tx, owner, batch)
+            found = {memory.id: memory for memory in await records.read(tx, ids, [owner])}
+            return [found[id] for id in ids if id in found]
+
+        await self.make_tables()
+        stored: list[Memory] = []
+        for start in range(0, len(drafts), records.BATCH):
+            stored += await self.db.transaction(partial(add, drafts[start : start + records.BATCH]))
+        if self.embedder and stored:
+            try:
+                model = await self.model(self.embedder)
+                for shelf in await records.shelves(self.db, [owner]):
+                    await vectors.catch_up(self.db, self.embedder, model.id, shelf, shelf.slots - len(stored))
+            except EmbedderError as error:
+                log.warning("A memory was stored, and will be embedded at the next recall. %s", error)
+        return stored
+
+    async def recall(
+        self, owners: Sequence[Owner], query: str, kind: Kind | None, limit: int
+    ) -> list[Memory]:
+        """The best matches first. Of equal ones, those of a later owner."""
+        check_recall(kind, limit)
+        if not isinstance(query, str) or len(query) > MAX_QUERY_CHARACTERS:
+            raise UsageError(f"A query is a text of at most {MAX_QUERY_CHARACTERS:,} characters.")
+        if not query.strip() or not (shelves := await records.shelves(self.db, owners)):
+            return []
+        depth = 4 * limit if self.embedder else limit
+        secrets = {shelf.id: shelf.secret for shelf in shelves}
+        places = await words.search(self.db, secrets, query_terms(query), kind, depth)
+        if self.embedder:
+            model = await self.model(self.embedder)
+            for shelf in shelves:
+                await vectors.catch_up(self.db, self.embedder, model.id, shelf)
+            meaning = await self.embedder.query(query)
+            places = _fused(await vectors.search(self.db, model.id, shelves, meaning, kind, depth), places)
+        return await records.at(self.db, places[:limit])
+
+    async def forget(
+        self, id: str, owners: Collection[Owner] | None, by: str | None, journal: Journal | None = None
+    ) -> Memory:
+        async def forget(tx: Transaction) -> Memory:
+            await _fence(tx, journal)
+            memory = await records.get(tx, id, owners)
+            await records.forget(tx, memory, by)
+            return await records.get(tx, memory.id)
+
+        return await self.db.transaction(forget)
+
+
+def check_recall(kind: Kind | None, limit: int) -> None:
+    if kind is not None:
+        one_of("kind", kind, Kind)
+    if not isinstance(limit, int) or not 1 <= limit <= MAX_RECALLED:
+        raise UsageError(f"limit is a whole number from 1 to {MAX_RECALLED}; got {limit!r}.")
+
+
+async def _fence(tx: Transaction, journal: Journal | None) -> None:
+    if journal and not await tx.rows(journal.fence, journal.params):
+        raise journal.lost()
+
+
+def _fused(*rankings: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Reciprocal rank fusion. Of equals, the one that the first ranking prefers."""
+    scores = defaultdict[tuple[int, int], float](float)
+    for ranking in rankings:
+        for rank, place in enumerate(ranking):
+            scores[place] += 1 / (_FUSION + rank)
+    return sorted(scores, key=lambda place: -scores[place])

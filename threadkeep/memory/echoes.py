@@ -1,0 +1,51 @@
+"""Finds word-for-word copies of a forgotten memory's text, from a keyed hash of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from threadkeep.memory.terms import DENSE
+from threadkeep.memory.words import hashed
+
+FORGOTTEN = "[forgotten]"
+
+# A backslash escape counts as a space, so that a copy inside a tool's JSON result is found too.
+_TOKEN = regex.compile(rf"\\[nrt](*SKIP)(*FAIL)|[[{DENSE}]&&\w]|[\w--[{DENSE}]]+", regex.V1)
+
+
+def echo(secret: bytes, text: str | None) -> list[int] | None:
+    """The number of words, a hint at the first that is too short to reveal it, and the hash of them all."""
+    tokens = [token.casefold() for token in _TOKEN.findall(text or "")]
+    return [len(tokens), _hint(secret, tokens[0]), hashed(secret, " ".join(tokens))] if tokens else None
+
+
+@dataclass(frozen=True)
+class Scrubber:
+    """Replaces the copies in a text, whatever their case, spacing and punctuation."""
+
+    echoes: dict[bytes, list[list[int]]]
+
+    def __call__(self, text: str) -> str:
+        found = list(_TOKEN.finditer(text)) if self.echoes else []
+        parts, done = [], 0
+        for first, last in sorted(self._copies([token[0].casefold() for token in found])):
+            if found[first].start() >= done:
+                parts += [text[done : found[first].start()], FORGOTTEN]
+            done = max(done, found[last].end())
+        return "".join(parts) + text[done:]
+
+    def _copies(self, tokens: Sequence[str]) -> Iterator[tuple[int, int]]:
+        for secret, echoes in self.echoes.items():
+            by_hint: dict[int, list[tuple[int, int]]] = {}
+            for count, hint, whole in echoes:
+                by_hint.setdefault(hint, []).append((count, whole))
+            possible = {token: by_hint.get(_hint(secret, token), ()) for token in set(tokens)}
+            for at, token in enumerate(tokens):
+                for count, whole in possible[token]:
+                    if hashed(secret, " ".join(tokens[at : at + count])) == whole:
+                        yield at, at + count - 1
+
+
+def _hint(secret: bytes, token: str) -> int:
+    return hashed(secret, f"first:{token}") % 64

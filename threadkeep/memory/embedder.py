@@ -1,0 +1,61 @@
+"""A user's embedder behind one interface, with its answers checked."""
+
+import asyncio
+import inspect
+import math
+from collections.abc import Awaitable, Sequence
+from typing import Any
+
+from threadkeep.errors import UsageError
+from threadkeep.memory.item import EmbedderError
+
+Vector = list[float]
+
+
+class Embedder:
+    """`given` is a LangChain `Embeddings`, or a function, sync or async, from texts to vectors."""
+
+    def __init__(self, given: Any) -> None:
+        self._is_langchain = hasattr(given, "aembed_documents")
+        if not self._is_langchain and not callable(given):
+            raise UsageError(
+                "embedder is a LangChain Embeddings, or a function from a list of texts to their vectors; "
+                f"got {type(given).__name__}."
+            )
+        self._given = given
+
+    async def documents(self, texts: Sequence[str]) -> list[Vector]:
+        ask = self._given.aembed_documents if self._is_langchain else self._call
+        return await _checked(ask(list(texts)), len(texts))
+
+    async def query(self, text: str) -> Vector:
+        async def ask() -> Any:
+            return [await self._given.aembed_query(text)] if self._is_langchain else await self._call([text])
+
+        return (await _checked(ask(), 1))[0]
+
+    async def _call(self, texts: list[str]) -> Any:
+        result = await asyncio.to_thread(self._given, texts)
+        # A generator does its work as it is read.
+        return await (result if inspect.isawaitable(result) else asyncio.to_thread(list, result))
+
+
+def similarity(a: Vector, b: Vector) -> float:
+    """The cosine, for vectors that an `Embedder` returned."""
+    return 1 - math.dist(a, b) ** 2 / 2 if len(a) == len(b) else -1
+
+
+async def _checked(answer: Awaitable[Any], count: int) -> list[Vector]:
+    """The vectors, scaled to length 1."""
+    try:
+        vectors = [list(map(float, vector)) for vector in await answer]
+    except Exception as error:
+        raise EmbedderError(
+            f"The embedder failed ({type(error).__name__}: {error}). No memory was lost. Try again."
+        ) from error
+    lengths = [math.hypot(*vector) for vector in vectors]
+    if len(vectors) != count or len(set(map(len, vectors))) > 1 or not all(0 < n < math.inf for n in lengths):
+        raise EmbedderError(
+            "An embedder must return one vector for each text: of one size, finite, and not zero."
+        )
+    return [[x / length for x in vector] for vector, length in zip(vectors, lengths, strict=True)]

@@ -1,0 +1,84 @@
+"""The `runtime.store` of a graph that brings none: LangGraph's Postgres store, on the App's pool."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Any
+
+from langgraph.store.base import BaseStore, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
+from langgraph.store.memory import InMemoryStore
+from langgraph.store.postgres.aio import AsyncPostgresStore
+
+from threadkeep.errors import UsageError
+from threadkeep.memory.bank import Bank
+from threadkeep.memory.item import ROOT
+from threadkeep.memory.sealing import encrypts, seal, unseal
+
+_ALL = 2**31 - 1
+_NOT_OURS = "$outside_threadkeep"
+
+
+class _Stock(AsyncPostgresStore):
+    def _get_filter_condition(self, key: str, op: str, value: Any) -> tuple[str, list[Any]]:
+        if op == _NOT_OURS:
+            return "split_part(store.prefix, '.', 1) <> %s", [ROOT]
+        return super()._get_filter_condition(key, op, value)
+
+
+class GraphStore(BaseStore):
+    """Memories share its table, but it neither shows nor changes them: it does not know whose run is asking."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._db = bank.db
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        try:
+            here = asyncio.get_running_loop()
+        except RuntimeError:
+            here = None
+        if (loop := self._db.loop) is None or loop is here:
+            raise UsageError(
+                "In an async node or tool, await the store's async methods, such as aget and aput."
+            )
+        return asyncio.run_coroutine_threadsafe(self.abatch(ops), loop).result()
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        bank, asked = self._bank, list(ops)
+        sent, index = list(map(self._sent, asked)), None
+        await bank.make_tables()
+        if bank.embedder and not encrypts(self._db.codec):
+            index = {"dims": (await bank.model(bank.embedder)).dims, "embed": bank.embedder.documents}
+        results = await self._db.run(lambda conn: _Stock(conn, index=index).abatch(sent))  # type: ignore[arg-type]
+        return list(map(self._received, asked, results))
+
+    def _sent(self, op: Op) -> Op:
+        codec = self._db.codec
+        if isinstance(op, ListNamespacesOp):
+            return op._replace(limit=_ALL, offset=0)
+        if (op.namespace_prefix if isinstance(op, SearchOp) else op.namespace)[:1] == (ROOT,):
+            raise UsageError(f"The namespace {ROOT!r} holds users' memories. Use the memory tools or nodes.")
+        if isinstance(op, PutOp) and op.value is not None:
+            return op._replace(value=seal(codec, dict(op.value)))
+        if not isinstance(op, SearchOp):
+            return op
+        if encrypts(codec) and op.query and self._bank.embedder:
+            raise UsageError(
+                "With encryption on, runtime.store cannot search by meaning. Memory's recall can."
+            )
+        if encrypts(codec) and op.filter:
+            op = op._replace(filter=None, limit=_ALL, offset=0)
+        return op if op.namespace_prefix else op._replace(filter={**(op.filter or {}), ROOT: {_NOT_OURS: 1}})
+
+    def _received(self, op: Op, result: Any) -> Any:
+        if isinstance(op, ListNamespacesOp):
+            return [namespace for namespace in result if namespace[0] != ROOT][op.offset :][: op.limit]
+        for item in result if isinstance(result, list) else [result]:
+            if isinstance(item, Item):
+                item.value = unseal(self._db.codec, item.value)
+        if isinstance(op, SearchOp) and op.filter and encrypts(self._db.codec):
+            # Postgres cannot read the values, so LangGraph's in-memory store applies the filter.
+            opened = InMemoryStore()
+            opened.batch(PutOp(("all",), str(place), item.value) for place, item in enumerate(result))
+            kept = opened.search(("all",), filter=op.filter, limit=op.limit, offset=op.offset)
+            return [result[int(item.key)] for item in kept]
+        return result

@@ -1,0 +1,67 @@
+"""Makes LangGraph's store tables on first use, so that an App that has no memory needs none of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from threadkeep.database.errors import DatabaseDown, DatabaseError
+from threadkeep.database.pool import Database, Transaction
+from threadkeep.database.schema import migration_script
+from threadkeep.memory.embedder import Embedder, similarity
+from threadkeep.memory.item import EmbedderError
+from threadkeep.memory.sealing import encrypts
+
+_PROBE = "Ana keeps 3 green kites in the attic, and flies them on windy Sundays."
+_SAME_MODEL = 0.98
+_COLUMN = """
+SELECT atttypmod AS dims FROM pg_attribute WHERE attrelid = to_regclass('store_vectors') AND attname = 'embedding'
+"""
+
+
+class Model(NamedTuple):
+    """An embedder, as the database knows it."""
+
+    id: int
+    dims: int
+
+
+async def make_store(db: Database) -> None:
+    from langgraph.store.postgres.base import MIGRATIONS
+
+    advice = "Memory needs to create LangGraph's `store` table. If a table of yours has that name, use another schema."
+    await _migrate(db, "store_migrations", MIGRATIONS, advice)
+
+
+async def make_vectors(db: Database, embedder: Embedder) -> Model:
+    from langgraph.store.postgres.base import VECTOR_MIGRATIONS
+
+    [probe] = await embedder.documents([_PROBE])
+    if not encrypts(db.codec):
+        if not (column := await db.rows(_COLUMN, {})):
+            await db.rows("DELETE FROM threadkeep_embedders", {})  # their vectors went with the table
+            # Without the third, an approximate index, which misses matches when a query is for one user.
+            sizes = {"dims": len(probe), "vector_type": "vector"}
+            steps = [migration.sql % sizes for migration in VECTOR_MIGRATIONS[:2]]
+            await _migrate(db, "vector_migrations", steps, "An embedder needs the pgvector extension.")
+        elif column[0]["dims"] not in (len(probe), -1):
+            raise EmbedderError(
+                f"The embedder gives {len(probe)} numbers a text, and this database keeps {column[0]['dims']}. To "
+                "change models, run `DROP TABLE store_vectors, vector_migrations`. Memories are embedded again."
+            )
+
+    async def identify(tx: Transaction) -> int:
+        await tx.rows("LOCK threadkeep_embedders IN EXCLUSIVE MODE", {})
+        known = await tx.rows("SELECT * FROM threadkeep_embedders ORDER BY id", {})
+        same = [row for row in known if similarity(row["probe"], probe) > _SAME_MODEL]
+        insert = "INSERT INTO threadkeep_embedders (probe) VALUES (%(probe)s) RETURNING id"
+        return int((same or await tx.rows(insert, {"probe": probe}))[0]["id"])
+
+    return Model(await db.transaction(identify), len(probe))
+
+
+async def _migrate(db: Database, ledger: str, steps: Sequence[str], advice: str) -> None:
+    try:
+        await db.transaction(lambda tx: tx.conn.execute(migration_script(ledger, steps), prepare=False))
+    except DatabaseError as error:
+        if isinstance(error, DatabaseDown):
+            raise
+        raise DatabaseError(f"{error}. {advice}") from error

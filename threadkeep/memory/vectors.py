@@ -1,0 +1,96 @@
+"""Recall by meaning. Vectors are in LangGraph's `store_vectors`, or encrypted beside a memory's row.
+
+Text can be worked back out of a vector, so with encryption on Postgres never sees one, and they are compared here.
+"""
+
+import asyncio
+import heapq
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic_core import to_json
+
+from threadkeep.database.pool import Database, Sql, Transaction
+from threadkeep.memory import records
+from threadkeep.memory.embedder import Embedder, Vector, similarity
+from threadkeep.memory.item import Kind, searchable
+from threadkeep.memory.records import Shelf
+from threadkeep.memory.sealing import encrypts
+
+_BATCH = 64
+_PAGE = 2_000
+
+_BEHIND = """
+SELECT id, slot FROM threadkeep_memories
+WHERE owner = %(owner)s AND slot > %(after)s AND forgotten_at IS NULL
+AND (embedder IS DISTINCT FROM %(model)s OR (vector IS NULL) = %(sealed)s)
+ORDER BY slot LIMIT %(limit)s
+"""
+_MARK = """
+UPDATE threadkeep_memories m SET embedder = %(model)s, vector = r.sealed
+FROM jsonb_to_recordset(%(rows)s) r (id uuid, sealed text) WHERE m.id = r.id AND forgotten_at IS NULL
+"""
+_STORE = """
+INSERT INTO store_vectors (prefix, key, field_name, embedding)
+SELECT prefix, key, 'text', r.plain::vector FROM jsonb_to_recordset(%(rows)s) r (id text, plain text),
+LATERAL (SELECT * FROM store WHERE prefix = %(prefix)s AND key = r.id LIMIT 1) item
+ON CONFLICT (prefix, key, field_name) DO UPDATE SET embedding = excluded.embedding, updated_at = now()
+"""
+_MINE = "owner = %(owner)s AND embedder = %(model)s AND kind = coalesce(%(kind)s, kind)"
+_NEAREST = f"""
+SELECT 1 - (embedding <=> %(query)s::vector) AS score, slot FROM store_vectors v
+JOIN threadkeep_memories m ON m.id::text = v.key
+WHERE prefix = %(prefix)s AND field_name = 'text' AND {_MINE} ORDER BY score DESC LIMIT %(limit)s
+"""
+_SEALED = f"""
+SELECT slot, vector FROM threadkeep_memories
+WHERE {_MINE} AND vector IS NOT NULL AND slot >= %(start)s AND slot < %(start)s + {_PAGE}
+"""
+
+
+async def catch_up(db: Database, embedder: Embedder, model: int, shelf: Shelf, start: int = 0) -> None:
+    """Embed the memories from slot `start` on that have no vector from this model."""
+    sealed = encrypts(db.codec)
+    params = {"owner": shelf.id, "prefix": shelf.owner.prefix, "model": model, "sealed": sealed}
+
+    async def keep(rows: str, tx: Transaction) -> None:
+        await records.hold(tx, shelf)  # so that a memory forgotten meanwhile gets no vector
+        for statement in [_MARK] if sealed else [_MARK, _STORE]:
+            await tx.rows(statement, params | {"rows": rows}, prepare=False)
+
+    after = start - 1
+    while behind := await db.rows(_BEHIND, params | {"after": after, "limit": _BATCH}):
+        after = behind[-1]["slot"]
+        found = await records.read(db, [row["id"] for row in behind], [shelf.owner])
+        if memories := [memory for memory in found if not memory.forgotten_at]:
+            vectors = await embedder.documents(list(map(searchable, memories)))
+            rows = [
+                {
+                    "id": memory.id,
+                    "sealed" if sealed else "plain": db.codec.dump([round(x, 7) for x in vector]),
+                }
+                for memory, vector in zip(memories, vectors, strict=True)
+            ]
+            await db.transaction(partial(keep, to_json(rows).decode()))
+
+
+async def search(
+    db: Sql, model: int, shelves: Sequence[Shelf], query: Vector, kind: Kind | None, limit: int
+) -> list[tuple[int, int]]:
+    """The owner and slot of the nearest memories. The search is exact."""
+
+    def scored(sealed: list[tuple[int, str]]) -> list[tuple[float, int]]:
+        return [(similarity(query, db.codec.load(vector)), slot) for slot, vector in sealed]
+
+    found: list[tuple[float, int, int]] = []
+    for shelf in shelves:
+        params = {"owner": shelf.id, "prefix": shelf.owner.prefix, "model": model, "kind": kind}
+        if not encrypts(db.codec):
+            rows = await db.rows(_NEAREST, params | {"query": str(query), "limit": limit}, prepare=False)
+            found += [(row["score"], row["slot"], shelf.id) for row in rows]
+            continue
+        for start in range(0, shelf.slots, _PAGE):
+            rows = await db.rows(_SEALED, params | {"start": start})
+            scores = await asyncio.to_thread(scored, [(row["slot"], row["vector"]) for row in rows])
+            found += [(score, slot, shelf.id) for score, slot in scores]
+    return [(owner, slot) for _, slot, owner in heapq.nlargest(limit, found)]
