@@ -1,0 +1,1 @@
+"""Threadkeep beside its peers. Run `python -m benchmarks --help`."""
