@@ -1,0 +1,71 @@
+"""Installs the project as its users do, away from the checkout, and runs the demo. See `make test-install`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from threadkeep.database.embedded import EmbeddedServer
+
+ROOT = Path(__file__).parent.parent
+
+pytestmark = [
+    pytest.mark.skipif(
+        not os.environ.get("THREADKEEP_TEST_INSTALL"), reason="It downloads packages: run make test-install."
+    ),
+    pytest.mark.timeout(900),
+]
+
+
+def run(*command, cwd):
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "THREADKEEP"))}
+    done = subprocess.run(command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A copy of the files that git tracks, as they are now."""
+    copy = tmp_path / "source"
+    for name in run("git", "ls-files", "-z", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    return copy
+
+
+def wheel(source):
+    run(sys.executable, "-m", "build", "--outdir", "../dist", cwd=source)
+    [built] = (source.parent / "dist").glob("*.whl")
+    shutil.rmtree(source)
+    return built
+
+
+def git_url(source):
+    run("git", "init", cwd=source)
+    run("git", "add", ".", cwd=source)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "All", cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_installed_project_runs_the_demo_and_the_starter(package, source, tmp_path):
+    home = tmp_path / "a user's folder"
+    home.mkdir()
+    python, threadkeep = tmp_path / "venv/bin/python", tmp_path / "venv/bin/threadkeep"
+    run(sys.executable, "-m", "venv", tmp_path / "venv", cwd=home)
+    pins = ROOT / "constraints.txt"
+    run(python, "-m", "pip", "install", "--no-compile", "--constraint", pins, package(source), cwd=home)
+    installed = Path(run(python, "-c", "import threadkeep; print(threadkeep.__file__)", cwd=home).strip())
+    assert installed.is_relative_to(tmp_path / "venv")
+    assert (installed.parent / "py.typed").exists()
+    try:
+        assert "Payment ledger for this thread: 1 entry" in run(threadkeep, "demo", cwd=home)
+        run(threadkeep, "new", ".", cwd=home)
+        assert "awaiting_human" in run(threadkeep, "run", "Refund order 42", "--app", "agent:app", cwd=home)
+    finally:
+        EmbeddedServer(home / ".threadkeep").stop()
