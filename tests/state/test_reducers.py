@@ -126,7 +126,7 @@ def test_agent_state_is_right_under_plain_parallel_nesting():
         "plan": ["p"],
         "step": 2,
         "working": {"a": 1, "b": 1},
-        "memories": list("mab"),
+        "memories": list("amb"),
     }
 
 

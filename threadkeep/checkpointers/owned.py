@@ -110,6 +110,9 @@ class Watcher(Protocol):
 
     def wrote(self, task: str, writes: Writes) -> None: ...
 
+    async def uncitable(self, ids: list[str]) -> list[str]:
+        """Those of the ids that are not of memories which the run may read."""
+
     def stepped(self, checkpoint: Checkpoint, metadata: dict[str, Any]) -> bool:
         """A root checkpoint passed the gate. Add to its metadata, and say whether it must be written now."""
 
@@ -130,6 +133,7 @@ class OwnedSaver(Reader):
         self._heads: dict[str, str] = {}
         self._restarted: set[str] = set()
         self._sealed: set[str] = set()
+        self._cited: set[str] = set()
         self._previous: dict[tuple[str, str], Previous] = {}
         # For each checkpoint, the subgraphs under it that hold a copy of its transcript.
         self._borrowers: dict[str, set[str]] = {}
@@ -156,6 +160,7 @@ class OwnedSaver(Reader):
         saved = await super().aget_tuple(config)
         if saved:
             self._previous[ns, saved.checkpoint["id"]] = Previous.of(saved.checkpoint, saved.metadata)
+            self._cited.update(self.gate.cited(saved.checkpoint, saved.checkpoint["channel_versions"], ns=ns))
         if saved and latest:
             self._heads[ns] = saved.checkpoint["id"]
         return saved and self._watcher.loaded(saved)
@@ -200,6 +205,11 @@ class OwnedSaver(Reader):
         kept: Any = dict(metadata)
         try:
             passed = self.gate.commit(ns, checkpoint, kept, new_versions, self._previous.get((ns, parent)))
+            if cited := self.gate.cited(checkpoint, new_versions, self._cited, ns=ns):
+                if unknown := await self._watcher.uncitable(cited):
+                    rule = f"this thread's user has no memory {unknown[0][:60]!r}"
+                    raise StateRefused(", ".join(kept.get("nodes", ())) or START, "memories", rule)
+                self._cited.update(cited)
         except StateRefused:
             for key, _ in written:
                 self._journal.drop(WRITES, key)

@@ -61,6 +61,11 @@ class Database:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._opening = asyncio.Lock()
 
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop | None:
+        """The event loop that its connections belong to."""
+        return self._loop
+
     async def rows(self, query: str, params: Params, *, prepare: bool | None = None) -> list[DictRow]:
         """Run one statement. Pass `prepare=False` where the best plan depends on the values."""
         return await self.run(lambda conn: Transaction(conn, self.codec).rows(query, params, prepare=prepare))

@@ -20,6 +20,7 @@ from threadkeep.runs.events import Event, events_of
 from threadkeep.runs.host import Host, Settings
 from threadkeep.runs.line import Visit
 from threadkeep.runs.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
+from threadkeep.runs.memory import AsyncMemories, Memories
 from threadkeep.runs.options import Limits, RunOptions, limits
 from threadkeep.runs.run import Run, RunRecord
 from threadkeep.runs.threads import AsyncThreads, Threads
@@ -44,6 +45,8 @@ class AppOptions(TypedDict, total=False):
     """Seconds to keep trying when the database goes away. 30 by default."""
     create: bool
     """With `False`, a database that Threadkeep has not used yet is an error, and is left untouched."""
+    embedder: Any
+    """Lets memory recall by meaning: a LangChain `Embeddings`, or a function from texts to their vectors."""
     encryption_key: str | bytes | None
     """Encrypts all that users and models write. By default `$THREADKEEP_ENCRYPTION_KEY`, if that is set."""
 
@@ -74,6 +77,7 @@ class AsyncApp:
             max_crashes=max(1, options.get("max_crashes", 5)),
             on_request=options.get("on_request"),
             context=options.get("context"),
+            embedder=options.get("embedder"),
         )
         address = Address(database, create=options.get("create", True))
         codec = Codec.configured(options.get("encryption_key"))
@@ -82,6 +86,7 @@ class AsyncApp:
         self.options = options
         self.approvals = Inbox(self.host)
         self.calls = AsyncCalls(self.host)
+        self.memory = AsyncMemories(self.host.memory)
         self.runs = AsyncRuns(self.host)
         self.threads = AsyncThreads(self.host)
 
@@ -200,6 +205,7 @@ class App(Facade[AsyncApp]):
         super().__init__(inner := AsyncApp(graphs, database, lease, **options), portal := Portal())
         self.approvals = Approvals(inner.approvals, portal)
         self.calls = Calls(inner.calls, portal)
+        self.memory = Memories(inner.memory, portal)
         self.runs = Runs(inner.runs, portal)
         self.threads = Threads(inner.threads, portal)
 

@@ -79,6 +79,7 @@ class Execution:
             context=self.visit.context,
             options=run.options,
             runs=host,
+            memory=host.memory,
             gate=self.program.gate,
             journal=self.journal,
             saver=OwnedSaver(self.journal, self.program.gate, self.stepper, host.warm.get(run.thread_id)),

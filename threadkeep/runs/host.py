@@ -13,6 +13,7 @@ from threadkeep.approvals.requests import Request
 from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
+from threadkeep.memory.bank import Bank
 from threadkeep.runs import ownership, records
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.runs.heartbeat import Heartbeat
@@ -40,6 +41,7 @@ class Settings:
     max_crashes: int
     on_request: Callable[[Request], Any] | None
     context: Callable[[RunRecord], Any] | None
+    embedder: Any
 
 
 class Host:
@@ -49,6 +51,7 @@ class Host:
         self.graphs = {checked_name("A graph's name", name): graph for name, graph in graphs.items()}
         self.db = db
         self.settings = settings
+        self.memory = Bank(db, settings.embedder)
         self.heartbeat = Heartbeat(db, settings.lease)
         self.warm: OrderedDict[str, tuple[str, dict[str, Any]]] = OrderedDict()
         """For recent threads, a checkpoint's id and its values. History never changes, so they cannot go stale."""
@@ -61,9 +64,12 @@ class Host:
                 known = ", ".join(map(repr, self.graphs)) or "none"
                 raise UnknownGraph(f"This App has no graph called {name!r}. Its graphs are: {known}.")
             # Imported on use: LangGraph takes a second to load, and the inbox does not need it.
+            from threadkeep.memory.store import GraphStore
             from threadkeep.runs.program import Program
 
             program = self._programs[name] = Program(self.graphs[name])
+            if program.graph.store is None:
+                program.graph.store = GraphStore(self.memory)
         return program
 
     def keep_warm(self, thread_id: str, checkpoint_id: str, values: dict[str, Any]) -> None:

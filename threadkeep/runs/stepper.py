@@ -10,6 +10,7 @@ from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
 
 from threadkeep.approvals.requests import Request
+from threadkeep.memory.recall import uncitable
 from threadkeep.runs import breakpoints
 from threadkeep.runs.program import Program
 from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINTER, INTERRUPT
@@ -119,6 +120,9 @@ class Stepper:
         if writes[0][0] == INTERRUPT:
             self._interrupted = True
         self.scope.questions.observe(task, writes)
+
+    async def uncitable(self, ids: list[str]) -> list[str]:
+        return await uncitable(self.scope.journal.db, self.scope.user, self.scope.thread_id, ids)
 
     def stepped(self, checkpoint: Checkpoint, metadata: dict[str, Any]) -> bool:
         scope, program = self.scope, self._program

@@ -8,7 +8,7 @@ from langgraph.types import Overwrite
 from pydantic import BaseModel, Field
 
 from threadkeep.state.messages import Messages
-from threadkeep.state.reducers import merge, union
+from threadkeep.state.reducers import append, merge
 from threadkeep.state.summary import HistorySummary
 
 RUN_FIELDS = ("goal", "plan", "working", "step")
@@ -40,6 +40,11 @@ class Agreed(LastValue[Any]):
         return super().update(values)
 
 
+def _cite(current: list[str] | None, update: list[str] | str) -> list[str]:
+    """Each id once, in the order in which they were last cited."""
+    return [*dict.fromkeys(reversed(append(current, update)))][::-1]
+
+
 class AgentState(BaseModel):
     """Subclass it to add fields. `goal`, `plan`, `working` and `step` start afresh with each run."""
 
@@ -48,5 +53,5 @@ class AgentState(BaseModel):
     plan: Annotated[list[str], Agreed] = Field(default_factory=list)
     working: Annotated[dict[str, Any], merge] = Field(default_factory=dict)
     step: Annotated[int, Field(ge=0), Highest] = 0
-    memories: Annotated[list[str], union] = Field(default_factory=list)
+    memories: Annotated[list[str], _cite] = Field(default_factory=list)
     history_summary: HistorySummary = None

@@ -287,9 +287,11 @@ class Gate:
         gate = self._find(ns)
         return gate is not None and gate._borrows
 
-    def cited(self, checkpoint: Checkpoint, new_versions: ChannelVersions, known: Any = ()) -> list[str]:
+    def cited(
+        self, checkpoint: Checkpoint, new_versions: ChannelVersions, known: Any = (), *, ns: str = ""
+    ) -> list[str]:
         """The ids in `memories`, if this step wrote that field, other than those `known` to exist."""
-        if not self._schema.run_fields or "memories" not in new_versions:
+        if "memories" not in new_versions or not (gate := self._find(ns)) or not gate._schema.run_fields:
             return []
         return [id for id in checkpoint["channel_values"].get("memories", ()) if id not in known]
 

@@ -17,6 +17,7 @@ from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINT_NS, NS_SEP
 from threadkeep.state.gate import Gate
 
 if TYPE_CHECKING:
+    from threadkeep.memory.bank import Bank
     from threadkeep.tools.executor import Executor
     from threadkeep.tools.tool import Tool
 
@@ -34,6 +35,7 @@ class Scope:
     options: Mapping[str, Any]
     """The run's stored options, such as "tools" and "max_steps"."""
     runs: Runs
+    memory: "Bank"
     gate: Gate
     journal: Journal
     saver: OwnedSaver
