@@ -16,7 +16,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.postgres.base import BasePostgresSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from psycopg import AsyncConnection, Connection
+from psycopg import AsyncConnection, Connection, errors
 from psycopg.rows import dict_row
 
 from threadkeep.checkpointers import order
@@ -27,6 +27,9 @@ from threadkeep.database.schema import checkpoint_script
 
 Statement = tuple[str, dict[str, Any]]
 Writes = Sequence[tuple[str, Any]]
+
+# Above READ COMMITTED, a setup that waited for another does not see its work until it starts again.
+_OVERTAKEN = (errors.SerializationFailure, errors.UniqueViolation)
 
 
 class _Statements(BasePostgresSaver):
@@ -85,7 +88,10 @@ class PostgresCheckpointer(_Statements, PostgresSaver):
 
     def setup(self) -> None:
         """Create or upgrade the tables. Safe from many processes at once."""
-        self._send(checkpoint_script(), None)
+        try:
+            self._send(checkpoint_script(), None)
+        except _OVERTAKEN:
+            self._send(checkpoint_script(), None)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return _followed(super().get_tuple(config))
@@ -124,7 +130,10 @@ class AsyncPostgresCheckpointer(_Statements, AsyncPostgresSaver):
 
     async def setup(self) -> None:
         """Create or upgrade the tables. Safe from many processes at once."""
-        await self._send(checkpoint_script(), None)
+        try:
+            await self._send(checkpoint_script(), None)
+        except _OVERTAKEN:
+            await self._send(checkpoint_script(), None)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return _followed(await super().aget_tuple(config))

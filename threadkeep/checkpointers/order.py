@@ -1,8 +1,11 @@
 """Keeps checkpoint ids and channel versions in order, whatever this host's clock says."""
 
 import os
+import re
 
 import langgraph.checkpoint.base.id as ids
+
+_UUID6 = re.compile("([0-9a-f]{8})-([0-9a-f]{4})-6([0-9a-f]{3})-")
 
 
 def follow(checkpoint_id: str) -> None:
@@ -11,9 +14,8 @@ def follow(checkpoint_id: str) -> None:
     The head of a thread is its highest id, and ids follow the clock. LangGraph never repeats or lowers the
     time in an id, so raising the last time it used moves a slow host past the head without waiting.
     """
-    digits = checkpoint_id.replace("-", "")
-    if len(digits) == 32 and digits[12] == "6":
-        time = int(digits[:12] + digits[13:16], 16)
+    if found := _UUID6.match(checkpoint_id):
+        time = int("".join(found.groups()), 16)
         if time > (ids._last_v6_timestamp or 0):
             ids._last_v6_timestamp = time  # type: ignore[assignment]
 
