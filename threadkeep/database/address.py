@@ -24,7 +24,7 @@ _DEFAULTS = {
     "fallback_application_name": "threadkeep",
     "client_encoding": "UTF8",
 }
-_POSTGRES = re.compile(r"postgres(ql)?://|(host|hostaddr|dbname|user|port|service|password)\s*=")
+_POSTGRES = re.compile(r"postgres(ql)?://|\w+\s*=")
 
 
 class Address:
@@ -46,7 +46,11 @@ class Address:
         """The connection string. Blocks while an embedded server starts."""
         url = self.server.start(self.create) if self.server else self._url
         try:
-            return make_conninfo(**{**_DEFAULTS, **conninfo_to_dict(url)})  # type: ignore[arg-type]
+            parts: dict[str, Any] = conninfo_to_dict(url)
+            # A bare "@" or "/" in a password puts some of it in the host or the port, which errors quote.
+            if re.match("[^/@].*@", parts.get("host", "")) or re.search(r"[^\d,]", parts.get("port", "")):
+                raise ProgrammingError
+            return make_conninfo(**{**_DEFAULTS, **parts})
         except ProgrammingError:
             # libpq's own message can quote the password.
             raise UsageError(

@@ -27,9 +27,14 @@ def migration_script(ledger: str, migrations: Sequence[str], first: int = 0) -> 
     )
     return (
         f"DO $migrate$ BEGIN PERFORM pg_advisory_xact_lock({_LOCK}); "
-        f"IF to_regclass('{ledger}') IS NULL THEN CREATE TABLE IF NOT EXISTS {ledger} (v integer PRIMARY KEY); "
+        f"IF NOT {_is_here(ledger)} THEN CREATE TABLE IF NOT EXISTS {ledger} (v integer PRIMARY KEY); "
         f"END IF; {steps} END $migrate$"
     ).encode()
+
+
+def _is_here(table: str) -> str:
+    """Whether the first schema of the search path has the table. One further along belongs to someone else."""
+    return f"EXISTS (SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = '{table}')"
 
 
 def checkpoint_script() -> bytes:
@@ -45,7 +50,8 @@ async def migrate(conn: AsyncConnection[Any], *, create: bool) -> None:
         raise DatabaseError(f"This is Postgres {server}; Threadkeep needs {_OLDEST_SERVER} or later.")
     scripts = sorted(files(__package__).joinpath("migrations").iterdir(), key=lambda file: file.name)
     try:
-        [row] = await (await conn.execute("SELECT max(v) AS v FROM threadkeep_migrations")).fetchall()
+        latest = f"SELECT max(v) AS v FROM threadkeep_migrations WHERE {_is_here('threadkeep_migrations')}"
+        [row] = await (await conn.execute(latest)).fetchall()
         version = row["v"] or 0
     except errors.UndefinedTable:
         version = 0
