@@ -1,0 +1,33 @@
+"""Tools that were defined elsewhere, and describe their arguments with a JSON Schema."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from threadkeep.approvals.checks import misfit
+from threadkeep.tools.call import Call
+from threadkeep.tools.signature import Arguments
+from threadkeep.tools.tool import Options, Tool, tool
+
+
+class SchemaSignature:
+    """The signature of a function that takes the `Call` alone, and finds its arguments in `call.args`."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self.schema = {"type": "object", "properties": {}} | schema
+        # A reviewer would take an argument that the tool ignores, such as dry_run, at its word.
+        self._strict = {"unevaluatedProperties": "properties" not in schema} | self.schema
+
+    def parse(self, given: dict[str, Any]) -> Arguments:
+        if problem := misfit(given, self._strict):
+            raise ValueError(problem)
+        return Arguments(copy.deepcopy(given), given)
+
+    def bind(self, data: dict[str, Any], call: Call) -> dict[str, Any]:
+        self.parse(data)
+        return {"call": call}
+
+
+def foreign(fn: Callable[..., Any], signature: SchemaSignature, options: Options) -> Tool[..., Any]:
+    return replace(tool(fn, **options), signature=signature)

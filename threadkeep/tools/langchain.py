@@ -1,0 +1,184 @@
+"""A LangChain tool as a registry tool, with its injected arguments, artifacts and commands."""
+
+import base64
+import copy
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import ToolMessage, convert_to_messages
+from langchain_core.tools import BaseTool, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_function
+from langgraph.config import get_config
+from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.runtime import get_runtime
+from langgraph.types import Command
+from pydantic import BaseModel, ValidationError
+
+from threadkeep.errors import ThreadkeepError, UsageError
+from threadkeep.state.serde import Serializer
+from threadkeep.tools.call import Call
+from threadkeep.tools.errors import ToolError
+from threadkeep.tools.foreign import SchemaSignature, foreign
+from threadkeep.tools.outcomes import MAX_RESULT, leaves_doubt, plain, shortened
+from threadkeep.tools.signature import Arguments
+from threadkeep.tools.tool import Options, Tool
+
+SHOWN = "__shown__"
+Result = ToolMessage | Command[Any]
+
+agent_runtime: ContextVar[ToolRuntime[Any, Any] | None] = ContextVar("agent_runtime", default=None)
+"""What LangChain's own tool node would have given the tool, when a call comes from there."""
+_call: ContextVar[Call] = ContextVar("call")
+
+
+def current_call() -> Call:
+    """The `Call` that the running LangChain tool serves. Send its `key` to the other system."""
+    try:
+        return _call.get()
+    except LookupError:
+        raise UsageError("current_call() works inside a LangChain tool that an App runs.") from None
+
+
+def adapted(source: BaseTool, options: Options) -> Tool[..., Any]:
+    signature = LangChainSignature(source)
+    runner = copy.copy(source)
+    runner.handle_tool_error = partial(_handled, source.handle_tool_error)
+
+    def run(call: Call) -> Any:
+        token = _call.set(call)
+        try:
+            return signature.recorded(runner.invoke(request := signature.request(call)), request["id"])
+        finally:
+            _call.reset(token)
+
+    async def arun(call: Call) -> Any:
+        token = _call.set(call)
+        try:
+            return signature.recorded(await runner.ainvoke(request := signature.request(call)), request["id"])
+        finally:
+            _call.reset(token)
+
+    # A blocking tool gets one of our threads, so that its outcome is still learned after a timeout.
+    is_async = getattr(source, "coroutine", type(source)._arun is not BaseTool._arun)
+    named: Options = {"name": source.name, "description": source.description}
+    return replace(foreign(arun if is_async else run, signature, named | options), updater=signature.updates)
+
+
+class LangChainSignature(SchemaSignature):
+    """What goes into a LangChain tool, and what comes out of it as the registry keeps it."""
+
+    def __init__(self, source: BaseTool) -> None:
+        super().__init__(convert_to_openai_function(source).get("parameters") or {})
+        self.source = source
+        self._node = ToolNode([source])
+        self.injected = self._node._injected_args[source.name].all_injected_keys
+        model = source.tool_call_schema if self.injected else source.args_schema or source.tool_call_schema
+        is_model = isinstance(model, type) and issubclass(model, BaseModel) and "__arg1" not in self._names
+        self._model: Any = model if is_model else None
+        self._serde = Serializer()
+        self._serde.declared.add_code(source._run)
+        self._serde.declared.add_code(source)
+
+    @property
+    def _names(self) -> Any:
+        return self.schema["properties"].keys()
+
+    def parse(self, given: dict[str, Any]) -> Arguments:
+        if self._model is None:
+            return super().parse(given)
+        closed = self._model.model_config.get("extra") != "allow"
+        if unknown := given.keys() - self._names if closed else given.keys() & self.injected:
+            raise ValueError(f"there is no argument {min(unknown)[:64]!r}")
+        try:
+            return Arguments(dict(self._model.model_validate(copy.deepcopy(given))), given)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:20])
+            raise ValueError("; ".join(problems)) from None
+
+    def request(self, call: Call) -> Any:
+        """The call as LangChain's tool node would pass it."""
+        request: Any = {"type": "tool_call", "name": self.source.name, "args": copy.deepcopy(call.args)}
+        runtime = agent_runtime.get()
+        request["id"] = runtime.tool_call_id if runtime else call.key
+        if not self.injected and not self._node._injected_args[self.source.name].runtime:
+            return request
+        if runtime is None:
+            graph = get_runtime()
+            runtime = ToolRuntime(call.state, call.context, {}, graph.stream_writer, call.key, graph.store)
+        return self._node._inject_tool_args(request, replace(runtime, config=get_config()))
+
+    def recorded(self, returned: Any, call_id: str) -> Any:
+        """Text as it is. Anything richer is packed beside its text, so that a restart gives it back the same."""
+        results = returned if isinstance(returned, list) else [returned]
+        own = next((m for result in results for m in _messages(result) if _answers(m, call_id)), None)
+        text = "" if own is None else str(own.text)
+        if own is returned and own.status == "error":
+            raise ToolError(text)
+        if own is returned and own.artifact is None and isinstance(own.content, str):
+            return text
+        if agent_runtime.get() is None and any(isinstance(r, Command) and (r.goto or r.graph) for r in results):
+            raise UsageError("It returned a Command that goes to another node, which ToolsNode does not follow.")
+        if own and not text and own.content:
+            text = str(own.content)
+        record = {SHOWN: shortened(text, MAX_RESULT // 20), "id": call_id}
+        try:
+            return record | {"packed": self._packed(results)}
+        except ThreadkeepError as error:
+            if own is returned and own.artifact is not None:  # of a class that cannot be loaded, or too large
+                return plain(own.content)
+            return record | {"lost": str(error)}
+
+    def results(self, output: Any) -> list[Result] | None:
+        """What the tool returned, if `output` holds more than its text."""
+        if not (isinstance(output, dict) and SHOWN in output):
+            return None
+        if "lost" in output:
+            raise UsageError(
+                f"The tool {self.source.name!r} ran, but what it returned cannot be stored: {output['lost']}"
+            )
+        loaded = self._serde.loads_typed(("msgpack", base64.b64decode(output["packed"])))
+        return [Command(**result) if isinstance(result, dict) else result for result in loaded]
+
+    def updates(self, call: Call) -> dict[str, Any]:
+        """What the tool's commands write, apart from its own result."""
+        writes: dict[str, Any] = {}
+        if isinstance(call.output, dict) and "packed" in call.output:
+            for result in self.results(call.output) or ():
+                if isinstance(result, Command) and result.graph is None:
+                    writes |= {name: v for name, v in dict(result.update or ()).items() if name != "messages"}
+                if others := [m for m in _messages(result) if not _answers(m, call.output["id"])]:
+                    writes["messages"] = [*writes.get("messages", ()), *others]
+        return writes
+
+    def _packed(self, results: list[Result]) -> str:
+        parts = [
+            {"update": r.update, "goto": r.goto, "graph": r.graph} if isinstance(r, Command) else r
+            for r in results
+        ]
+        packed = base64.b64encode(self._serde.dumps_typed(parts)[1]).decode()
+        if len(packed) > MAX_RESULT // 2:
+            raise UsageError(f"It is over the limit of {MAX_RESULT // 2:,} characters. Return less.")
+        return packed
+
+
+def _messages(result: Any) -> list[Any]:
+    if not isinstance(result, Command):
+        return [result]
+    messages = dict(result.update or ()).get("messages", [])
+    return convert_to_messages(messages if isinstance(messages, list) else [messages])
+
+
+def _answers(message: Any, call_id: str) -> bool:
+    return isinstance(message, ToolMessage) and message.tool_call_id == call_id
+
+
+def _handled(handler: bool | str | Callable[[ToolException], Any] | None, error: ToolException) -> Any:
+    """The tool's own handling of its errors, which must not turn a timeout into a plain failure."""
+    if leaves_doubt(error):
+        raise error
+    if callable(handler):
+        return handler(error)
+    return handler if handler and isinstance(handler, str) else str(error)
