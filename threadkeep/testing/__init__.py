@@ -1,8 +1,12 @@
 """Test agents without a provider, a key or a network."""
 
-from threadkeep.models.errors import RealModelForbidden
-from threadkeep.models.guard import forbid_real_models
-from threadkeep.testing.models import FunctionModel, ScriptedModel, ScriptError, calls, together
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from threadkeep.models.errors import RealModelForbidden
+    from threadkeep.models.guard import forbid_real_models
+    from threadkeep.testing.models import FunctionModel, ScriptedModel, ScriptError, calls, together
 
 __all__ = [
     "FunctionModel",
@@ -13,3 +17,21 @@ __all__ = [
     "forbid_real_models",
     "together",
 ]
+
+# Names load on first use, because pytest imports this package in every project that has it installed.
+_HOMES = {
+    "models.errors": "RealModelForbidden",
+    "models.guard": "forbid_real_models",
+    "testing.models": "FunctionModel ScriptedModel ScriptError calls together",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"threadkeep.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__
