@@ -30,6 +30,9 @@ class Program:
         for part in parts:
             for _, node in _nodes(part):
                 self.tools.update(node.tools if isinstance(node, CallsNode) else {})
+                # One of a create_agent's nodes is a method of our middleware, which holds its tools.
+                middleware = getattr(getattr(node, "afunc", None), "__self__", None)
+                self.tools.update(getattr(middleware, "registry_tools", {}))
                 if isinstance(node, ModelNode) and node.output:
                     self._answer_types.append(node.output)
         self.has_breakpoints = any(

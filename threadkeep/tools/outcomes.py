@@ -11,6 +11,8 @@ from threadkeep.tools.errors import OutcomeUnknown, ToolError
 
 MAX_RESULT = 1_000_000
 MAX_ERROR = 10_000
+SHOWN = "__shown__"
+"""In an output that holds more than the model should see: the part that it is given."""
 
 # Client libraries share no base class for these, but they do share the words.
 _UNANSWERED = re.compile(

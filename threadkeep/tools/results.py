@@ -10,6 +10,7 @@ from threadkeep.errors import UsageError
 from threadkeep.state import Lifecycle
 from threadkeep.tools.admission import Asked
 from threadkeep.tools.attempt import call_for
+from threadkeep.tools.outcomes import SHOWN
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
 from threadkeep.tools.tool import Tool
@@ -28,7 +29,8 @@ def result_message(asked: Asked, call: CallRecord | None) -> ToolMessage:
 
 def result_text(call: CallRecord) -> str:
     if call.status == "succeeded":
-        text = call.output if isinstance(call.output, str) else to_json(call.output).decode()
+        shown = call.output.get(SHOWN, call.output) if isinstance(call.output, dict) else call.output
+        text = shown if isinstance(shown, str) else to_json(shown).decode()
     elif call.status == "compensated":
         text = "It took effect, and has since been undone."
     elif call.status == "in_doubt":

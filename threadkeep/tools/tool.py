@@ -4,13 +4,27 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, get_args, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    ParamSpec,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    cast,
+    get_args,
+    overload,
+)
 
 from threadkeep.approvals.policy import Approval
 from threadkeep.errors import UsageError
 from threadkeep.tools.call import Call
 from threadkeep.tools.registry import Effect
 from threadkeep.tools.signature import Arguments, FunctionSignature, Signature
+
+if TYPE_CHECKING:
+    from langchain_core.tools import BaseTool
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -124,8 +138,12 @@ class Options(TypedDict, total=False):
 def tool(fn: Callable[P, R], /, **options: Unpack[Options]) -> Tool[P, R]: ...
 @overload
 def tool(**options: Unpack[Options]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
-def tool(fn: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
-    """Make a tool of a function, sync or async. Its schema comes from its type hints and docstring.
+@overload
+def tool(fn: "BaseTool", /, **options: Unpack[Options]) -> Tool[..., Any]: ...
+def tool(fn: Any = None, /, **options: Unpack[Options]) -> Any:
+    """Make a tool of a function, sync or async, or of a LangChain tool.
+
+    A function's schema comes from its type hints and docstring.
 
     Args:
         effect: "read", "idempotent", "once" (the default) or "transaction". It says what may be done when
@@ -145,6 +163,10 @@ def tool(fn: Callable[..., Any] | None = None, /, **options: Unpack[Options]) ->
         )
     if fn is None:
         return lambda fn: tool(fn, **options)
+    if _is_langchain(fn):
+        from threadkeep.tools.langchain import adapted
+
+        return adapted(fn, options)
     if not callable(fn):
         raise UsageError(f"@tool takes its options by name, such as @tool(effect='read'); got {fn!r}.")
     name = options.get("name") or getattr(fn, "__name__", "")
@@ -158,14 +180,19 @@ def tool(fn: Callable[..., Any] | None = None, /, **options: Unpack[Options]) ->
 
 
 def by_name(tools: Collection[object]) -> dict[str, Tool[..., Any]]:
-    """The tools that a node was given. A plain function counts as `@tool`."""
+    """The tools that a node was given. A plain function or a LangChain tool counts as `@tool`."""
     found: dict[str, Tool[..., Any]] = {}
     if not isinstance(tools, Collection) or isinstance(tools, str):
         raise UsageError("tools is a list of tools. Put this one in a list.")
     for given in tools:
-        if not callable(given):
+        if not callable(given) and not _is_langchain(given):
             raise UsageError(f"{given!r} is not a tool. Decorate a function with @tool.")
-        made = given if isinstance(given, Tool) else tool(given)
+        made = given if isinstance(given, Tool) else tool(cast(Any, given))
         if found.setdefault(made.name, made) is not made:
             raise UsageError(f"Two tools are called {made.name!r}. Give one another name.")
     return found
+
+
+def _is_langchain(given: object) -> bool:
+    """Told without importing LangChain, which is slow."""
+    return hasattr(type(given), "tool_call_schema")
