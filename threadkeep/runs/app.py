@@ -135,6 +135,7 @@ class AsyncApp:
         host, thread_id = self.host, checked_name("thread_id", thread_id)
 
         async def ask(tx: Transaction) -> tuple[str | None, bool]:
+            nonlocal run_id
             thread = await ownership.lock(tx, thread_id)
             if run_id:
                 run: RunRecord | None = await records.get(tx, run_id)
@@ -144,6 +145,7 @@ class AsyncApp:
                 return thread.last_run, False
             if run.thread_id != thread_id:
                 raise UsageError(f"Run {run.id[:8]} does not belong to thread {thread_id!r}.")
+            run_id = run.id  # a repeat, after a lost commit, must not move on to the next run
             await host.stop(tx, thread_id, run.id, "cancelled")
             return run.id, run.status == "running"
 

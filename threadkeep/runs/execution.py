@@ -251,9 +251,10 @@ class Execution:
         try:
             result = await self.journal.commit(rows)
         except ThreadLost:
-            # The answer to the commit may have been lost, and the thread taken by its next owner since.
+            # If only the answer was lost, the thread has been let go, and the fence refuses the repeat.
             stored = await records.find(self.host.db, run.id)
-            if stored and stored.epoch == run.epoch and stored.status != Status.RUNNING and not run.undoing:
+            landed = stored and (stored.status != Status.RUNNING or ending["status"] == "running")
+            if stored and landed and stored.epoch == run.epoch:
                 return stored
             raise
         self.left_idle = result["release"]

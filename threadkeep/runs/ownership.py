@@ -13,17 +13,18 @@ HOLDER = "CASE WHEN lease_until > clock_timestamp() THEN owner END"
 # The lock makes a takeover wait for a write that is under way, and the next write see the takeover.
 FENCE = """
 SELECT id AS thread_id, epoch, stopping FROM threadkeep_threads
-WHERE id = %(thread_id)s AND epoch = %(epoch)s FOR SHARE
+WHERE id = %(thread_id)s AND epoch = %(epoch)s AND owner IS NOT NULL FOR SHARE
 """
 
-# Creates the thread, or takes it if it is idle. Every condition is on the row itself: after waiting for a
-# lock, Postgres checks the row again, but not other tables.
+# Creates the thread, or takes it if it is idle. Whether it is idle must be on the row itself: after waiting for
+# a lock, Postgres checks the row again, but not other tables. The run exists already after a lost commit.
 TAKE_IDLE = f"""
 INSERT INTO threadkeep_threads AS t (id, graph, user_id, owner, lease_until, last_run)
 VALUES (%(thread_id)s, %(graph)s, %(user)s, %(owner)s, {_LEASE}, %(id)s)
 ON CONFLICT (id) DO UPDATE SET idle = false, stopping = false, updated_at = now(),
     (epoch, owner, lease_until, last_run) = (excluded.epoch, excluded.owner, excluded.lease_until, excluded.last_run)
 WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.user_id = excluded.user_id)
+    AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE id = %(id)s)
 RETURNING *
 """
 

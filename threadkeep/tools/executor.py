@@ -15,7 +15,7 @@ from threadkeep.approvals import doubts
 from threadkeep.database.errors import ThreadLost
 from threadkeep.database.process import this_process
 from threadkeep.errors import ThreadkeepError, UsageError
-from threadkeep.tools import reconcile
+from threadkeep.tools import reconcile, registry
 from threadkeep.tools.admission import Asked, admit, request_for
 from threadkeep.tools.attempt import Attempt, Overtaken
 from threadkeep.tools.errors import Stopped, ToolError
@@ -51,7 +51,10 @@ class Executor:
         if request or call.effect != "read":
             await self._scope.saver.confirm_saved(site.config, call.tool)
         if request and tool:
-            return await self.ledger.save(call, request, tool.approval.seconds if tool.approval else None)
+            try:
+                return await self.ledger.save(call, request, tool.approval.seconds if tool.approval else None)
+            except Overtaken:  # the answer to the commit was lost, and someone has decided since
+                return await registry.get(self._scope.journal.db, call.id)
         return call
 
     async def perform(self, asked: Asked, tool: AnyTool | None, site: Site, *, new: bool) -> CallRecord:

@@ -69,7 +69,8 @@ CONTENT = ("args", "reasoning", "output", "error", "note")
 _SELECT = f"SELECT {', '.join(field.name for field in fields(CallRecord))} FROM threadkeep_calls"
 _LOOSE = "(status IN ('pending', 'ready', 'started') OR unknown OR untold)"
 
-# The owner's write. It replaces only the version that the owner saw, or repeats its own last write.
+# The owner's write. It replaces the version that the owner saw, or an older one of its own, since the journal
+# keeps only a call's latest row. It may repeat its last write, but no other attempt may pass for that repeat.
 SAVE = Write(
     "calls",
     """
@@ -90,7 +91,8 @@ SAVE = Write(
          excluded.untold, excluded.status, excluded.process, excluded.output, excluded.error, excluded.note),
         started_at = coalesce(c.started_at, excluded.started_at),
         ended_at = CASE WHEN excluded.ended_at IS NOT NULL THEN coalesce(c.ended_at, now()) END
-    WHERE c.version = excluded.version - 1 OR (c.version, c.epoch) = (excluded.version, excluded.epoch)
+    WHERE c.version = excluded.version - 1 OR c.epoch = excluded.epoch AND (c.version < excluded.version
+        OR (c.version, c.attempts, c.status) = (excluded.version, excluded.attempts, excluded.status))
     RETURNING id
     """,
     returns="SELECT string_agg(id::text, ' ') FROM calls",
