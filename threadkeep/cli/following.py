@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
@@ -24,7 +25,7 @@ def context_of(typed: str | None) -> Any:
     return None if typed is None else values.from_json("--context", typed)
 
 
-def follow(cli: Cli, app: "App", events: Iterator["Event"]) -> None:
+def follow(cli: Cli, app: "App", events: Iterator["Event"], thread: str | None) -> None:
     """Calls go to stderr as they happen, and the answer to stdout. Exits with 1 if the run failed."""
     from threadkeep.runs.errors import RunFailed
 
@@ -41,6 +42,10 @@ def follow(cli: Cli, app: "App", events: Iterator["Event"]) -> None:
         if cli.debug:
             raise
         last = failure.run
+    except KeyboardInterrupt:
+        if thread is not None:  # A run that was waiting its turn has sent no event, and is still in line.
+            cli.way_on = ("Carry on", "resume", *argument(thread))
+        raise
     report(cli, app, cast("Run", last))
 
 
@@ -68,6 +73,4 @@ def report(cli: Cli, app: "App", run: "Run") -> None:
 
 def summary(run: "Run") -> dict[str, Any]:
     """The run as JSON data, without the thread's whole state."""
-    from dataclasses import replace
-
     return {key: value for key, value in output.plain(replace(run, state={})).items() if key != "state"}

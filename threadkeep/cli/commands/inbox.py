@@ -141,7 +141,7 @@ class _Decision:
             cli.suggest("It needs someone else too", "approve", record.id[:8], "--by", "NAME")
         elif self.resume:
             cli.way_on = ("The decision is recorded. Carry on", "resume", *argument(thread))
-            follow(cli, self.app, self.app.stream_resume(thread, context=self.context))
+            follow(cli, self.app, self.app.stream_resume(thread, context=self.context), thread)
         elif not cli.json and self.app.approvals.pending(thread, limit=1):
             cli.suggest("More waits on this thread", "approvals", "--thread", thread)
         else:

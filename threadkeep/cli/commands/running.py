@@ -51,7 +51,7 @@ def run(
         request_id=request_id,
         on_busy=on_busy,
     )
-    follow(cli, app, events)
+    follow(cli, app, events, thread)
 
 
 @command("Run")
@@ -69,7 +69,8 @@ def resume(
         raise UsageError("--context and --max-steps are for one thread. With --all, use App(context=...).")
     app = cli.open(graphs=True)
     if thread is not None:
-        return follow(cli, app, app.stream_resume(thread, context=context_of(context), max_steps=max_steps))
+        events = app.stream_resume(thread, context=context_of(context), max_steps=max_steps)
+        return follow(cli, app, events, thread)
     cli.way_on = ("Carry on", "resume", "--all")
     runs = app.recover()
     if cli.json:
