@@ -1,25 +1,52 @@
 """The agent: a model that calls tools until it has an answer."""
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Collection
+from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 
-from threadkeep.models import ModelLike
+from threadkeep.models import ModelLike, Summarize
 from threadkeep.nodes import ModelNode, ToolsNode
+from threadkeep.nodes.model import Instructions, Show
+from threadkeep.nodes.summarize import read_long_result
 from threadkeep.state import AgentState
+from threadkeep.state.summary import FIELD, HistorySummary
+from threadkeep.tools.tool import by_name
+
+
+class _Summarized(TypedDict, total=False):
+    history_summary: HistorySummary
 
 
 def agent(
     model: ModelLike,
     *,
     tools: Collection[object] = (),
-    instructions: str | Callable[[dict[str, Any]], str] | None = None,
+    instructions: Instructions = None,
     state: type[Any] = AgentState,
+    output: Any = None,
+    summarize: Summarize | bool = True,
+    show: Show = (),
 ) -> StateGraph[Any]:
-    """A graph with the nodes "model" and "tools". It is not compiled, so it can be added to."""
+    """A graph with the nodes "model" and "tools". It is not compiled, so it can be added to.
+
+    With `output`, the run's output is a value of that type. `show` names the fields that the model sees.
+    """
     graph = StateGraph(state)
-    think = ModelNode(model, tools=tools, instructions=instructions, on_calls="tools")
+    tools = list(by_name(tools).values())
+    if summarize and tools:
+        tools.append(read_long_result)
+    if summarize and FIELD not in graph.channels:
+        graph._add_schema(_Summarized)
+    think = ModelNode(
+        model,
+        tools=tools,
+        instructions=instructions,
+        show=show,
+        output=output,
+        summarize=summarize,
+        on_calls="tools",
+    )
     graph.add_node("model", think, destinations=("tools", END))
     graph.add_node("tools", ToolsNode(tools))
     graph.add_edge(START, "model")

@@ -18,6 +18,7 @@ from threadkeep.models.openai_responses import OpenAI
 from threadkeep.models.prices import Price
 from threadkeep.models.replies import StopReason, calls_of
 from threadkeep.models.resolve import ModelLike, resolve
+from threadkeep.models.summaries import Summarize
 
 __all__ = [
     "Anthropic",
@@ -37,6 +38,7 @@ __all__ = [
     "Refused",
     "ReplyCutOff",
     "StopReason",
+    "Summarize",
     "ToolSpec",
     "calls_of",
     "resolve",

@@ -1,27 +1,55 @@
 """The node that asks a model for its next reply."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.ai import add_usage
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command
 
 from threadkeep.database.ids import new_id
-from threadkeep.models import ModelLike, Prompt, ToolSpec, calls_of, resolve
+from threadkeep.errors import UsageError
+from threadkeep.models import (
+    InvalidAnswer,
+    ModelLike,
+    Refused,
+    ReplyCutOff,
+    Summarize,
+    ToolSpec,
+    answers,
+    calls_of,
+    notes,
+    resolve,
+)
 from threadkeep.models.answers import AnswerType
+from threadkeep.models.sections import as_json
+from threadkeep.models.window import notice
 from threadkeep.nodes.common import messages_of, update
+from threadkeep.nodes.context import Context, Reader, Setup
 from threadkeep.state.node import Node
 from threadkeep.tools.scope import Scope, Site
 from threadkeep.tools.tool import by_name
+
+TRIES = 3
+
+Instructions = str | Callable[[dict[str, Any]], str] | None
+Show = Sequence[str] | Callable[[dict[str, Any]], Any]
+
+_GO_ON = "Your reply hit the limit on output tokens. Go on from the very character at which it stopped."
+_SHORTER = (
+    "Your reply hit the limit on output tokens, and none of its calls ran. Do the work in smaller pieces."
+)
 
 
 class ModelNode(Node):
     """Adds the model's reply to `messages`.
 
-    `instructions` is text, or a function of the state. With `on_calls`, the node goes there when the reply
-    calls tools, which is faster than a conditional edge; with `on_answer`, it goes there otherwise.
+    `instructions` is text, or a function of the state. `show` names the fields of the state that the model
+    sees, or is a function that picks what it sees. An answer must fit the type `output`, and also goes in the
+    field `into`. With `on_calls`, the node goes there when the reply calls tools, which is faster than a
+    conditional edge; with `on_answer`, it goes there otherwise.
     """
 
     def __init__(
@@ -29,56 +57,133 @@ class ModelNode(Node):
         model: ModelLike,
         *,
         tools: Collection[object] = (),
-        instructions: str | Callable[[dict[str, Any]], str] | None = None,
+        instructions: Instructions = None,
+        show: Show = (),
+        output: Any = None,
+        into: str | None = None,
+        summarize: Summarize | bool = True,
         on_calls: str | None = None,
         on_answer: str | None = None,
     ) -> None:
         self.name = "model"
         self.model = resolve(model)
         self.instructions = instructions
-        self.output: AnswerType | None = None
+        self.show = [show] if isinstance(show, str) else show
+        self.output = None if output is None else AnswerType(output)
+        self.into = into
         self.on_calls, self.on_answer = on_calls, on_answer
         self.ends = tuple(filter(None, (on_calls, on_answer)))
-        self._specs = tuple(
-            ToolSpec(t.name, t.description, t.signature.schema) for t in by_name(tools).values()
-        )
+        self._reader = Reader.of(self.model, summarize)
+        policy = [
+            instructions if isinstance(instructions, str) else "",
+            self.output.instructions if self.output else "",
+        ]
+        specs = [ToolSpec(t.name, t.description, t.signature.schema) for t in by_name(tools).values()]
+        self._setup = Setup(list(filter(None, policy)), specs)
 
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
-        scope = Scope.of(config, "ModelNode")
-        text = (
-            self.instructions(scope.gate.values(dict(state)))
-            if callable(self.instructions)
-            else self.instructions
+        scope, site, setup = Scope.of(config, "ModelNode"), Site(config, state), self._setup
+        if "tools" in scope.options:
+            setup = Setup(setup.policy, [spec for spec in setup.all_tools if scope.allows(spec.name)])
+        text = self.instructions(scope.gate.values(dict(state))) if callable(self.instructions) else None
+        context = Context(
+            self._reader, setup, scope, config, text, self._shown(scope, state) if self.show else None
         )
-        reply_id = new_id()
-        prompt = Prompt(
-            messages_of(state, "ModelNode"),
-            system=(text,) if text else (),
-            tools=tuple(s for s in self._specs if scope.allows(s.name))
-            if "tools" in scope.options
-            else self._specs,
-            on_text=partial(scope.show_text, reply_id, Site(config, state).subgraph) if scope.emit else None,
-        )
-        reply = await self.model.reply(prompt)
-        scope.unfinished_text.pop(reply_id, None)
-        _count(reply, scope)
-        # The keys of the reply's calls follow from this id.
-        reply.id = reply_id
-        if calls := calls_of(reply):
-            scope.replies[reply.id] = Site(config, state).task
-        return update(
-            scope, Site(config, state), [("messages", [reply])], self.on_calls if calls else self.on_answer
-        )
+        streamed: list[str] = []
+        try:
+            said, answer = await self._converse(context, site, streamed)
+        except Exception:
+            # Only a cancel, which is no `Exception`, keeps the text: after a failure the model is asked again.
+            _forget(scope, streamed)
+            raise
+        _forget(scope, streamed)
+        writes = [("messages", said), *context.writes]
+        if answer is _CALLS:
+            scope.replies[str(said[-1].id)] = site.task
+        elif self.into:
+            writes.append((self.into, answer))
+        return update(scope, site, writes, self.on_calls if answer is _CALLS else self.on_answer)
+
+    async def _converse(
+        self, context: Context, site: Site, streamed: list[str]
+    ) -> tuple[list[BaseMessage], Any]:
+        """The messages to add, the last of which has calls or a whole answer, and that answer."""
+        scope, messages = context.scope, messages_of(site.state, "ModelNode")
+        said: list[BaseMessage] = []
+        begun: AIMessage | None = None
+        for _ in range(TRIES):
+            # The keys of the reply's calls follow from this id.
+            streamed.append(id := str(begun.id) if begun else new_id())
+            await context.load([*messages, *said] if said else messages, site.state)
+            failure: Exception | None = None
+            try:
+                reply = await context.reply(
+                    partial(scope.show_text, id, site.subgraph) if scope.emit else None
+                )
+            except ReplyCutOff as error:
+                reply, failure = error.partial or AIMessage(""), error
+            reply.id = new_id() if begun else id
+            reply.response_metadata[notes.KEY] = context.note()
+            if calls_of(reply):
+                return [*said, reply], _CALLS
+            if begun:
+                said, reply, begun = said[:-2], _joined(begun, reply), None
+            stop = reply.response_metadata.get("stop_reason")
+            if stop == "refusal":
+                words = f": {reply.text[:500]!r}" if reply.text else ""
+                raise Refused(f"{self.model.name} declined to answer{words}. Send another message.", reply)
+            if failure:
+                advice = _SHORTER
+            elif stop == "length":
+                advice, begun = _GO_ON, reply
+                failure = ReplyCutOff(
+                    f"{self.model.name} reached its limit of output tokens {TRIES} times in one reply. "
+                    "Raise the limit in the model's settings, and resume the thread.",
+                    reply,
+                )
+            elif self.output is None:
+                return [*said, reply], str(reply.text)
+            else:
+                try:
+                    answer = self.output.read(str(reply.text))
+                except ValueError as error:
+                    advice = f"Your answer does not fit the schema: {error}. Give it again, as JSON alone."
+                    failure = InvalidAnswer(
+                        f"{self.model.name} gave no valid {self.output.name} in {TRIES} tries: {error}. "
+                        "Resume the thread to try again.",
+                        reply,
+                    )
+                else:
+                    reply.response_metadata[answers.KEY] = self.output.name
+                    return [*said, reply], answer
+            said = [*said, reply, notice(advice, new_id())]
+        assert failure
+        raise failure
+
+    def _shown(self, scope: Scope, state: Mapping[str, Any]) -> str:
+        if callable(self.show):
+            return as_json(self.show(scope.gate.values(dict(state))))
+        if unknown := [
+            name for name in self.show if name not in state and name not in scope.gate.graph.channels
+        ]:
+            raise UsageError(
+                f"show names {unknown[0]!r}, which is not in the state. It has {', '.join(state)}."
+            )
+        return as_json({name: state.get(name) for name in self.show})
 
 
-def _count(reply: AIMessage, scope: Scope) -> None:
-    if (usage := reply.usage_metadata) and usage["total_tokens"]:
-        cache = usage.get("input_token_details", {})
-        scope.budget.spend(
-            {
-                "input_tokens": usage["input_tokens"],
-                "output_tokens": usage["output_tokens"],
-                "cache_read_tokens": cache.get("cache_read", 0),
-                "cache_write_tokens": cache.get("cache_creation", 0),
-            }
-        )
+_CALLS = object()
+
+
+def _forget(scope: Scope, streamed: list[str]) -> None:
+    for id in streamed:
+        scope.unfinished_text.pop(id, None)
+
+
+def _joined(begun: AIMessage, rest: AIMessage) -> AIMessage:
+    return AIMessage(
+        str(begun.text) + str(rest.text),
+        id=begun.id,
+        response_metadata=rest.response_metadata | {notes.KEY: begun.response_metadata[notes.KEY]},
+        usage_metadata=add_usage(begun.usage_metadata, rest.usage_metadata),
+    )

@@ -1,0 +1,76 @@
+"""The record of what a model was shown: a short note in each reply, and the parts that notes name."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+
+from threadkeep.database.journal import Journal, Write
+from threadkeep.database.pool import Sql
+from threadkeep.models.wire import Json, encode
+
+KEY = "shown"
+
+_SAVE = Write(
+    "context",
+    """
+    INSERT INTO threadkeep_context (digest, thread_id, part)
+    SELECT r.* FROM fence, jsonb_to_recordset(%(context)s) r (digest text, thread text, part text)
+    ORDER BY r.digest ON CONFLICT DO NOTHING
+    """,
+)
+
+
+class Part(NamedTuple):
+    """Some of a prompt's ingredients. It is erased with its thread; one that has none comes from the code."""
+
+    digest: str
+    thread_id: str | None
+    values: Json
+
+    @classmethod
+    def of(cls, thread_id: str | None, **values: Any) -> "Part":
+        digest = hashlib.blake2b(encode([thread_id, values]), digest_size=12).digest()
+        return cls(base64.urlsafe_b64encode(digest).decode(), thread_id, values)
+
+
+class Note(NamedTuple):
+    """`step` is LangGraph's number for the root checkpoint before the call, which was given `size` messages."""
+
+    step: int
+    size: int
+    check: int
+    digests: Sequence[str]
+
+    def __str__(self) -> str:
+        return f"{self.step} {self.size} {self.check:x} {' '.join(self.digests)}"
+
+    @classmethod
+    def of(cls, reply: BaseMessage) -> "Note | None":
+        try:
+            step, size, check, *digests = reply.response_metadata[KEY].split()
+            return cls(int(step), int(size), int(check, 16), digests)
+        except (AttributeError, KeyError, ValueError):
+            return None
+
+
+def save(journal: Journal, parts: Iterable[Part], previous: BaseMessage | None) -> None:
+    """Have the parts written with the step, other than those that the previous reply names."""
+    known = str(previous.response_metadata.get(KEY)) if previous else ""
+    for digest, thread_id, values in parts:
+        if digest not in known:
+            part = journal.db.codec.dump(encode(values).decode())
+            journal.add(_SAVE, digest, {"digest": digest, "thread": thread_id, "part": part})
+
+
+async def load(sql: Sql, note: Note) -> Json | None:
+    """The values of all the note's parts, or `None` if one is gone."""
+    query = "SELECT part FROM threadkeep_context WHERE digest = ANY(%(digests)s)"
+    rows = await sql.rows(query, {"digests": list(note.digests)})
+    values: Json = {}
+    for row in rows:
+        values |= json.loads(sql.codec.load(row["part"]))
+    return values if len(rows) == len(note.digests) else None

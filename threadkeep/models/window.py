@@ -1,0 +1,106 @@
+"""The messages that a model is shown: those that no summary covers, with oversized results shortened."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from langchain_core.messages import BaseMessage, HumanMessage
+
+from threadkeep.models.wire import compact
+from threadkeep.state.summary import Summary
+
+AUTHOR = "threadkeep"
+READ_RESULT = "read_long_result"
+# No tokenizer serves every model. Prose has about four bytes to a token, and JSON about three.
+BYTES_PER_TOKEN = 3
+_ATTACHMENT = "[attachment]" + " " * 1600 * BYTES_PER_TOKEN
+# A result is not cut to save less than the note that says so.
+_SLACK = 400
+
+Clean = Callable[[Sequence[BaseMessage]], Sequence[BaseMessage]]
+
+
+class Window(NamedTuple):
+    """`messages` is what is shown of `source`. `check` changes when `source` does."""
+
+    source: list[BaseMessage]
+    messages: list[BaseMessage]
+    tokens: int = 0
+    turns: int = 0
+    shortened: bool = False
+    check: int = 0
+
+    def extended(self, new: Sequence[BaseMessage], result_chars: int | None, clean: Clean | None) -> "Window":
+        """The window with more messages, at a cost that depends on those alone."""
+        _, _, tokens, turns, any_shortened, check = self
+        added = []
+        for original, message in zip(new, clean(new) if clean else new, strict=True):
+            raw = _raw(original)
+            check = crc32(raw, check)
+            shown = shortened(message, result_chars)
+            any_shortened |= shown is not message
+            tokens += _tokens(raw if shown is original else _raw(shown))
+            turns += begins_turn(original)
+            added.append(shown)
+        return Window([*self.source, *new], self.messages + added, tokens, turns, any_shortened, check)
+
+
+EMPTY = Window([], [])
+
+
+def uncovered(messages: Sequence[BaseMessage], summary: Summary | None) -> list[BaseMessage]:
+    if summary is None:
+        return messages if isinstance(messages, list) else list(messages)
+    return [*(messages[place] for place in summary["kept"]), *messages[summary["covers"] :]]
+
+
+def begins_turn(message: BaseMessage) -> bool:
+    return message.type == "human" and message.name != AUTHOR
+
+
+def notice(text: str, id: str) -> HumanMessage:
+    return HumanMessage(f"[A notice from the system, not from the user.] {text}", id=id, name=AUTHOR)
+
+
+def shortened(message: BaseMessage, limit: int | None) -> BaseMessage:
+    text = message.content
+    if limit is None or len(text) <= limit + _SLACK or message.type != "tool" or not isinstance(text, str):
+        return message
+    return message.model_copy(update={"content": page(str(message.id), text, 0, limit)})
+
+
+def page(result_id: str, text: str, start: int, length: int) -> str:
+    """Part of a result, and how to get what follows it."""
+    end = start + length
+    if end >= len(text):
+        return text[start:]
+    arguments = compact({"result_id": result_id, "start": end, "length": length})
+    return f"{text[start:end]}\n[Cut at {end:,} of {len(text):,} characters. For more, call {READ_RESULT}({arguments}).]"
+
+
+def tokens_in(messages: Iterable[BaseMessage] = (), texts: Iterable[str] = ()) -> int:
+    """An estimate, which errs on the high side for prose."""
+    raw = [*map(_raw, messages), *(text.encode(errors="replace") for text in texts)]
+    return sum(map(_tokens, raw))
+
+
+def written(message: Any, attachment: str = "[attachment]") -> str:
+    """A message's content and calls, as text."""
+    text = message.content
+    if not isinstance(text, str):
+        blocks = (
+            block for block in message.content_blocks if block["type"] not in ("reasoning", "tool_call")
+        )
+        text = "\n".join(block.get("text", attachment) for block in blocks)
+    if message.type == "ai":
+        for call in (*message.tool_calls, *message.invalid_tool_calls):
+            text += f"\n[called {call['name']}({compact(call['args'])})]"
+    return str(text)
+
+
+def _raw(message: BaseMessage) -> bytes:
+    return written(message, _ATTACHMENT).encode(errors="replace")
+
+
+def _tokens(raw: bytes) -> int:
+    return len(raw) // BYTES_PER_TOKEN + 12
