@@ -3,6 +3,7 @@
 from threadkeep.nodes.ask import AskNode
 from threadkeep.nodes.memory import ForgetNode, RecallNode, RememberNode
 from threadkeep.nodes.model import ModelNode
+from threadkeep.nodes.summarize import SummarizeNode, read_long_result
 from threadkeep.nodes.tools import ApprovalNode, ToolsNode, has_calls
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "ModelNode",
     "RecallNode",
     "RememberNode",
+    "SummarizeNode",
     "ToolsNode",
     "has_calls",
+    "read_long_result",
 ]

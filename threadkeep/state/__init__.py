@@ -7,10 +7,12 @@ from threadkeep.state.errors import InvalidInput, StateRefused, UnreadableThread
 from threadkeep.state.lifecycle import TASK_LIFECYCLE, Lifecycle, TaskPhase, lifecycles
 from threadkeep.state.messages import Messages, merge_messages
 from threadkeep.state.reducers import add, append, keep_last, merge
+from threadkeep.state.summary import HistorySummary
 
 __all__ = [
     "TASK_LIFECYCLE",
     "AgentState",
+    "HistorySummary",
     "InvalidInput",
     "Lifecycle",
     "Messages",

@@ -13,6 +13,7 @@ from threadkeep.checkpointers.owned import OwnedSaver
 from threadkeep.database.journal import Journal
 from threadkeep.errors import UsageError
 from threadkeep.models.budget import Budget
+from threadkeep.models.window import READ_RESULT
 from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINT_NS, NS_SEP
 from threadkeep.state.gate import Gate
 
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
     from threadkeep.tools.tool import Tool
 
 KEY = "__threadkeep"
-READ_RESULT = "read_long_result"
-"""The tool that shows a model the rest of a result. Every run may use it: it reads only the transcript."""
 
 
 @dataclass(kw_only=True)
@@ -74,6 +73,7 @@ class Scope:
             self.emit((text, message_id, subgraph))
 
     def allows(self, tool: str) -> bool:
+        """Whether the run may use the tool. Any run may read the rest of a result that it was given."""
         return "tools" not in self.options or tool in self.options["tools"] or tool == READ_RESULT
 
 
