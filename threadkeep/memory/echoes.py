@@ -11,12 +11,12 @@ from threadkeep.memory.words import hashed
 FORGOTTEN = "[forgotten]"
 
 # A backslash escape counts as a space, so that a copy inside a tool's JSON result is found too.
-_TOKEN = regex.compile(rf"\\[nrt](*SKIP)(*FAIL)|[[{DENSE}]&&\w]|[\w--[{DENSE}]]+", regex.V1)
+_TOKEN = rf"(?V1)\\[nrt](*SKIP)(*FAIL)|[[{DENSE}]&&\w]|[\w--[{DENSE}]]+"
 
 
 def echo(secret: bytes, text: str | None) -> list[int] | None:
     """The number of words, a hint at the first that is too short to reveal it, and the hash of them all."""
-    tokens = [token.casefold() for token in _TOKEN.findall(text or "")]
+    tokens = [token.casefold() for token in regex.findall(_TOKEN, text or "")]
     return [len(tokens), _hint(secret, tokens[0]), hashed(secret, " ".join(tokens))] if tokens else None
 
 
@@ -27,7 +27,7 @@ class Scrubber:
     echoes: dict[bytes, list[list[int]]]
 
     def __call__(self, text: str) -> str:
-        found = list(_TOKEN.finditer(text)) if self.echoes else []
+        found = list(regex.finditer(_TOKEN, text)) if self.echoes else []
         parts, done = [], 0
         for first, last in sorted(self._copies([token[0].casefold() for token in found])):
             if found[first].start() >= done:

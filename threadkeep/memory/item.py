@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
-from pydantic import ConfigDict, TypeAdapter, with_config
-
 from threadkeep.database.ids import checked_name, new_id
 from threadkeep.errors import ThreadkeepError, UsageError
 
@@ -24,7 +22,6 @@ class EmbedderError(ThreadkeepError):
     """The embedder failed, or its vectors cannot be used."""
 
 
-@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True, kw_only=True)
 class Memory:
     """Something that outlives its thread. Once forgotten, it has neither text nor data."""
@@ -46,7 +43,14 @@ class Memory:
 
 def json_schema() -> dict[str, Any]:
     """The JSON Schema of a `Memory`."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **TypeAdapter(Memory).json_schema()}
+    from pydantic import TypeAdapter
+
+    schema = TypeAdapter(Memory).json_schema()
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **schema,
+        "additionalProperties": False,
+    }
 
 
 class Owner(NamedTuple):

@@ -16,7 +16,7 @@ from threadkeep.database.pool import Params, Sql
 from threadkeep.memory import words
 from threadkeep.memory.echoes import echo
 from threadkeep.memory.item import Draft, Memory, Owner, searchable
-from threadkeep.memory.sealing import encrypts, seal, unseal
+from threadkeep.memory.sealing import seal, unseal
 from threadkeep.memory.terms import terms
 
 BATCH = 200
@@ -210,7 +210,11 @@ async def _erase_owners(tx: Sql, scope: str, names: Collection[str]) -> None:
 
 
 async def _lock(tx: Sql, owner: Owner) -> Shelf:
-    fresh = {**owner._asdict(), "secret": tx.codec.dump(secrets.token_hex(32)), "sealed": encrypts(tx.codec)}
+    fresh = {
+        **owner._asdict(),
+        "secret": tx.codec.dump(secrets.token_hex(32)),
+        "sealed": bool(tx.codec.cipher),
+    }
     [row] = await tx.rows(_LOCK, fresh)
     if row["sealed"] or not fresh["sealed"]:
         return _shelf(row, tx.codec)

@@ -7,12 +7,8 @@ from threadkeep.database.codec import Codec
 _SEALED = "threadkeep:sealed"
 
 
-def encrypts(codec: Codec) -> bool:
-    return codec.dump(0) != "0"
-
-
 def seal(codec: Codec, value: dict[str, Any]) -> dict[str, Any]:
-    return {_SEALED: codec.dump(value)} if encrypts(codec) else value
+    return {_SEALED: codec.dump(value)} if codec.cipher else value
 
 
 def unseal(codec: Codec, value: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from langgraph.store.postgres.aio import AsyncPostgresStore
 from threadkeep.errors import UsageError
 from threadkeep.memory.bank import Bank
 from threadkeep.memory.item import ROOT
-from threadkeep.memory.sealing import encrypts, seal, unseal
+from threadkeep.memory.sealing import seal, unseal
 
 _ALL = 2**31 - 1
 _NOT_OURS = "$outside_threadkeep"
@@ -46,7 +46,7 @@ class GraphStore(BaseStore):
         bank, asked = self._bank, list(ops)
         sent, index = list(map(self._sent, asked)), None
         await bank.make_tables()
-        if bank.embedder and not encrypts(self._db.codec):
+        if bank.embedder and not self._db.codec.cipher:
             index = {"dims": (await bank.model(bank.embedder)).dims, "embed": bank.embedder.documents}
         results = await self._db.run(lambda conn: _Stock(conn, index=index).abatch(sent))  # type: ignore[arg-type]
         return list(map(self._received, asked, results))
@@ -61,11 +61,11 @@ class GraphStore(BaseStore):
             return op._replace(value=seal(codec, dict(op.value)))
         if not isinstance(op, SearchOp):
             return op
-        if encrypts(codec) and op.query and self._bank.embedder:
+        if codec.cipher and op.query and self._bank.embedder:
             raise UsageError(
                 "With encryption on, runtime.store cannot search by meaning. Memory's recall can."
             )
-        if encrypts(codec) and op.filter:
+        if codec.cipher and op.filter:
             op = op._replace(filter=None, limit=_ALL, offset=0)
         return op if op.namespace_prefix else op._replace(filter={**(op.filter or {}), ROOT: {_NOT_OURS: 1}})
 
@@ -75,7 +75,7 @@ class GraphStore(BaseStore):
         for item in result if isinstance(result, list) else [result]:
             if isinstance(item, Item):
                 item.value = unseal(self._db.codec, item.value)
-        if isinstance(op, SearchOp) and op.filter and encrypts(self._db.codec):
+        if isinstance(op, SearchOp) and op.filter and self._db.codec.cipher:
             # Postgres cannot read the values, so LangGraph's in-memory store applies the filter.
             opened = InMemoryStore()
             opened.batch(PutOp(("all",), str(place), item.value) for place, item in enumerate(result))

@@ -8,7 +8,6 @@ from threadkeep.database.pool import Database, Transaction
 from threadkeep.database.schema import migration_script
 from threadkeep.memory.embedder import Embedder, similarity
 from threadkeep.memory.item import EmbedderError
-from threadkeep.memory.sealing import encrypts
 
 _PROBE = "Ana keeps 3 green kites in the attic, and flies them on windy Sundays."
 _SAME_MODEL = 0.98
@@ -35,7 +34,7 @@ async def make_vectors(db: Database, embedder: Embedder) -> Model:
     from langgraph.store.postgres.base import VECTOR_MIGRATIONS
 
     [probe] = await embedder.documents([_PROBE])
-    if not encrypts(db.codec):
+    if not db.codec.cipher:
         if not (column := await db.rows(_COLUMN, {})):
             await db.rows("DELETE FROM threadkeep_embedders", {})  # their vectors went with the table
             # Without the third, an approximate index, which misses matches when a query is for one user.

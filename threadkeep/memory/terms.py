@@ -4,7 +4,6 @@ import unicodedata
 from functools import lru_cache
 
 import regex
-import snowballstemmer  # type: ignore[import-untyped]
 
 MAX_QUERY_CHARACTERS = 2_000
 
@@ -13,12 +12,10 @@ _LONGEST = 64
 # These scripts put no space between words, or none before their endings.
 DENSE = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = r"[\p{L}\p{M}\p{N}]"
-_WORD = regex.compile(rf"([[{DENSE}]&&{_LETTER}]+)|[{_LETTER}--[{DENSE}]]+", regex.V1)
-_WHOLE_WORD = regex.compile(r"[\p{Han}\p{Hangul}]")
+_WORD = rf"(?V1)([[{DENSE}]&&{_LETTER}]+)|[{_LETTER}--[{DENSE}]]+"
+_WHOLE_WORD = r"[\p{Han}\p{Hangul}]"
 # Accents, and vowel points that writers may leave out. The marks of other scripts are part of the spelling.
-_OPTIONAL = regex.compile(
-    r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\u0435]\p{Mn}{0,3})\p{Mn}|[\u00ad\u0640\u200c\u200d]"
-)
+_OPTIONAL = r"(?<=[\p{Latin}\p{Greek}\p{Arabic}\p{Hebrew}\u0435]\p{Mn}{0,3})\p{Mn}|[\u00ad\u0640\u200c\u200d]"
 _PLAIN = str.maketrans("\u0131łøđ", "ilod")
 _LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 _FILLER = frozenset(
@@ -41,13 +38,15 @@ def query_terms(text: str) -> dict[str, float]:
 
 
 def _words(text: str) -> list[tuple[str, bool]]:
-    folded = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN)
-    return [(found[0], bool(found[1])) for found in _WORD.finditer(unicodedata.normalize("NFC", folded))]
+    folded = regex.sub(_OPTIONAL, "", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN)
+    return [
+        (found[0], bool(found[1])) for found in regex.finditer(_WORD, unicodedata.normalize("NFC", folded))
+    ]
 
 
 def _forms(word: str, dense: bool) -> list[tuple[str, float]]:
     if dense:
-        singles = _WHOLE_WORD.findall(word) if word[1:] else [word]
+        singles = regex.findall(_WHOLE_WORD, word) if word[1:] else [word]
         return [(c, 0.5) for c in singles] + [(word[at : at + 2], 1.0) for at in range(len(word) - 1)]
     if not word.isalpha() and any(map(str.isdigit, word)):
         return [(word, 1.5)]
@@ -57,6 +56,8 @@ def _forms(word: str, dense: bool) -> list[tuple[str, float]]:
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
+    import snowballstemmer  # type: ignore[import-untyped]  # on use: it loads every language
+
     script = unicodedata.name(word[0], "").partition(" ")[0]
     # A stemmer has state, so threads cannot share one.
     return str(snowballstemmer.stemmer(_LANGUAGES.get(script, "english")).stemWord(word))

@@ -15,7 +15,6 @@ from threadkeep.memory import records
 from threadkeep.memory.embedder import Embedder, Vector, similarity
 from threadkeep.memory.item import Kind, searchable
 from threadkeep.memory.records import Shelf
-from threadkeep.memory.sealing import encrypts
 
 _BATCH = 64
 _PAGE = 2_000
@@ -50,7 +49,7 @@ WHERE {_MINE} AND vector IS NOT NULL AND slot >= %(start)s AND slot < %(start)s 
 
 async def catch_up(db: Database, embedder: Embedder, model: int, shelf: Shelf, start: int = 0) -> None:
     """Embed the memories from slot `start` on that have no vector from this model."""
-    sealed = encrypts(db.codec)
+    sealed = bool(db.codec.cipher)
     params = {"owner": shelf.id, "prefix": shelf.owner.prefix, "model": model, "sealed": sealed}
 
     async def keep(rows: str, tx: Transaction) -> None:
@@ -85,7 +84,7 @@ async def search(
     found: list[tuple[float, int, int]] = []
     for shelf in shelves:
         params = {"owner": shelf.id, "prefix": shelf.owner.prefix, "model": model, "kind": kind}
-        if not encrypts(db.codec):
+        if not db.codec.cipher:
             rows = await db.rows(_NEAREST, params | {"query": str(query), "limit": limit}, prepare=False)
             found += [(row["score"], row["slot"], shelf.id) for row in rows]
             continue
