@@ -59,6 +59,7 @@ def test_a_stopped_run_says_how_to_resume_it(start, cli, database, stop):
     _, said = process.communicate()
     assert process.returncode == 128 + stop
     assert "Traceback" not in said
+    assert "Carry on" in said
     Path("go").touch()
     words = said.partition("Carry on: threadkeep ")[2].split()
     assert cli(*words, "--database", database).out == "Thought.\n"

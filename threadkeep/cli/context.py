@@ -57,7 +57,7 @@ class Cli:
             )
         if isinstance(app := self._loaded, App):
             app.close()  # its module may have used it
-        inner = app._inner if isinstance(app, App) else app
+        inner = self._inner
         # The App itself is pointed elsewhere, so that tools which use it by name see the same database.
         db, own = inner.host.db, inner.host.db.address
         db.address = copy.copy(own) if self.database is None else Address(self.database)
@@ -67,7 +67,7 @@ class Cli:
 
     @property
     def graphs(self) -> list[str]:
-        return list(getattr(self._loaded, "_inner", self._loaded).host.graphs)
+        return list(self._inner.host.graphs)
 
     def graph(self, name: str | None) -> str:
         """The graph that was named, or else the App's only one."""
@@ -96,6 +96,12 @@ class Cli:
     def suggest_way_on(self) -> None:
         if self.way_on:
             self.suggest(*self.way_on)
+
+    @property
+    def _inner(self) -> "AsyncApp":
+        from threadkeep.runs.app import App
+
+        return self._loaded._inner if isinstance(self._loaded, App) else self._loaded
 
     @cached_property
     def _loaded(self) -> "App | AsyncApp":

@@ -1,6 +1,7 @@
 """`run`, `resume`, `cancel` and `compensate`."""
 
 import sys
+import uuid
 from typing import Annotated, Any, Literal
 
 import typer
@@ -40,6 +41,8 @@ def run(
     if message is not None and not message.strip():
         raise UsageError("The message is empty, so nothing was run.")
     given = message if input is None else values.from_json("--input", input)
+    if thread is None and request_id is None:
+        thread = str(uuid.uuid4())  # Known from the start, so that Ctrl-C can always name it.
     app = cli.open(graphs=True, create=True)
     events = app.stream(
         cli.graph(graph),
