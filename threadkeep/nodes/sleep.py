@@ -1,0 +1,49 @@
+"""The node that lets time pass, with nothing held meanwhile."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base.id import UUID
+from langgraph.types import Command
+
+from threadkeep.approvals import questions, requests
+from threadkeep.database.times import checked_moment
+from threadkeep.nodes.common import update
+from threadkeep.state._langgraph import CONFIG_KEY_RUNTIME
+from threadkeep.state.node import Node
+from threadkeep.tools.scope import Scope, Site
+
+Moment = float | timedelta | datetime
+
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
+
+
+class SleepNode(Node):
+    """Pauses the run, until a worker or a later `resume` finds that its time has come.
+
+    `until` is seconds or a `timedelta`, counted from the end of the step before; a `datetime` with a time zone;
+    or a function of the state that returns one of those. The function is called again at each waking.
+    """
+
+    def __init__(
+        self, until: Moment | Callable[[dict[str, Any]], Moment], *, then: str | None = None
+    ) -> None:
+        self.name = "sleep"
+        self.until = until if callable(until) else checked_moment("SleepNode's time", until)
+        self.then = then
+        self.ends = (then,) if then else ()
+
+    async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
+        scope = Scope.of(config, "SleepNode")
+        given = self.until(scope.gate.values(dict(state))) if callable(self.until) else self.until
+        if isinstance(until := checked_moment("SleepNode's time", given), timedelta):
+            # A checkpoint's id holds its time, and this task starts from the same one after every restart.
+            before = UUID(config["configurable"][CONFIG_KEY_RUNTIME].execution_info.checkpoint_id)
+            until = _UUID_EPOCH + timedelta(microseconds=before.time // 10) + until
+        until = until.astimezone(UTC)
+        if await requests.now(scope.journal.db) < until:
+            scope.wake_at = min(scope.wake_at or until, until)
+            questions.wait()
+        return update(scope, Site(config, state), [], self.then)

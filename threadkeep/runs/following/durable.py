@@ -1,0 +1,152 @@
+"""Works out a run's events from what is stored anyway: its moves, checkpoints, calls and requests."""
+
+import heapq
+import re
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple, Self
+
+from threadkeep.approvals import requests
+from threadkeep.approvals.requests import Request
+from threadkeep.database.pool import Transaction
+from threadkeep.errors import UsageError
+from threadkeep.runs import records
+from threadkeep.runs.run import RunRecord, Status
+from threadkeep.tools import registry
+from threadkeep.tools.registry import CallRecord
+
+PAGE = 100
+
+_CURSOR = re.compile(
+    r"([0-9a-f]{8})\.(\d{1,9})\.(\d{1,18})\.(\d{1,18})\.(\d{1,9})\.([0-9a-f-]{36}|)", re.ASCII
+)
+
+# The runs on either side bound the search, so that it does not grow with the thread.
+_STEPS = """
+SELECT checkpoint_id AS id, parent_checkpoint_id AS parent, (checkpoint ->> 'ts')::timestamptz AS at,
+    (metadata ->> 'run_step')::integer AS number
+FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = ''
+AND checkpoint_id > coalesce(nullif(%(after)s, ''), (
+    SELECT checkpoint_id FROM threadkeep_runs WHERE thread_id = %(thread_id)s AND seq < %(seq)s
+    AND status = 'succeeded' ORDER BY seq DESC LIMIT 1), '')
+AND checkpoint_id <= %(last)s AND metadata ->> 'run_id' = %(run_id)s AND metadata ->> 'source' <> 'input'
+ORDER BY checkpoint_id LIMIT %(page)s
+"""
+
+
+class Step(NamedTuple):
+    id: str
+    parent: str | None
+    at: datetime
+    number: int
+
+
+Stored = RunRecord | Step | CallRecord | Request
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """How far a follower has come in each of the four. None of them is ever added to in the middle."""
+
+    run: str
+    moves: int = 0
+    call: int = 0
+    request: int = 0
+    step: int = 0
+    checkpoint: str = ""
+
+    def __str__(self) -> str:
+        return ".".join(map(str, vars(self).values()))
+
+    @classmethod
+    def parse(cls, run_id: str, text: str | None) -> Self:
+        if not text:
+            return cls(run_id[:8])
+        found = _CURSOR.fullmatch(text.strip()) if isinstance(text, str) else None
+        if not found or found[1] != run_id[:8]:
+            raise UsageError(f"after must be the cursor of an event of run {run_id[:8]}, or be left out.")
+        return cls(found[1], int(found[2]), int(found[3]), int(found[4]), int(found[5]), found[6])
+
+    def past(self, item: Stored) -> Self:
+        match item:
+            case Step():
+                return replace(self, step=item.number, checkpoint=item.id)
+            case CallRecord():
+                return replace(self, call=item.seq)
+            case Request():
+                return replace(self, request=item.seq)
+            case _:
+                return replace(self, moves=len(item.moves))
+
+
+@dataclass(frozen=True)
+class Page:
+    """`unfinished` are the calls with no outcome yet. With `more`, there is another page already."""
+
+    run: RunRecord
+    items: list[Stored]
+    unfinished: list[CallRecord]
+    more: bool
+
+
+def settled(run: RunRecord) -> bool:
+    """Whether the run has ended, or waits for a person. A sleep or a child run ends by itself."""
+    return run.at_rest and run.status != Status.AWAITING_TOOL
+
+
+async def read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
+    """What has happened since `cursor`, in order of time, as of one moment."""
+    await tx.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", {}, prepare=False)
+    run = await records.get(tx, run_id)
+    steps, calls, asked = list[Step](), list[CallRecord](), list[Request]()
+    if run.epoch is not None or len(run.moves) > 2:
+        place = {"thread_id": run.thread_id, "run_id": run.id, "seq": run.seq}
+        last = (run.checkpoint_id or "") if run.status.ended else "g"
+        rows = await tx.rows(_STEPS, place | {"after": cursor.checkpoint, "last": last, "page": PAGE})
+        steps = [Step(**row) for row in rows]
+        calls = await registry.search(tx, thread_id=run.thread_id, run_id=run.id, after=cursor.call)
+        asked = await requests.search(tx, thread_id=run.thread_id, run_id=run.id, after=cursor.request)
+    more = len(steps) == PAGE
+    ended = _ended(run, calls, steps[-1].number if steps else cursor.step)
+    # A call comes before the end of its step, though both were written in the same statement.
+    ends = {step.number: step.at - timedelta(microseconds=1) for step in reversed(steps)}
+    moves = [(at, _as_of(run, count)) for count, (_, at) in enumerate(run.moves, 1)][cursor.moves :]
+    # Checkpoints are timed by their owner's clock, so the first and last places are not left to it.
+    final = [moves.pop()[1]] if moves and run.status != Status.RUNNING else []
+    first = [move for _, move in moves if Status.RUNNING not in dict(move.moves[:-1])]
+    timed: list[Any] = [
+        [(step.at, step) for step in steps],
+        [(min(at := _time(call), ends.get(call.step, at)), call) for call in ended],
+        [(request.created_at, request) for request in asked],
+        moves[len(first) :],
+    ]
+    items: list[Stored] = [
+        *first,
+        *(item for _, item in heapq.merge(*timed, key=lambda pair: pair[0])),
+        *final,
+    ]
+    if more:
+        items = items[: next(at for at, item in enumerate(items) if item is steps[-1]) + 1]
+    return Page(run, items, [call for call in calls[len(ended) :] if not call.ended_at], more)
+
+
+def _ended(run: RunRecord, calls: list[CallRecord], step: int) -> list[CallRecord]:
+    """The first calls that have their outcome. Until a step ends, an earlier call of it may still be written."""
+    if run.status in (Status.SUCCEEDED, Status.CANCELLED) and not run.undoing:
+        return calls
+    for place, call in enumerate(calls):
+        if not call.ended_at or (call.step > step and run.status == Status.RUNNING):
+            return calls[:place]
+    return calls
+
+
+def _time(call: CallRecord) -> datetime:
+    at = call.ended_at or call.created_at
+    assert at
+    return at
+
+
+def _as_of(run: RunRecord, moves: int) -> RunRecord:
+    if moves == len(run.moves):
+        return run
+    return replace(run, status=run.moves[moves - 1][0], moves=run.moves[:moves], error=None, stop_reason=None)

@@ -1,0 +1,158 @@
+"""Cron schedules. They are declared in code, and workers agree through one row on who takes each tick."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any, Unpack
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from threadkeep.database.ids import checked_name
+from threadkeep.database.pool import Transaction
+from threadkeep.errors import UsageError
+from threadkeep.runs import records
+from threadkeep.runs.options import NewRun, RunOptions
+from threadkeep.runs.run import Status
+from threadkeep.runs.workers import delayed, submit
+
+if TYPE_CHECKING:
+    from threadkeep.runs.app import AsyncApp
+
+log = logging.getLogger("threadkeep")
+
+_LOOK_EVERY = 60.0
+
+
+class Cron:
+    def __init__(self, cron: str, timezone: str) -> None:
+        self.cron, self.timezone = cron, timezone
+        try:
+            self._zone = ZoneInfo(timezone)
+        except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+            raise UsageError(f"{timezone!r} is not a time zone. Give one such as 'Europe/Paris'.") from None
+        try:
+            self.after(datetime.now(UTC))
+        except (ValueError, TypeError, AttributeError):
+            raise UsageError(
+                f"{cron!r} is not a cron rule that ever comes due. Give the minute, hour, day, month and "
+                "weekday, such as '30 9 * * mon-fri'."
+            ) from None
+
+    def __str__(self) -> str:
+        return f"{self.cron} {self.timezone}"
+
+    def after(self, moment: datetime) -> datetime:
+        """The next tick. When clocks go back, a rule for fixed hours does not come due a second time."""
+        from croniter import croniter
+
+        ticks = croniter(self.cron, moment.astimezone(self._zone))
+        while True:
+            tick: datetime = ticks.get_next(datetime).astimezone(UTC)
+            if not tick.astimezone(self._zone).fold or len(ticks.expanded[1]) in (
+                24,
+                ticks.expanded[1].count("*"),
+            ):
+                return tick
+
+
+class Schedule:
+    """Starts a run of `graph` with `input` at each tick of `cron`. It takes the options of `submit`.
+
+    Without a `thread_id`, each run has a new thread.
+    """
+
+    def __init__(
+        self, cron: str, graph: str, input: Any, *, timezone: str = "UTC", **options: Unpack[RunOptions]
+    ) -> None:
+        if "request_id" in options:
+            raise UsageError("A schedule takes no request_id: only its first tick would run.")
+        self.cron = Cron(cron, timezone)
+        self.graph, self.input, self.options = graph, input, options
+
+
+class Retention:
+    """Has workers call `app.threads.prune(**options)` at each tick of `cron`."""
+
+    def __init__(self, *, cron: str = "17 3 * * *", timezone: str = "UTC", **options: Any) -> None:
+        self.cron = Cron(cron, timezone)
+        self.options = options
+
+
+class Clock:
+    """One worker's share in keeping an App's schedules."""
+
+    def __init__(self, app: "AsyncApp", graphs: Collection[str]) -> None:
+        self._app, self._host = app, app.host
+        self._retention = app.options.get("retention")
+        schedules = app.options.get("schedules") or {}
+        if not isinstance(schedules, Mapping) or not all(isinstance(s, Schedule) for s in schedules.values()):
+            raise UsageError(
+                "An App takes its schedules by name, such as schedules={'digest': Schedule(...)}."
+            )
+        for name, schedule in schedules.items():
+            checked_name("A schedule's name", name)
+            self._new_run(schedule)
+        self._schedules = {name: s for name, s in schedules.items() if s.graph in graphs}
+        self._look_at: dict[str, float] = {}
+
+    async def start_runs(self) -> None:
+        for name, schedule in self._schedules.items():
+            try:
+                await self._tick(f"{schedule.graph}/{name}", schedule.cron, partial(self._start, name))
+            except UsageError as error:
+                log.error("The schedule %r started no run. %s", name, error)
+
+    async def prune(self) -> None:
+        if self._retention and await self._tick("retention", self._retention.cron, None):
+            pruned = await self._app.threads.prune(**self._retention.options)
+            log.info("Retention has run: %s", pruned)
+
+    def _new_run(self, schedule: Schedule) -> NewRun:
+        return submit.accept(self._host, schedule.graph, schedule.input, schedule.options, delayed=True)
+
+    async def _start(self, name: str, tx: Transaction, last_run: str | None) -> str | None:
+        """Ticks do not pile up behind one whose run has yet to start."""
+        if (last := await records.find(tx, last_run)) and last.status == Status.QUEUED:
+            return last_run
+        new = self._new_run(self._schedules[name])
+        return await delayed.store(tx, replace(new, options=new.options | {"schedule": name}), timedelta())
+
+    async def _tick(
+        self, key: str, cron: Cron, act: Callable[[Transaction, str | None], Awaitable[str | None]] | None
+    ) -> bool:
+        """Take the tick that is due, if any. All ticks that were missed count as one."""
+        if time.monotonic() < self._look_at.get(key, 0):
+            return False
+
+        async def take(tx: Transaction) -> tuple[bool, float]:
+            # The update changes nothing, but locks the row.
+            [row] = await tx.rows(
+                """
+                INSERT INTO threadkeep_schedules VALUES (%(name)s, '', now())
+                ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *, clock_timestamp() AS now
+                """,
+                {"name": key},
+            )
+            due = row["rule"] == str(cron) and row["next_at"] <= row["now"]
+            if due and act:
+                row["last_run"] = await act(tx, row["last_run"])
+            if due or row["rule"] != str(cron):
+                row.update(rule=str(cron), next_at=cron.after(row["now"]))
+                await tx.rows(
+                    """
+                    UPDATE threadkeep_schedules SET rule = %(rule)s, next_at = %(next_at)s, last_run = %(last_run)s
+                    WHERE name = %(name)s
+                    """,
+                    row,
+                )
+            return due, (row["next_at"].astimezone(UTC) - row["now"].astimezone(UTC)).total_seconds()
+
+        try:
+            due, seconds = await self._host.db.transaction(take)
+        except UsageError:
+            self._look_at[key] = time.monotonic() + _LOOK_EVERY
+            raise
+        self._look_at[key] = time.monotonic() + min(seconds, _LOOK_EVERY)
+        return due
