@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from threadkeep.runs.app import App, AsyncApp
     from threadkeep.runs.errors import RunFailed, ThreadBusy
     from threadkeep.runs.run import Run, Status
+    from threadkeep.runs.workers import Retention, Schedule
     from threadkeep.tools.call import Call
     from threadkeep.tools.errors import NOT_APPLIED, OutcomeUnknown, ToolError
     from threadkeep.tools.tool import tool
@@ -27,8 +28,10 @@ __all__ = [
     "NotFound",
     "OutcomeUnknown",
     "Request",
+    "Retention",
     "Run",
     "RunFailed",
+    "Schedule",
     "Status",
     "ThreadBusy",
     "ThreadLost",
@@ -48,6 +51,7 @@ _HOMES = {
     "runs.app": "App AsyncApp",
     "runs.errors": "RunFailed ThreadBusy",
     "runs.run": "Run Status",
+    "runs.workers": "Retention Schedule",
     "tools.call": "Call",
     "tools.errors": "NOT_APPLIED OutcomeUnknown ToolError",
     "tools.tool": "tool",

@@ -6,6 +6,7 @@ from typing import Any
 
 from psycopg import AsyncConnection, IsolationLevel, errors, sql
 
+from threadkeep.database import queue
 from threadkeep.database.embedded import NoDatabase
 from threadkeep.database.errors import DatabaseError
 
@@ -69,6 +70,8 @@ async def migrate(conn: AsyncConnection[Any], *, create: bool) -> None:
     await conn.set_isolation_level(IsolationLevel.READ_COMMITTED)
     async with conn.transaction():
         await conn.execute(checkpoint_script())
+        [row] = await (await conn.execute("SELECT to_regclass(%s) AS v", [queue.LEDGER])).fetchall()
+        await conn.execute(migration_script(queue.LEDGER, *queue.migrations(installed=bool(row["v"]))))
         await conn.execute(
             migration_script("threadkeep_migrations", [s.read_text("utf-8") for s in scripts], 1)
         )

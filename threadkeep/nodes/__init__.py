@@ -3,6 +3,7 @@
 from threadkeep.nodes.ask import AskNode
 from threadkeep.nodes.memory import ForgetNode, RecallNode, RememberNode
 from threadkeep.nodes.model import ModelNode
+from threadkeep.nodes.sleep import SleepNode
 from threadkeep.nodes.summarize import SummarizeNode, read_long_result
 from threadkeep.nodes.tools import ApprovalNode, ToolsNode, has_calls
 
@@ -13,6 +14,7 @@ __all__ = [
     "ModelNode",
     "RecallNode",
     "RememberNode",
+    "SleepNode",
     "SummarizeNode",
     "ToolsNode",
     "has_calls",

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from threadkeep.approvals.inbox import Inbox
@@ -17,6 +18,7 @@ from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.runs import driver, ownership, records
 from threadkeep.runs.blocking import Facade, Portal, blocking, iterating
 from threadkeep.runs.events import Event, events_of
+from threadkeep.runs.following.follower import Follower
 from threadkeep.runs.host import Host, Settings
 from threadkeep.runs.line import Visit
 from threadkeep.runs.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
@@ -24,6 +26,10 @@ from threadkeep.runs.memory import AsyncMemories, Memories
 from threadkeep.runs.options import Limits, RunOptions, limits
 from threadkeep.runs.run import Run, RunRecord
 from threadkeep.runs.threads import AsyncThreads, Threads
+from threadkeep.runs.workers import Overview, Retention, Schedule
+from threadkeep.runs.workers.status import overview
+from threadkeep.runs.workers.submit import SubmitOptions, submit
+from threadkeep.runs.workers.worker import AsyncWorker, Worker, WorkerOptions
 
 if TYPE_CHECKING:
     from threadkeep.tools.compensation import Compensation
@@ -43,6 +49,10 @@ class AppOptions(TypedDict, total=False):
     """A run fails once this many processes have died at the same step of it. 5 by default."""
     reconnect: float
     """Seconds to keep trying when the database goes away. 30 by default."""
+    schedules: Mapping[str, Schedule]
+    """Runs that this App's workers start by the clock, by name."""
+    retention: Retention | None
+    """What this App's workers prune, and when. By default, nothing."""
     create: bool
     """With `False`, a database that Threadkeep has not used yet is an error, and is left untouched."""
     embedder: Any
@@ -84,6 +94,7 @@ class AsyncApp:
         db = Database(address, codec=codec, patience=options.get("reconnect", 30), stall=min(lease / 3, 2))
         self.host = Host(graphs, db, settings)
         self.options = options
+        self._follower = Follower(self.host)
         self.approvals = Inbox(self.host)
         self.calls = AsyncCalls(self.host)
         self.memory = AsyncMemories(self.host.memory)
@@ -98,6 +109,7 @@ class AsyncApp:
 
     async def close(self) -> None:
         """Let go of the database. The App can be used again afterwards."""
+        await self._follower.close()
         await self.host.close()
 
     async def run(self, graph: str, input: Any, **options: Unpack[RunOptions]) -> Run:
@@ -110,6 +122,29 @@ class AsyncApp:
     def stream(self, graph: str, input: Any, **options: Unpack[RunOptions]) -> AsyncIterator[Event]:
         """`run`, as events. The last is a `StatusEvent` with the `Run`."""
         return events_of(self.host, lambda emit: driver.start(self.host, graph, input, options, emit))
+
+    async def submit(self, graph: str, input: Any, **options: Unpack[SubmitOptions]) -> Run:
+        """Queue the run for a worker, and return it at once. With `start`, it begins no sooner than that."""
+        return await submit(self.host, graph, input, options)
+
+    async def wait(self, run_id: str, *, timeout: float | timedelta | None = None) -> Run:
+        """Return the run once it has ended or waits for a person, in whichever process it is.
+
+        Raises `RunFailed` if it failed, and a `TimeoutError` after `timeout`.
+        """
+        return await self._follower.wait(run_id, timeout)
+
+    def events(self, run_id: str, *, after: str | None = None) -> AsyncIterator[Event]:
+        """The run's events, from its start or from an event's `cursor`, up to where `wait` would return."""
+        return self._follower.events(run_id, after)
+
+    def worker(self, **options: Unpack[WorkerOptions]) -> AsyncWorker:
+        """A worker in this process, for the length of an `async with` block."""
+        return AsyncWorker(self, **options)
+
+    async def status(self) -> Overview:
+        """The workers, and what waits for them or for a person."""
+        return await overview(self.host.db)
 
     async def resume(self, thread_id: str, *, context: Any = None, **raised: Unpack[Limits]) -> Run:
         """Carry the thread on from wherever it stopped: a decision, a crash or a failure.
@@ -223,7 +258,15 @@ class App(Facade[AsyncApp]):
             self._portal.call(self._inner.close)
         self._portal.close()
 
+    def worker(self, **options: Unpack[WorkerOptions]) -> Worker:
+        """A worker in this process, for the length of a `with` block."""
+        return Worker(self._inner.worker(**options), self._portal)
+
     run = blocking(AsyncApp.run)
+    submit = blocking(AsyncApp.submit)
+    wait = blocking(AsyncApp.wait)
+    events = iterating(AsyncApp.events)
+    status = blocking(AsyncApp.status)
     stream = iterating(AsyncApp.stream)
     resume = blocking(AsyncApp.resume)
     stream_resume = iterating(AsyncApp.stream_resume)

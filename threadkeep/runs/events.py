@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from threadkeep.approvals import requests
 from threadkeep.approvals.requests import Request
@@ -12,9 +12,18 @@ from threadkeep.runs.host import Host
 from threadkeep.runs.run import Run, RunRecord, Status
 from threadkeep.tools.registry import CallRecord
 
+if TYPE_CHECKING:
+    from langchain_core.messages import BaseMessage
+
 
 @dataclass(frozen=True)
-class TextEvent:
+class _Event:
+    cursor: str | None = field(default=None, kw_only=True, repr=False)
+    """Set on the durable events of `app.events`. Give it as `after` to pick up from there."""
+
+
+@dataclass(frozen=True)
+class TextEvent(_Event):
     """A piece of the reply that a model is writing. Replies from parallel branches differ in `message_id`."""
 
     text: str
@@ -24,7 +33,7 @@ class TextEvent:
 
 
 @dataclass(frozen=True)
-class CallEvent:
+class CallEvent(_Event):
     """A call has started, ended or begun to wait."""
 
     call: CallRecord
@@ -32,7 +41,7 @@ class CallEvent:
 
 
 @dataclass(frozen=True)
-class RequestEvent:
+class RequestEvent(_Event):
     """The run waits for a person."""
 
     request: Request
@@ -40,7 +49,7 @@ class RequestEvent:
 
 
 @dataclass(frozen=True)
-class StatusEvent:
+class StatusEvent(_Event):
     """The run has a new status. A stream's last event is one of these, and holds the whole `Run`."""
 
     run: RunRecord
@@ -51,7 +60,26 @@ class StatusEvent:
         return self.run.status
 
 
-Event = TextEvent | CallEvent | RequestEvent | StatusEvent
+@dataclass(frozen=True)
+class StepEvent(_Event):
+    """A step is on disk; step 0 took in the input. Only `app.events` gives these.
+
+    `update` has the new value of each field that it wrote, but of `messages` only those that it wrote.
+    """
+
+    step: int
+    nodes: tuple[str, ...]
+    update: dict[str, Any]
+    checkpoint_id: str = field(repr=False)
+    type: Literal["step"] = field(default="step", repr=False)
+
+    @property
+    def messages(self) -> "list[BaseMessage]":
+        written = self.update.get("messages")
+        return [m for m in written if hasattr(m, "text")] if isinstance(written, list) else []
+
+
+Event = TextEvent | CallEvent | RequestEvent | StatusEvent | StepEvent
 
 
 async def events_of(

@@ -23,6 +23,7 @@ from threadkeep.runs.program import placeholder
 from threadkeep.runs.run import Run, RunRecord, Status
 from threadkeep.runs.stepper import Halt, Stepper
 from threadkeep.runs.stored import with_values
+from threadkeep.state.errors import UnreadableThread
 from threadkeep.tools import registry
 from threadkeep.tools.compensation import compensate
 from threadkeep.tools.executor import Executor
@@ -67,10 +68,10 @@ class Execution:
         return None if self._values is None else with_values(self.program, run, self._values)
 
     async def _prepare(self) -> None:
-        host, run, idle = self.host, self.run, self.turn.idle
+        host, visit, run, idle = self.host, self.visit, self.run, self.turn.idle
         earlier = [] if idle else await requests.search(host.db, thread_id=run.thread_id, run_id=run.id)
         loose = [] if idle else await registry.loose(host.db, run.thread_id)
-        self.stepper = Stepper(self.program, earlier)
+        self.stepper = Stepper(self.program, earlier, lambda: visit.leaving)
         self.stepper.steps = run.steps
         self.scope = self.stepper.scope = Scope(
             thread_id=run.thread_id,
@@ -112,6 +113,8 @@ class Execution:
             return ending or await self._cancel()
         except Exception as error:
             await self.scope.executor.drain(None)
+            if self.visit.unattended and isinstance(error, UnreadableThread):
+                raise
             if self.journal.failure or isinstance(error, DatabaseDown):
                 if isinstance(failure := self.journal.failure or error, ThreadLost | DatabaseDown):
                     raise failure from failure.__cause__

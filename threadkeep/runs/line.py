@@ -30,12 +30,15 @@ class Visit:
     """One caller's business with a thread.
 
     With `run_id`, it ends when that run is at rest; without, when nothing is left to do. `insist` also takes
-    up a failed run, and asks `reconcile` again about a call in doubt.
+    up a failed run, and asks `reconcile` again about a call in doubt. An `unattended` visit, a worker's, does
+    not fail a run whose thread it cannot read. Once it is `leaving`, it lets go at the end of a step.
     """
 
     thread_id: str
     run_id: str | None = None
     insist: bool = False
+    unattended: bool = False
+    leaving: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     context: Any = None
     emit: Callable[[object], None] | None = None
@@ -58,8 +61,8 @@ class NoTurn(enum.Enum):
     DONE = "there is nothing to do"
 
 
-async def join(host: Host, tx: Transaction, new: NewRun, reserved: float) -> str:
-    """Put a run at the end of the line, and return its id, or that of the run that it repeats."""
+async def enter(tx: Transaction, new: NewRun) -> RunRecord | None:
+    """Create or lock a new run's thread, and check that it may be used. Returns the run that it repeats."""
     await ownership.create(tx, new.thread_id, new.graph, new.user)
     thread = await ownership.lock(tx, new.thread_id)
     if thread.graph != new.graph:
@@ -68,19 +71,24 @@ async def join(host: Host, tx: Transaction, new: NewRun, reserved: float) -> str
         )
     if new.user is not None and thread.user not in (None, new.user):
         raise UsageError(f"Thread {thread.id!r} belongs to another user. Use another thread_id.")
-    if earlier := await records.same_as(tx, new):
+    return await records.same_as(tx, new)
+
+
+async def join(host: Host, tx: Transaction, new: NewRun, reserved: float) -> str:
+    """Put a run at the end of the line, and return its id, or that of the run that it repeats."""
+    if earlier := await enter(tx, new):
         return earlier.id
-    ahead = next((run for run in await records.line(tx, thread.id) if not run.status.ended), None)
+    ahead = next((run for run in await records.line(tx, new.thread_id) if not run.status.ended), None)
     if ahead and new.on_busy == "reject":
         raise ThreadBusy(
-            f"Thread {thread.id!r} has a run that is {ahead.status}. Nothing was saved. Try again later."
+            f"Thread {new.thread_id!r} has a run that is {ahead.status}. Nothing was saved. Try again later."
         )
     await records.enqueue(tx, new, reserved)
-    await ownership.note_run(tx, thread.id, new.id, new.user)
+    await ownership.note_run(tx, new.thread_id, new.id, new.user)
     if ahead and new.on_busy == "supersede" and ahead.status != Status.QUEUED:
-        await host.stop(tx, thread.id, ahead.id, "superseded")
+        await host.stop(tx, new.thread_id, ahead.id, "superseded")
     elif ahead and ahead.status == Status.AWAITING_HUMAN:
-        await _make_way(host, tx, ahead, await _waiting_for(tx, thread.id))
+        await _make_way(host, tx, ahead, await _waiting_for(tx, new.thread_id))
     return new.id
 
 

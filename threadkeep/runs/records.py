@@ -19,7 +19,8 @@ _OWN = """r.id, r.thread_id, r.status, r.stop_reason, r.error, r.usage, r.steps,
     r.checkpoint_id, r.seq, r.undoing, r.crashes, r.epoch, coalesce(r.due_at <= clock_timestamp(), false) AS due"""
 _COLUMNS = f"{_OWN}, t.graph, t.user_id AS user"
 _FROM = "FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id"
-_OPEN = "(ended_at IS NULL OR undoing)"
+# In its thread's line. A delayed run is not, until its time comes.
+OPEN = "((ended_at IS NULL AND start_at IS NULL) OR undoing)"
 _EXPIRY = (
     "SELECT min(expires_at) FROM threadkeep_requests WHERE thread_id = %(thread_id)s AND status = 'pending'"
 )
@@ -175,7 +176,7 @@ async def same_as(sql: Sql, new: NewRun) -> RunRecord | None:
 
 async def line(sql: Sql, thread_id: str) -> list[RunRecord]:
     """The first few of the thread's runs that have something left to do, in order."""
-    return await _select(sql, f"WHERE thread_id = %(id)s AND {_OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
+    return await _select(sql, f"WHERE thread_id = %(id)s AND {OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
 
 
 async def stalled(sql: Sql, limit: int | None = None) -> list[RunRecord]:
@@ -183,8 +184,8 @@ async def stalled(sql: Sql, limit: int | None = None) -> list[RunRecord]:
     rows = await sql.rows(
         f"""
         SELECT {_COLUMNS}, {ownership.HOLDER} AS holder {_FROM}
-        WHERE (status = 'running' OR (due_at <= now() AND {_OPEN})) AND NOT EXISTS (
-            SELECT FROM threadkeep_runs WHERE thread_id = r.thread_id AND seq < r.seq AND {_OPEN})
+        WHERE (status = 'running' OR (due_at <= now() AND {OPEN})) AND NOT EXISTS (
+            SELECT FROM threadkeep_runs WHERE thread_id = r.thread_id AND seq < r.seq AND {OPEN})
         ORDER BY seq + 0
         """,
         {},

@@ -1,7 +1,7 @@
 """Takes one run's graph through its steps, until it finishes, pauses or has used them up."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -31,10 +31,11 @@ class Stepper:
 
     scope: Scope
 
-    def __init__(self, program: Program, earlier: Sequence[Request]) -> None:
+    def __init__(self, program: Program, earlier: Sequence[Request], leaving: Callable[[], bool]) -> None:
         self.values: Any = None
         self.steps = 0
         self._program = program
+        self._leaving = leaving
         self._pauses = {request.task: request.status for request in earlier if request.kind == "pause"}
         self._pauses_seen = sum(request.kind == "pause" for request in earlier)
         self._control = RunControl()
@@ -138,7 +139,12 @@ class Stepper:
         self._more, self._interrupted = bool(following), False
         if metadata["source"] == "input":
             return not program.has_start_step
-        if self.steps >= self._limit or scope.journal.stopping or scope.budget.after_step():
+        if (
+            self.steps >= self._limit
+            or scope.journal.stopping
+            or scope.budget.after_step()
+            or self._leaving()
+        ):
             self.drain()
         # The input is on disk with the run, and our nodes write everything out before any effect.
         if took_input and program.are_ours(following):

@@ -136,6 +136,11 @@ class Gate:
         node.__dict__.update(flat_writers=writers, node=wrapper)
         return node
 
+    @property
+    def version(self) -> int:
+        """The version of the state, as `versioned` gave it."""
+        return self._loader.version
+
     def accept(self, input: Any) -> Any:
         """A run's input as it will be stored. A text or a message is added to `messages`."""
         schema = self._schema
