@@ -28,6 +28,7 @@ def shop(paid):
     def make(approval=True, fails=None):
         @tool(approval=approval)
         def refund(order_id: str, cents: int, call: Call) -> str:
+            print("What a tool prints must not spoil the JSON.")
             paid.append((order_id, cents) if call.context is None else call.context)
             if fails and len(paid) == 1:
                 raise fails

@@ -88,6 +88,14 @@ def test_demo_asks_on_a_terminal_and_pays_nothing_if_refused(start):
     assert not bank.LEDGER.exists()
 
 
+def test_demo_agent_pays_what_a_reviewer_changed(cli, database):
+    shop = ("--app", "threadkeep.cli.demo.shop:app", "--database", database, "--json")
+    [request] = cli("run", "Refund order 43", *shop).json["requests"]
+    run = cli("approve", request["id"], "--set", "cents=1000", "--resume", *shop).json
+    assert run["output"].startswith("I refunded $10.00 for order 43")
+    assert "no order 7" in cli("run", "And 7?", "--thread", run["thread_id"], *shop).json["output"]
+
+
 def test_demo_names_the_key_that_a_real_model_needs(cli, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN", raising=False)

@@ -1,7 +1,8 @@
 """Follows a run to where it rests, and reports it."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -26,23 +27,26 @@ def context_of(typed: str | None) -> Any:
 
 
 def follow(cli: Cli, app: "App", events: Iterator["Event"], thread: str | None) -> None:
-    """Calls go to stderr as they happen, and the answer to stdout. Exits with 1 if the run failed."""
+    """The answer goes to stdout; calls, and whatever tools print, to stderr. Exits with 1 if the run failed."""
     from threadkeep.runs.errors import RunFailed
 
-    last = None
+    last, calls = None, dict[str, str]()
     try:
-        with closing(cast(Any, events)):
+        with redirect_stdout(sys.stderr), closing(cast(Any, events)):
             for event in events:
                 if event.type == "status":
                     last = event.run
                     cli.way_on = ("Carry on", "resume", *argument(last.thread_id))
                 elif event.type == "call" and not cli.json:
+                    calls[event.call.id] = event.call.status
                     output.note(f"  {views.call_line(event.call)}", dim=True)
     except RunFailed as failure:
         if cli.debug:
             raise
         last = failure.run
     except KeyboardInterrupt:
+        if "started" in calls.values():
+            output.note("\nWaiting a little for a call in progress, so that its outcome is recorded.", end="")
         if thread is not None:  # A run that was waiting its turn has sent no event, and is still in line.
             cli.way_on = ("Carry on", "resume", *argument(thread))
         raise

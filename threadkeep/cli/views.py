@@ -22,7 +22,7 @@ def page(found: Sequence[T], limit: int) -> list[T]:
 
 def call_line(call: "CallRecord") -> str:
     outcome = call.error if call.error is not None else call.output
-    return f"{call.tool} {call.status}" + ("" if outcome is None else f": {output.brief(outcome)}")
+    return f"{call.tool} {call.status}" + ("" if outcome is None else f": {output.brief(outcome, 46)}")
 
 
 def request(request: "Request") -> None:

@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from contextlib import redirect_stdout
 from typing import Annotated, Any, Literal
 
 import typer
@@ -75,7 +76,8 @@ def resume(
         events = app.stream_resume(thread, context=context_of(context), max_steps=max_steps)
         return follow(cli, app, events, thread)
     cli.way_on = ("Carry on", "resume", "--all")
-    runs = app.recover()
+    with redirect_stdout(sys.stderr):
+        runs = app.recover()
     if cli.json:
         output.json([summary(run) for run in runs])
     else:
@@ -117,7 +119,8 @@ def compensate(
 ) -> None:
     """Undo the effects of a run that has ended, newest first."""
     app = cli.open(graphs=True)
-    report = app.compensate(run, context=context_of(context))
+    with redirect_stdout(sys.stderr):
+        report = app.compensate(run, context=context_of(context))
     if cli.json:
         output.json(output.plain(report) | {"complete": report.complete})
     else:
