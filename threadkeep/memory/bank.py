@@ -92,7 +92,7 @@ class Bank:
         async def forget(tx: Transaction) -> Memory:
             await _fence(tx, journal)
             memory = await records.get(tx, id, owners)
-            await records.forget(tx, memory, by)
+            await records.forget(tx, [memory.id], by)
             return await records.get(tx, memory.id)
 
         return await self.db.transaction(forget)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import regex
 
@@ -14,17 +15,26 @@ FORGOTTEN = "[forgotten]"
 _TOKEN = rf"(?V1)\\[nrt](*SKIP)(*FAIL)|[[{DENSE}]&&\w]|[\w--[{DENSE}]]+"
 
 
-def echo(secret: bytes, text: str | None) -> list[int] | None:
-    """The number of words, a hint at the first that is too short to reveal it, and the hash of them all."""
-    tokens = [token.casefold() for token in regex.findall(_TOKEN, text or "")]
-    return [len(tokens), _hint(secret, tokens[0]), hashed(secret, " ".join(tokens))] if tokens else None
+class Echo(NamedTuple):
+    """A text's number of words, a hint at the first that is too short to reveal it, and the hash of them all."""
+
+    secret: str
+    length: int
+    hint: int
+    whole: int
+
+    @classmethod
+    def of(cls, secret: bytes, text: str | None) -> "Echo | None":
+        if not (tokens := [token.casefold() for token in regex.findall(_TOKEN, text or "")]):
+            return None
+        return cls(secret.hex(), len(tokens), _hint(secret, tokens[0]), hashed(secret, " ".join(tokens)))
 
 
 @dataclass(frozen=True)
 class Scrubber:
     """Replaces the copies in a text, whatever their case, spacing and punctuation."""
 
-    echoes: dict[bytes, list[list[int]]]
+    echoes: Sequence[Echo]
 
     def __call__(self, text: str) -> str:
         found = list(regex.finditer(_TOKEN, text)) if self.echoes else []
@@ -36,15 +46,15 @@ class Scrubber:
         return "".join(parts) + text[done:]
 
     def _copies(self, tokens: Sequence[str]) -> Iterator[tuple[int, int]]:
-        for secret, echoes in self.echoes.items():
-            by_hint: dict[int, list[tuple[int, int]]] = {}
-            for count, hint, whole in echoes:
-                by_hint.setdefault(hint, []).append((count, whole))
+        by_secret: dict[bytes, dict[int, list[Echo]]] = {}
+        for echo in self.echoes:
+            by_secret.setdefault(bytes.fromhex(echo.secret), {}).setdefault(echo.hint, []).append(echo)
+        for secret, by_hint in by_secret.items():
             possible = {token: by_hint.get(_hint(secret, token), ()) for token in set(tokens)}
             for at, token in enumerate(tokens):
-                for count, whole in possible[token]:
-                    if hashed(secret, " ".join(tokens[at : at + count])) == whole:
-                        yield at, at + count - 1
+                for echo in possible[token]:
+                    if hashed(secret, " ".join(tokens[at : at + echo.length])) == echo.whole:
+                        yield at, at + echo.length - 1
 
 
 def _hint(secret: bytes, token: str) -> int:

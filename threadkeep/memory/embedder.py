@@ -37,7 +37,7 @@ class Embedder:
     async def _call(self, texts: list[str]) -> Any:
         result = await asyncio.to_thread(self._given, texts)
         # A generator does its work as it is read.
-        return await (result if inspect.isawaitable(result) else asyncio.to_thread(list, result))
+        return await (result if inspect.isawaitable(result) else asyncio.to_thread(lambda: list(result)))
 
 
 def similarity(a: Vector, b: Vector) -> float:

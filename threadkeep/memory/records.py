@@ -14,17 +14,18 @@ from threadkeep.database.filters import listing
 from threadkeep.database.ids import id_range, only
 from threadkeep.database.pool import Params, Sql
 from threadkeep.memory import words
-from threadkeep.memory.echoes import echo
+from threadkeep.memory.echoes import Echo
 from threadkeep.memory.item import Draft, Memory, Owner, searchable
 from threadkeep.memory.sealing import seal, unseal
 from threadkeep.memory.terms import terms
 
 BATCH = 200
+_CHARACTERS_AT_ONCE = 20_000
 
 _FROM = "threadkeep_memories m JOIN threadkeep_memory_owners o ON o.id = m.owner"
 _SELECT = f"""
 SELECT m.id, seq, kind, scope, name, source, thread_id, call_id, created_at, forgotten_at, forgotten_by,
-    owner, slot, digest FROM {_FROM}
+    owner, slot, digest, echo FROM {_FROM}
 """
 _LOCK = """
 INSERT INTO threadkeep_memory_owners AS o (scope, name, secret, sealed)
@@ -32,29 +33,30 @@ VALUES (%(scope)s, %(name)s, %(secret)s, %(sealed)s)
 ON CONFLICT (scope, name) DO UPDATE SET slots = o.slots RETURNING *
 """
 _LOCK_OWNERS = """
-SELECT * FROM threadkeep_memory_owners
+SELECT FROM threadkeep_memory_owners
 WHERE id IN (SELECT owner FROM threadkeep_memories WHERE id = ANY(%(ids)s::uuid[])) ORDER BY id FOR NO KEY UPDATE
 """
 _ORPHAN = """
-UPDATE threadkeep_memories SET thread_id = NULL, call_id = NULL, echo = NULL WHERE id = ANY(%(ids)s::uuid[])
+UPDATE threadkeep_memories SET thread_id = NULL, call_id = NULL WHERE id = ANY(%(ids)s::uuid[])
 """
 _INSERT = """
 WITH r AS (
     SELECT * FROM jsonb_to_recordset(%(rows)s) r (id uuid, slot integer, kind text, source text, thread_id text,
-        call_id uuid, digest bigint, words bigint[], value jsonb)
+        call_id uuid, digest bigint, words bigint[], echo text, value jsonb)
 ), counted AS (
     UPDATE threadkeep_memory_owners SET slots = greatest(slots, (SELECT max(slot) + 1 FROM r)) WHERE id = %(owner)s
 ), items AS (
     INSERT INTO store (prefix, key, value) SELECT %(prefix)s, id::text, value FROM r
     ON CONFLICT (prefix, key) DO UPDATE SET value = excluded.value
 )
-INSERT INTO threadkeep_memories (id, owner, slot, kind, source, thread_id, call_id, digest, words, created_at)
-SELECT id, %(owner)s, slot, kind, source, thread_id, call_id, digest, words, now() FROM r ORDER BY slot
-ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, words = excluded.words, embedder = NULL
+INSERT INTO threadkeep_memories (id, owner, slot, kind, source, thread_id, call_id, digest, words, echo, created_at)
+SELECT id, %(owner)s, slot, kind, source, thread_id, call_id, digest, words, echo, now() FROM r ORDER BY slot
+ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, words = excluded.words, echo = excluded.echo,
+    embedder = NULL
 """
 _KEYS = "unnest(%(prefixes)s::text[], %(keys)s::text[]) k (prefix, key)"
 _FORGET = """
-UPDATE threadkeep_memories SET forgotten_at = now(), forgotten_by = %(by)s, echo = %(echo)s::bigint[],
+UPDATE threadkeep_memories SET forgotten_at = now(), forgotten_by = %(by)s,
     digest = NULL, words = NULL, embedder = NULL, vector = NULL
 WHERE id = ANY(%(ids)s::uuid[]) AND forgotten_at IS NULL
 """
@@ -154,21 +156,18 @@ async def search(
     return await _memories(db, await db.rows(_SELECT + tail, params, prepare=False))
 
 
-async def forget(tx: Sql, memory: Memory, by: str | None) -> None:
-    """Delete what the memory says, with its words and vector. Its id stays, for threads that cite it."""
-    if not memory.forgotten_at:
-        for row in await tx.rows(_LOCK_OWNERS, {"ids": [memory.id]}):
-            await _blank(tx, [memory.id], by, echo(_shelf(row, tx.codec).secret, memory.text))
+async def forget(tx: Sql, ids: list[str], by: str | None) -> None:
+    """Delete what the memories say, with their words and vectors. Their ids stay, for threads that cite them."""
+    await tx.rows(_LOCK_OWNERS, {"ids": ids}, prepare=False)
+    await words.remove(tx, ids)
+    await _delete_items(tx, await owners_of(tx, ids))
+    await tx.rows(_FORGET, {"ids": ids, "by": by}, prepare=False)
 
 
-async def echoes(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> dict[bytes, list[list[int]]]:
-    """The echoes of forgotten memories, by the secret that they were made with."""
-    query = f"SELECT o.*, echo FROM {_FROM} WHERE m.id = ANY(%(ids)s::uuid[]) AND echo IS NOT NULL"
-    found: dict[bytes, list[list[int]]] = {}
-    for row in await db.rows(query, {"ids": list(ids)}, prepare=False):
-        if _owner(row) in owners:
-            found.setdefault(_shelf(row, db.codec).secret, []).append(row["echo"])
-    return found
+async def echoes(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> list[Echo]:
+    """Those of the memories that are forgotten."""
+    rows = [row for row in await _rows(db, ids) if row["forgotten_at"] and _owner(row) in owners]
+    return [Echo(*db.codec.load(row["echo"])) for row in rows if row["echo"]]
 
 
 async def hold(tx: Sql, shelf: Shelf) -> None:
@@ -183,19 +182,12 @@ async def erase_user(tx: Sql, user: str) -> None:
 
 
 async def erase_threads(tx: Sql, thread_ids: Collection[str]) -> None:
-    """Erase the memories that came from these threads. A bare id stays of each that other threads may cite."""
+    """Erase the memories that came from these threads. Each stays as a forgotten one, since others may cite it."""
     await _erase_owners(tx, "thread", thread_ids)
     query = "SELECT id FROM threadkeep_memories WHERE thread_id = ANY(%(threads)s)"
     if ids := [row["id"] for row in await tx.rows(query, {"threads": list(thread_ids)})]:
-        await tx.rows(_LOCK_OWNERS, {"ids": ids}, prepare=False)
-        await _blank(tx, ids, None, None)
+        await forget(tx, ids, None)
         await tx.rows(_ORPHAN, {"ids": ids}, prepare=False)
-
-
-async def _blank(tx: Sql, ids: list[str], by: str | None, echo: list[int] | None) -> None:
-    await words.remove(tx, ids)
-    await _delete_items(tx, await owners_of(tx, ids))
-    await tx.rows(_FORGET, {"ids": ids, "by": by, "echo": echo}, prepare=False)
 
 
 async def _erase_owners(tx: Sql, scope: str, names: Collection[str]) -> None:
@@ -237,25 +229,29 @@ async def _lock(tx: Sql, owner: Owner) -> Shelf:
 
 
 async def _write(tx: Sql, shelf: Shelf, by_slot: dict[int, Any]) -> None:
-    rows = []
-    for slot, memory in by_slot.items():
+    rows, size = [], 0
+    for count, (slot, memory) in enumerate(by_slot.items(), 1):
         about = {name: getattr(memory, name) for name in ("id", "kind", "source", "thread_id", "call_id")}
-        found_by = [*terms(searchable(memory)), words.kind_term(memory.kind)]
-        content = seal(tx.codec, {"text": memory.text, "data": memory.data})
+        found_by = [*terms(text := searchable(memory)), words.kind_term(memory.kind)]
         rows.append(
             {
                 **about,
                 "slot": slot,
                 "digest": _digest(shelf, memory),
                 "words": [words.hashed(shelf.secret, term) for term in found_by],
-                "value": about | _whose(shelf.owner) | content,
+                "echo": tx.codec.dump(Echo.of(shelf.secret, memory.text)),
+                "value": about
+                | _whose(shelf.owner)
+                | seal(tx.codec, {"text": memory.text, "data": memory.data}),
             }
         )
-    if rows:
-        await tx.rows(
-            _INSERT, {"rows": to_json(rows).decode(), "owner": shelf.id, "prefix": shelf.owner.prefix}
-        )
-        await words.add(tx, [memory.id for memory in by_slot.values()])
+        # A transaction that is idle for long loses its locks, and stemming is slow.
+        if (size := size + len(text)) > _CHARACTERS_AT_ONCE or count == len(by_slot):
+            await tx.rows(
+                _INSERT, {"rows": to_json(rows).decode(), "owner": shelf.id, "prefix": shelf.owner.prefix}
+            )
+            await words.add(tx, [row["id"] for row in rows])
+            rows, size = [], 0
 
 
 async def _delete_items(tx: Sql, owners: dict[str, Owner]) -> None:
@@ -287,7 +283,8 @@ async def _memories(db: Sql, rows: Sequence[DictRow]) -> list[Memory]:
         Memory(
             **{name: row[name] for name in copied},
             **_whose(_owner(row)),
-            **{name: values.get(row["id"], {}).get(name) for name in ("text", "data")},
+            text=values.get(row["id"], {}).get("text"),
+            data=values.get(row["id"], {}).get("data"),
         )
         for row in rows
         if row["forgotten_at"] or row["id"] in values

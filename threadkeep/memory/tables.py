@@ -12,7 +12,8 @@ from threadkeep.memory.item import EmbedderError
 _PROBE = "Ana keeps 3 green kites in the attic, and flies them on windy Sundays."
 _SAME_MODEL = 0.98
 _COLUMN = """
-SELECT atttypmod AS dims FROM pg_attribute WHERE attrelid = to_regclass('store_vectors') AND attname = 'embedding'
+SELECT atttypmod AS dims FROM pg_attribute
+WHERE attrelid = to_regclass(quote_ident(current_schema()) || '.store_vectors') AND attname = 'embedding'
 """
 
 
@@ -40,7 +41,12 @@ async def make_vectors(db: Database, embedder: Embedder) -> Model:
             # Without the third, an approximate index, which misses matches when a query is for one user.
             sizes = {"dims": len(probe), "vector_type": "vector"}
             steps = [migration.sql % sizes for migration in VECTOR_MIGRATIONS[:2]]
-            await _migrate(db, "vector_migrations", steps, "An embedder needs the pgvector extension.")
+            await _migrate(
+                db,
+                "vector_migrations",
+                steps,
+                "An embedder needs the pgvector extension, in a schema on the search path.",
+            )
         elif column[0]["dims"] not in (len(probe), -1):
             raise EmbedderError(
                 f"The embedder gives {len(probe)} numbers a text, and this database keeps {column[0]['dims']}. To "
@@ -58,6 +64,7 @@ async def make_vectors(db: Database, embedder: Embedder) -> Model:
 
 
 async def _migrate(db: Database, ledger: str, steps: Sequence[str], advice: str) -> None:
+    await db.rows("SELECT", {})  # a database that cannot be opened is no case for the advice
     try:
         await db.transaction(lambda tx: tx.conn.execute(migration_script(ledger, steps), prepare=False))
     except DatabaseError as error:

@@ -56,7 +56,7 @@ def _forms(word: str, dense: bool) -> list[tuple[str, float]]:
 
 @lru_cache(maxsize=50_000)
 def _stem(word: str) -> str:
-    import snowballstemmer  # type: ignore[import-untyped]  # on use: it loads every language
+    import snowballstemmer  # on use: it loads every language
 
     script = unicodedata.name(word[0], "").partition(" ")[0]
     # A stemmer has state, so threads cannot share one.

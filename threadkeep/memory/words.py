@@ -17,7 +17,8 @@ _BYTES = _BLOCK // 8
 _HEADER = 4  # varbit_send starts with the length
 
 _MASKS = f"""
-SELECT owner, word, slot / {_BLOCK} AS block, bit_or(B'1'::bit({_BLOCK}) >> ({_BLOCK - 1} - mod(slot, {_BLOCK}))) AS bits
+SELECT owner, word, slot / {_BLOCK} AS block,
+    bit_or(B'1'::bit({_BLOCK}) >> ({_BLOCK - 1} - mod(slot, {_BLOCK}))) AS bits
 FROM threadkeep_memories, unnest(words) word WHERE id = ANY(%(ids)s::uuid[]) GROUP BY 1, 2, 3
 """
 _ADD = f"""

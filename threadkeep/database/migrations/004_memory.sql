@@ -26,7 +26,7 @@ CREATE TABLE threadkeep_memories (
     words        bigint[],              -- keyed hashes
     embedder     bigint,                -- which one made its vector
     vector       text,                  -- content: with encryption on, in place of a row in store_vectors
-    echo         bigint[],              -- once forgotten: a keyed hash, by which copies of its text are found
+    echo         text,                  -- content: a hash by which copies of its text are found once it is forgotten
     created_at   timestamptz NOT NULL,
     forgotten_at timestamptz,
     forgotten_by text,
