@@ -17,6 +17,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
+from psycopg import AsyncConnection
+
 from threadkeep.database.pool import Database
 from threadkeep.errors import ThreadkeepError
 from threadkeep.tools.attempt import Attempt
@@ -141,8 +143,10 @@ def _main(news: Connection, fn: Callable[..., Any], args: Any, at: int | None, n
                 signal.raise_signal(number)
 
     _watchers.append(watch)
-    _wrap(Database, "rows", lambda db, query, *_: (to := tables_written(query)) and f"writing {', '.join(to)}")
-    _wrap(Database, "transaction", lambda *_: "a transaction")
+    _wrap(
+        Database, "rows", lambda db, query, *_: (to := tables_written(query)) and f"writing {', '.join(to)}"
+    )
+    _wrap(AsyncConnection, "commit", lambda *_: "a commit")
     _wrap(ToolTransaction, "commit", lambda *_: "a tool's commit")
     _wrap(Attempt, "run", lambda attempt, *_: f"calling {attempt.call.tool}")
     news.send(())
