@@ -49,9 +49,9 @@ class Job:
         if execution.cause:
             # Not the error's text, which can quote what a user wrote. That is stored with the run.
             kind = type(execution.cause).__name__
-            log.error("Run %s on thread %r stopped on %s.", run.id, run.thread_id, kind, extra=ids)
+            log.error("Run %s stopped on %s.", run.id[:8], kind, extra=ids)
         else:
-            log.info("Run %s on thread %r is %s.", run.id, run.thread_id, run.status, extra=ids)
+            log.info("Run %s: %s.", run.id[:8], run.status, extra=ids)
         if run.status != Status.SUCCEEDED:
             await host.announce(run.thread_id)
 
