@@ -31,11 +31,17 @@ from langgraph.checkpoint.serde._msgpack import SAFE_MSGPACK_TYPES
 from langgraph.checkpoint.serde.jsonplus import _msgpack_default, _msgpack_ext_hook
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.graph.state import _CHANNEL_BRANCH_TO
-from langgraph.pregel._algo import LazyAtomicCounter, PregelTaskWrites, apply_writes
+from langgraph.pregel._algo import (
+    LazyAtomicCounter,
+    PregelTaskWrites,
+    apply_writes,
+    prepare_next_tasks,
+    task_path_str,
+)
 from langgraph.pregel._checkpoint import achannels_from_checkpoint, create_checkpoint
 from langgraph.pregel._messages import _is_add_messages
 from langgraph.pregel._read import DEFAULT_BOUND, PregelNode
-from langgraph.pregel._task_status import read_task_statuses
+from langgraph.pregel._task_status import CONTROL_WRITES, read_task_statuses
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 
 __all__ = [
@@ -53,6 +59,7 @@ __all__ = [
     "CONFIG_KEY_SCRATCHPAD",
     "CONFIG_KEY_SEND",
     "CONFIG_KEY_TASK_ID",
+    "CONTROL_WRITES",
     "DEFAULT_BOUND",
     "ERROR",
     "INTERRUPT",
@@ -80,5 +87,7 @@ __all__ = [
     "achannels_from_checkpoint",
     "apply_writes",
     "create_checkpoint",
+    "prepare_next_tasks",
     "read_task_statuses",
+    "task_path_str",
 ]
