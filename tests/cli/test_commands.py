@@ -234,7 +234,9 @@ def test_listings_filter_and_say_when_there_is_more(cli, shop):
 
 def test_a_message_comes_from_stdin_as_an_editor_saved_it(cli, monkeypatch):
     echo = agent(FunctionModel(lambda messages: messages[-1].text))
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\ufeffGrüße\r\n".encode())))
-    assert cli("run", "-", "--json", app=echo).json["output"] == "Grüße"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("\ufeffHi\r\nGrüße\r\n".encode())))
+    assert cli("run", "-", "--json", app=echo).json["output"] == "Hi\nGrüße"
     assert "empty" in cli("run", "-", app=echo, code=1).err
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO("Grüße".encode("utf-16"))))
+    assert "not UTF-8" in cli("run", "-", app=echo, code=1).err
     assert "not valid JSON" in cli("run", "--input", "{a}", app=echo, code=1).err

@@ -38,7 +38,10 @@ def run(
     if (message is None) == (input is None):
         raise UsageError('Give either a message, as in: threadkeep run "Hello", or --input with JSON.')
     if message == "-":
-        message = sys.stdin.buffer.read().decode("utf-8-sig").rstrip("\r\n")
+        try:
+            message = sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
+        except UnicodeDecodeError:
+            raise UsageError("The message on stdin is not UTF-8. Save it as UTF-8, and try again.") from None
     if message is not None and not message.strip():
         raise UsageError("The message is empty, so nothing was run.")
     given = message if input is None else values.from_json("--input", input)
