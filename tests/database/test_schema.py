@@ -1,0 +1,108 @@
+"""Migrations apply themselves once, beside LangGraph's tables, and never to a database that they should not."""
+
+import multiprocessing
+
+import psycopg
+import pytest
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from tests.checkpointers import graphs
+from tests.checkpointers.savers import STOCK, opened, thread
+from tests.support import until
+from threadkeep import App
+from threadkeep.database import schema
+from threadkeep.database.embedded import NoDatabase
+from threadkeep.database.errors import DatabaseError
+
+TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1"
+
+
+def threads(url, **options):
+    with App({}, url, **options) as app:
+        return [found.id for found in app.threads.list()]
+
+
+def test_many_processes_migrate_at_once(database, sql):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["threadkeep.runs.app", "langgraph.checkpoint.postgres"])
+    program = "from threadkeep import App\nwith App({}, url) as app: app.threads.list()"
+    processes = [context.Process(target=exec, args=(program, {"url": database})) for _ in range(6)]
+    # Holding the lock until all wait for it means that each has seen an empty database.
+    sql("SELECT pg_advisory_lock(%s)", schema._LOCK)
+    for process in processes:
+        process.start()
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))"
+    until(lambda: sql(waiting)[0][0] >= 6, seconds=60)
+    sql("SELECT pg_advisory_unlock_all()")
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [0] * 6
+    assert sql("SELECT min(v), max(v) = count(*) FROM threadkeep_migrations") == [(1, True)]
+
+
+def test_langgraph_database_keeps_its_rows(database, sql):
+    with opened(STOCK["sync"], database) as saver:
+        saver.setup()
+        saver.graph(graphs.counting).invoke({"log": []}, thread("t"))
+        before = saver.list(None)
+        threads(database)
+        saver.setup()
+        assert saver.list(None) == before != []
+    assert ("threadkeep_calls",) in sql(TABLES)
+
+
+def test_database_of_a_newer_release_is_refused(database, sql):
+    threads(database)
+    sql("INSERT INTO threadkeep_migrations VALUES (9999)")
+    with pytest.raises(DatabaseError, match=r"newer Threadkeep.*Upgrade"):
+        threads(database)
+
+
+def test_reader_creates_nothing(database, sql, tmp_path):
+    for place in (database, tmp_path / "none"):
+        with pytest.raises(NoDatabase, match="Run an agent first"):
+            threads(place, create=False)
+    assert (sql(TABLES), list(tmp_path.iterdir())) == ([], [])
+    threads(database)
+    assert threads(database, create=False) == []
+
+
+def test_migration_that_fails_leaves_nothing_and_can_be_tried_again(database, sql):
+    sql("CREATE TABLE threadkeep_calls (mine int)")
+    with pytest.raises(DatabaseError, match="threadkeep_calls"):
+        threads(database)
+    assert sql(TABLES) == [("threadkeep_calls",)]
+    sql("DROP TABLE threadkeep_calls")
+    assert threads(database) == []
+
+
+def test_only_new_migrations_run(sql):
+    first, second = "CREATE TABLE t (n text)", "INSERT INTO t VALUES ('it''s 100% \\ $$')"
+    for migrations in ([first], [first, second], [first, second]):
+        sql(schema.migration_script("ledger", migrations))
+    assert sql("SELECT n FROM t") == [("it's 100% \\ $$",)]
+
+
+def test_schema_first_on_the_search_path_gets_tables_of_its_own(new_database):
+    shared, own = new_database(), new_database()
+    path = f"{conninfo_to_dict(own)['options']},{conninfo_to_dict(shared)['options'].partition('=')[2]}"
+    threads(shared)
+    with App({"g": graphs.counting(None)}, make_conninfo(own, options=path)) as app:
+        app.run("g", {"log": []}, thread_id="t")
+    assert (threads(shared), threads(own)) == ([], ["t"])
+
+
+def test_role_needs_only_its_own_schema(database, sql):
+    [[name]] = sql("SELECT current_schema()")
+    sql(f"CREATE ROLE {name}; GRANT USAGE ON SCHEMA {name} TO {name}")
+    url = make_conninfo(database, options=f"-csearch_path={name} -crole={name}")
+    with psycopg.connect(url) as conn:
+        rights = conn.execute("SELECT has_database_privilege(current_database(), 'CREATE')").fetchall()
+    assert rights == [(False,)]  # which any extension needs
+    with pytest.raises(DatabaseError, match="permission denied"):
+        threads(url)
+    sql(f"GRANT CREATE ON SCHEMA {name} TO {name}")
+    assert threads(url) == []
+    sql(f"REVOKE CREATE ON SCHEMA {name} FROM {name}")
+    with App({"g": graphs.counting(None)}, url) as app:
+        assert app.run("g", {"log": []}).state["log"] == [0, 1]
