@@ -5,6 +5,7 @@ import time
 from functools import partial
 from typing import Any
 
+from threadkeep import telemetry
 from threadkeep.errors import NotFound
 from threadkeep.runs import line, ownership, records
 from threadkeep.runs.errors import RunFailed
@@ -20,7 +21,9 @@ def accept(host: Host, graph: str, input: Any, options: RunOptions) -> tuple[New
     """Check a run's input and options. Returns the run to store, and the input as the graph will get it."""
     gate = host.program(graph).gate
     stored = gate.serde.dumps_typed(gate.accept(input))
-    return new_run(graph, stored, options), gate.serde.loads_typed(stored)
+    new = new_run(graph, stored, options)
+    new.options.update(telemetry.origin())
+    return new, gate.serde.loads_typed(stored)
 
 
 async def start(host: Host, graph: str, input: Any, options: RunOptions, emit: Any = None) -> Run:

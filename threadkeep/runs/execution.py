@@ -6,6 +6,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
+from threadkeep import telemetry
 from threadkeep.approvals import requests
 from threadkeep.approvals.questions import Questions
 from threadkeep.checkpointers.owned import OwnedSaver
@@ -55,10 +56,14 @@ class Execution:
     async def carry_out(self) -> RunRecord:
         """Return the run as it now stands. If this is cancelled, the run is left for anyone to resume."""
         assert self.run.epoch is not None
-        with self.host.heartbeat.holding(self.run.thread_id, self.run.id, self.run.epoch, self._ring):
+        with (
+            self.host.heartbeat.holding(self.run.thread_id, self.run.id, self.run.epoch, self._ring),
+            telemetry.run(self.run) as ended,
+        ):
             try:
                 await self._prepare()
-                return await self._release(await self._work())
+                ended(run := await self._release(await self._work()), self.cause)
+                return run
             except BaseException:
                 await self._let_go()
                 raise

@@ -11,6 +11,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
+from threadkeep import telemetry
 from threadkeep.errors import UsageError
 from threadkeep.state._langgraph import (
     CONF,
@@ -82,18 +83,19 @@ class Wrapper(Runnable[Any, Any]):
         raise UsageError("An App runs its graphs asynchronously. Use ainvoke or astream on this one.")
 
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        config = self._configured(config)
-        input = self.given(input)
-        if not self._direct or getattr(config.get("callbacks"), "handlers", None):
-            return await self._sequence.ainvoke(input, config)
-        token = var_child_runnable_config.set(config)
-        try:
-            output = await self._calls.run(input, config) if self._own else input
-            for writer in self._writers:
-                await writer.ainvoke(output, config)
-            return output
-        finally:
-            var_child_runnable_config.reset(token)
+        with telemetry.node(self.name):
+            config = self._configured(config)
+            input = self.given(input)
+            if not self._direct or getattr(config.get("callbacks"), "handlers", None):
+                return await self._sequence.ainvoke(input, config)
+            token = var_child_runnable_config.set(config)
+            try:
+                output = await self._calls.run(input, config) if self._own else input
+                for writer in self._writers:
+                    await writer.ainvoke(output, config)
+                return output
+            finally:
+                var_child_runnable_config.reset(token)
 
     def given(self, input: Any) -> Any:
         """The input as the node gets it."""

@@ -11,6 +11,7 @@ from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 
+from threadkeep import telemetry
 from threadkeep.approvals import doubts
 from threadkeep.database.errors import ThreadLost
 from threadkeep.database.process import this_process
@@ -148,7 +149,8 @@ class Executor:
             call = await self._start(call)
             attempt = Attempt(call, tool, self._scope, site, undone)
             try:
-                done = await attempt.run(partial(self._abandoned, attempt))
+                with telemetry.call(call) as ended:
+                    ended(done := await attempt.run(partial(self._abandoned, attempt)))
             except (Overtaken, Stopped, ThreadLost):
                 raise
             except GraphBubbleUp as signal:
