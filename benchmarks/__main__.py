@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks import commands, disk, listings, report, rounds, turns
+from benchmarks import commands, disk, listings, memory, report, rounds, turns
 from benchmarks.measure import Bench
 from threadkeep.database.embedded import EmbeddedServer
 
@@ -39,6 +39,7 @@ ROWS = {
         rounds.blocking,
         commands.commands,
         listings.listings,
+        memory.memory,
     )
 }
 PACKAGES = ("threadkeep", "langgraph", "langgraph-checkpoint-postgres", "langchain", "psycopg")

@@ -24,6 +24,7 @@ from benchmarks.script import Thread, Turn, playing, turn_of
 from threadkeep import App, AsyncApp
 from threadkeep.database.pool import POOL_SIZE
 from threadkeep.graphs import agent
+from threadkeep.nodes import Summarize
 
 _STEPS = 10_000
 
@@ -83,8 +84,10 @@ class Threadkeep(Contestant):
     """`agent` under an `AsyncApp`, with its registry, validation and epoch checks."""
 
     async def open(self) -> None:
-        cast = self.cast
-        self.graphs = {"g": agent(cast.our_model(), tools=cast.our_tools(), instructions=cast.instructions)}
+        model, tools = self.cast.our_model(), self.cast.our_tools()
+        # It keeps count of tokens, as by default, but never summarizes: the peers send whole threads too.
+        never = Summarize(tokens=10**9)
+        self.graphs = {"g": agent(model, tools=tools, instructions=self.cast.instructions, summarize=never)}
         self.app = await self.stack.enter_async_context(AsyncApp(self.graphs, self.url))
         # Checks go through another App, so that they neither use nor fill this one's caches.
         self.reader = await self.stack.enter_async_context(AsyncApp(self.graphs, self.url))

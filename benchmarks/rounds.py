@@ -109,7 +109,7 @@ def anthropic(bench: Bench) -> Results:
 async def dbos(bench: Bench) -> Results:
     """The scripted round beside DBOS"""
     async with entered(bench, {OURS: Threadkeep, "DBOS": Dbos}) as pair:
-        for rounds in bench.pick([10, 100, 1000], [50], [2]):
+        for rounds in bench.pick([10, 100], [50], [2]):
             yield Result(_label(rounds, 1000), UNIT, await time_rounds(bench, pair, rounds), 1, "DBOS")
 
 
