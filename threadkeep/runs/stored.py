@@ -5,21 +5,30 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 
 from threadkeep.checkpointers.owned import Reader
+from threadkeep.runs.history.view import View, viewing
 from threadkeep.runs.host import Host
 from threadkeep.runs.program import Program
 from threadkeep.runs.run import Run, RunRecord, Status
-from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINTER
+from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINTER, MISSING
 from threadkeep.state.errors import UnreadableThread
 
 
+def reading(view: View, program: Program, thread_id: str, checkpoint_id: str | None = None) -> RunnableConfig:
+    """The config with which a graph reads a checkpoint, or else the head."""
+    db: Any = view
+    place = {"thread_id": thread_id, CONFIG_KEY_CHECKPOINTER: Reader(db, program.gate)}
+    return {"configurable": place | ({"checkpoint_id": checkpoint_id} if checkpoint_id else {})}
+
+
+async def read_values(view: View, program: Program, thread_id: str, checkpoint_id: str | None) -> Any:
+    """The graph's values, or `MISSING` if the checkpoint was pruned."""
+    state = await program.graph.aget_state(reading(view, program, thread_id, checkpoint_id))
+    return MISSING if checkpoint_id and state.metadata is None else state.values
+
+
 async def load_values(host: Host, graph: str, thread_id: str, checkpoint_id: str | None = None) -> Any:
-    """The graph's values at a checkpoint, or else at the head."""
     program = host.program(graph)
-    place = {"thread_id": thread_id, CONFIG_KEY_CHECKPOINTER: Reader(host.db, program.gate)}
-    config: RunnableConfig = {
-        "configurable": place | ({"checkpoint_id": checkpoint_id} if checkpoint_id else {})
-    }
-    return (await program.graph.aget_state(config)).values
+    return await viewing(host.db, lambda view: read_values(view, program, thread_id, checkpoint_id))
 
 
 async def load_run(host: Host, run: RunRecord) -> Run:
@@ -33,7 +42,7 @@ async def load_run(host: Host, run: RunRecord) -> Run:
         if run.status != Status.FAILED:
             raise
         return Run(**vars(run))
-    return with_values(host.program(run.graph), run, values)
+    return Run(**vars(run)) if values is MISSING else with_values(host.program(run.graph), run, values)
 
 
 def with_values(program: Program, run: RunRecord, values: Any) -> Run:

@@ -1,0 +1,213 @@
+"""A thread's checkpoints as they were stored, with or without the graph's code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from langchain_core.messages import BaseMessage
+from langgraph.channels import DeltaChannel
+from langgraph.checkpoint.base import writes_sort_key
+
+from threadkeep.checkpointers.owned import Reader
+from threadkeep.errors import NotFound, UsageError
+from threadkeep.runs.history.plain import PlainSerializer
+from threadkeep.runs.history.results import At
+from threadkeep.runs.history.view import View
+from threadkeep.runs.program import Program
+from threadkeep.state._langgraph import MISSING, ROOT, _DeltaSnapshot
+from threadkeep.state.messages import MessagesChannel, merge_messages
+from threadkeep.state.values import clone
+
+COUNTERS = "counters_since_delta_snapshot"
+IN_THREAD = "thread_id = %(thread_id)s AND checkpoint_ns = ''"
+
+
+class Link(NamedTuple):
+    """`input` marks a checkpoint that only holds a run's input, before the graph has taken it in."""
+
+    id: str
+    step: int
+    input: bool
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One checkpoint. `channels` has every stored value, and `values` the state's fields."""
+
+    id: str
+    checkpoint: dict[str, Any]
+    metadata: dict[str, Any]
+    channels: dict[str, Any]
+    values: dict[str, Any]
+
+
+def is_field(channel: str) -> bool:
+    return channel in (ROOT, "__previous__") or not channel.startswith(("__", "branch:", "join:", "start:"))
+
+
+class Trail:
+    def __init__(self, view: View, thread_id: str, program: Program | None) -> None:
+        self.view = view
+        self.thread_id = thread_id
+        self.program = program
+        self.serde = view.codec.around(PlainSerializer())
+        self._links: list[Link] | None = None
+
+    async def rows(self, query: str, **params: Any) -> list[dict[str, Any]]:
+        return await self.view.rows(query, {"thread_id": self.thread_id, **params}, prepare=False)
+
+    async def head(self) -> str | None:
+        [row] = await self.rows(
+            f"SELECT (SELECT checkpoint_id FROM checkpoints WHERE {IN_THREAD} ORDER BY 1 DESC LIMIT 1) AS id"
+        )
+        return row["id"]  # type: ignore[no-any-return]
+
+    async def links(self) -> list[Link]:
+        """The head and its ancestors, oldest first. LangGraph's own time travel can leave other branches."""
+        if self._links is None:
+            [row] = await self.rows(
+                f"""
+                SELECT json_object_agg(checkpoint_id, json_build_array(parent_checkpoint_id,
+                    coalesce(metadata -> 'step', '0'), metadata ->> 'source' = 'input')) AS found
+                FROM checkpoints WHERE {IN_THREAD}
+                """
+            )
+            found, self._links = row["found"] or {}, []
+            id = max(found, default="")
+            while id in found:
+                parent, step, input = found.pop(id)
+                self._links.append(Link(id, step, bool(input)))
+                id = parent
+            self._links.reverse()
+        return self._links
+
+    async def find(self, at: At | None) -> str | None:
+        """The id of the checkpoint at a point, or else of the head, if the thread has one."""
+        if at is None:
+            return await self.head()
+        return (await self.links())[await self.position(at)].id
+
+    async def position(self, at: At) -> int:
+        """Where a point is among the `links`."""
+        if type(at) not in (int, str):
+            raise UsageError(f"A point in a thread is a step's number or a checkpoint's id; got {at!r}.")
+        links = await self.links()
+        for position, link in enumerate(links):
+            if at in (link.id, link.step):
+                return position
+        has = (
+            f"Its steps run from {max(links[0].step, 0)} to {links[-1].step}" if links else "It has none yet"
+        )
+        what = "step" if isinstance(at, int) else "checkpoint"
+        raise NotFound(f"Thread {self.thread_id!r} has no {what} {at!r:.60}. {has}.")
+
+    async def values(self, at: At | None) -> dict[str, Any]:
+        id = await self.find(at)
+        return (await self.walk([id]))[0].values if id else {}
+
+    async def walk(self, ids: Sequence[str], *, replay: bool = True) -> list[Stored]:
+        """Checkpoints of which each is the child of the one before. Only the first replays the whole past.
+
+        Without `replay`, fields that are stored as their writes, such as the messages, are left out.
+        """
+        rows = await self.rows(
+            f"SELECT checkpoint_id AS id, checkpoint, metadata FROM checkpoints WHERE {IN_THREAD} "
+            "AND checkpoint_id = ANY(%(ids)s)",
+            ids=list(ids),
+        )
+        by_id = {row["id"]: row for row in rows}
+        blobs = await self._blobs(
+            {pair for row in rows for pair in row["checkpoint"]["channel_versions"].items()}
+        )
+        writes = await self.writes(ids[:-1])
+        walked: list[Stored] = []
+        for id in ids:
+            checkpoint, metadata = by_id[id]["checkpoint"], by_id[id]["metadata"]
+            channels, values = {}, {}
+            for name, version in checkpoint["channel_versions"].items():
+                value = blobs.get(
+                    (name, str(version)), checkpoint.get("channel_values", {}).get(name, MISSING)
+                )
+                if value is not MISSING:
+                    channels[name] = value.value if type(value) is _DeltaSnapshot else value
+                if not is_field(name):
+                    continue
+                if value is not MISSING:
+                    values[name] = channels[name]
+                elif replay and (name in metadata.get(COUNTERS, ()) or name == "messages"):
+                    before = walked[-1].values.get(name, MISSING) if walked else MISSING
+                    if before is MISSING:
+                        values[name] = await self.replay(name, id)
+                    else:
+                        written = [w for w in writes.get(walked[-1].id, ()) if w["channel"] == name]
+                        values[name] = self._follow(name, before, written)
+            walked.append(Stored(id, checkpoint, metadata, channels, values))
+        return walked
+
+    async def writes(self, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+        """For each checkpoint, the rows that its tasks wrote, in the order in which they apply."""
+        query = f"SELECT * FROM checkpoint_writes WHERE {IN_THREAD} AND checkpoint_id = ANY(%(ids)s)"
+        found: dict[str, list[dict[str, Any]]] = {}
+        rows = await self.rows(query, ids=list(ids)) if ids else []
+        for row in sorted(
+            rows, key=lambda row: writes_sort_key(row["task_path"], row["task_id"], row["idx"])
+        ):
+            found.setdefault(row["checkpoint_id"], []).append(row)
+        return found
+
+    async def replay(self, name: str, id: str, *, typed: bool = False) -> Any:
+        """The value of a field that is stored as its writes. `typed` gives it with the graph's own classes."""
+        channel, serde = self._channel(name, typed)
+        view: Any = self.view
+        gate: Any = SimpleNamespace(serde=None)
+        reader = Reader(view, gate)
+        reader.serde = serde
+        place = {"thread_id": self.thread_id, "checkpoint_ns": "", "checkpoint_id": id}
+        past = (await reader.aget_delta_channel_history(config={"configurable": place}, channels=[name]))[
+            name
+        ]
+        channel = channel.from_checkpoint(past.get("seed", MISSING))
+        channel.replay_writes(past["writes"])
+        return channel.value
+
+    def _follow(self, name: str, value: Any, rows: list[dict[str, Any]]) -> Any:
+        if not rows:
+            return value
+        channel, serde = self._channel(name, False)
+        # A user's reducer may change the value that it is given.
+        channel = channel.from_checkpoint(value if serde is self.serde else clone(value))
+        channel.replay_writes([("", name, serde.loads_typed((row["type"], row["blob"]))) for row in rows])
+        return channel.value
+
+    def _channel(self, name: str, typed: bool) -> tuple[Any, Any]:
+        own = self.program and self.program.graph.channels.get(name)
+        if self.program and isinstance(own, DeltaChannel) and (typed or own.reducer is not merge_messages):
+            return own, self.view.codec.around(self.program.gate.serde)
+        return MessagesChannel(merge_messages if name == "messages" else _unknown_reducer), self.serde
+
+    async def _blobs(self, wanted: set[tuple[str, Any]]) -> dict[tuple[str, str], Any]:
+        rows = await self.rows(
+            f"""
+            SELECT b.* FROM unnest(%(channels)s::text[], %(versions)s::text[]) w (c, v), LATERAL (
+                SELECT channel, version, type, blob FROM checkpoint_blobs
+                WHERE {IN_THREAD} AND channel = w.c AND version = w.v AND type <> 'empty' LIMIT 1) b
+            """,
+            channels=[channel for channel, _ in wanted],
+            versions=[str(version) for _, version in wanted],
+        )
+        return {(row["channel"], row["version"]): self._channel_value(row) for row in rows}
+
+    def _channel_value(self, row: dict[str, Any]) -> Any:
+        _, serde = self._channel(row["channel"], False)
+        return serde.loads_typed((row["type"], row["blob"]))
+
+
+def _unknown_reducer(value: Any, writes: Sequence[Any]) -> Any:
+    """Without the code, messages are merged. Any other field shows as what was written to it."""
+    items = [item for write in writes for item in (write if isinstance(write, list) else [write])]
+    if isinstance(value, list) and all(isinstance(item, BaseMessage) for item in [*value[:1], *items]):
+        return merge_messages(value, writes)
+    if not (isinstance(value, dict) and "$writes" in value):
+        value = {"$start": value, "$writes": []}
+    return {**value, "$writes": [*value["$writes"], *writes]}

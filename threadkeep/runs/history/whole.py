@@ -1,0 +1,247 @@
+"""All of a thread's rows, in every table: exporting, importing and erasing them."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from threadkeep.approvals import requests
+from threadkeep.database.codec import Codec
+from threadkeep.database.ids import checked_name
+from threadkeep.database.pool import Database, Transaction
+from threadkeep.errors import UsageError
+from threadkeep.memory import records as memories
+from threadkeep.memory.item import SHARED, Draft, Owner
+from threadkeep.runs.history import outside
+from threadkeep.runs.history.view import View
+from threadkeep.tools import registry
+
+FORMAT, VERSION = "threadkeep-thread", 1
+_BATCH_BYTES = 4 * 2**20
+_ERASE_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    """`content` names the columns that the codec writes, and `typed` a serializer's type and bytes."""
+
+    name: str
+    order: str
+    content: tuple[str, ...] = ()
+    typed: tuple[str, str] | None = None
+    key: str = "thread_id"
+    shared: bool = False
+    """Whether it also has rows of no thread, which messages name by their `order` column."""
+
+
+# A table that holds anything of a thread is listed here. One that only helps to run it can cascade instead.
+TABLES = (
+    Table("threadkeep_threads", "id", key="id"),
+    Table("threadkeep_runs", "seq", ("error",), ("input_type", "input")),
+    Table("threadkeep_calls", "seq", registry.CONTENT),
+    Table("threadkeep_requests", "seq", requests.CONTENT),
+    Table("threadkeep_edits", "checkpoint_id"),
+    Table("checkpoints", "checkpoint_ns, checkpoint_id"),
+    Table("checkpoint_blobs", "checkpoint_ns, channel, version", typed=("type", "blob")),
+    Table("checkpoint_writes", "checkpoint_ns, checkpoint_id, task_id, idx", typed=("type", "blob")),
+    Table("threadkeep_context", "digest", ("part",), shared=True),
+)
+# These mean something in one database only.
+_LOCAL = ["seq", "epoch", "owner", "lease_until"]
+
+
+async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
+    """The thread as JSON data, decrypted. `state` is for people; the tables are what an import reads."""
+    tables: dict[str, list[dict[str, Any]]] = {}
+    blobs: list[bytes] = []
+    for table in TABLES:
+        where, named = f"{table.key} = %(id)s", []
+        if table.shared:
+            where += f" OR {table.order} = ANY(%(named)s)"
+            rows = await view.rows(
+                f"SELECT {table.order} AS name FROM {table.name} WHERE thread_id IS NULL", {}
+            )
+            everything = b"".join(blobs)
+            named = [row["name"] for row in rows if row["name"].encode() in everything]
+        rows = await view.rows(
+            f"SELECT to_jsonb(t) - %(local)s::text[] AS row, {table.typed[1] if table.typed else 'NULL'} AS data "
+            f"FROM {table.name} t WHERE {where} ORDER BY {table.order}",
+            {"id": thread_id, "named": named, "local": [*_LOCAL, *(table.typed or ())[1:]]},
+            prepare=False,
+        )
+        tables[table.name] = [found["row"] for found in rows]
+        for found in rows:
+            row = found["row"]
+            row.update({name: view.codec.load(row[name]) for name in table.content})
+            if table.typed and found["data"] is not None:
+                kind, data = table.typed
+                row[kind], blob = view.codec.unseal((row[kind], found["data"]))
+                row[data] = base64.b64encode(blob).decode()
+                blobs.append(blob)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "thread_id": thread_id,
+        "state": state,
+        "memories": to_jsonable_python(await memories.search(view, thread_id=thread_id)),
+        "tables": tables,
+    }
+    return document | {"checksum": _checksum(document)}
+
+
+async def restore(db: Database, document: Any) -> str:
+    """Store an exported thread under its own id, and return that."""
+    thread_id = _verified(document)
+    try:
+        tables = dict(document["tables"])
+        if db.codec.cipher:
+            tables["checkpoints"], tables["checkpoint_blobs"] = _without_inline_values(tables)
+        if unknown := tables.keys() - {table.name for table in TABLES}:
+            raise ValueError(f"this release has no table {min(unknown)!r}")
+        if len(tables["threadkeep_threads"]) != 1:
+            raise ValueError("it does not hold one thread")
+        batches = [
+            (table, *batch)
+            for table in TABLES
+            for batch in _batches(
+                [_stored(table, row, thread_id, db.codec) for row in tables.get(table.name, ())]
+            )
+        ]
+        remembered = [_memory(item, thread_id) for item in document["memories"]]
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise UsageError(f"The export is damaged ({error}). Nothing was imported.") from None
+    sent = False
+
+    async def insert(tx: Transaction) -> None:
+        nonlocal sent
+        if sent and await tx.rows("SELECT 1 FROM threadkeep_threads WHERE id = %(id)s", {"id": thread_id}):
+            return  # it landed, and the answer to its commit was lost
+        await outside.refuse_existing(tx, thread_id)
+        for table, columns, rows in batches:
+            await tx.rows(
+                f"INSERT INTO {table.name} ({columns}) SELECT {columns} "
+                f"FROM json_populate_recordset(NULL::{table.name}, %(rows)s) WITH ORDINALITY ORDER BY ordinality"
+                + (" ON CONFLICT DO NOTHING" if table.shared else ""),
+                {"rows": rows},
+                prepare=False,
+            )
+        for owner, draft in remembered:
+            await memories.add(tx, owner, [draft])
+        sent = True
+
+    await db.transaction(insert)
+    return thread_id
+
+
+async def erase(db: Database, thread_id: str | None, user: str | None) -> list[str]:
+    """Delete a thread, or all of a user's threads and memories. Returns the threads' ids."""
+    erased: dict[str, None] = {}
+
+    async def some(tx: Transaction) -> bool:
+        # The lock waits for a write that is under way. Every later one finds no row to check its epoch against.
+        rows = await tx.rows(
+            f"SELECT id FROM threadkeep_threads WHERE {'id' if user is None else 'user_id'} = %(name)s "
+            f"LIMIT {_ERASE_AT_ONCE} FOR UPDATE",
+            {"name": thread_id or user},
+        )
+        ids = [row["id"] for row in rows] if thread_id is None else [thread_id]
+        if ids:
+            await memories.erase_threads(tx, ids)
+        for table in TABLES:
+            query = f"DELETE FROM {table.name} WHERE {table.key} = ANY(%(ids)s) RETURNING {table.key} AS id"
+            found = await tx.rows(
+                f"WITH gone AS ({query}) SELECT DISTINCT id FROM gone", {"ids": ids}, prepare=False
+            )
+            erased.update(dict.fromkeys(row["id"] for row in found))
+        if user is not None and not ids:
+            await memories.erase_user(tx, user)
+        return user is not None and bool(ids)
+
+    while await db.transaction(some):
+        pass
+    return list(erased)
+
+
+def _checksum(document: Mapping[str, Any]) -> str:
+    rest = {name: value for name, value in document.items() if name != "checksum"}
+    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
+
+
+def _verified(document: Any) -> str:
+    if not isinstance(document, Mapping) or document.get("format") != FORMAT:
+        raise UsageError(f'This is not an exported thread: it is no JSON object with "format": "{FORMAT}".')
+    if type(version := document.get("version")) is not int or version != VERSION:
+        raise UsageError(f"The export has version {version!r:.20}, and this release reads version {VERSION}.")
+    try:
+        intact = document.get("checksum") == _checksum(document)
+    except (TypeError, ValueError, RecursionError):
+        intact = False
+    if not intact:
+        raise UsageError(
+            "The export was changed after it was made: its checksum does not match. Nothing was imported. "
+            "Import it as it was, then edit the thread."
+        )
+    return checked_name("thread_id", document.get("thread_id"))
+
+
+def _stored(table: Table, exported: dict[str, Any], thread_id: str, codec: Codec) -> dict[str, Any]:
+    if exported[table.key] != thread_id and not (table.shared and exported[table.key] is None):
+        raise ValueError(f"a row of {table.name} belongs to another thread")
+    row = exported | {name: codec.dump(exported.get(name)) for name in table.content}
+    if table.typed:
+        kind, data = table.typed
+        row[kind], blob = codec.seal((row[kind], base64.b64decode(row.get(data) or "", validate=True)))
+        row[data] = "\\x" + blob.hex()
+    return row
+
+
+def _batches(rows: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
+    """The columns, and as many rows as make a statement of a modest size."""
+    names = sorted({name for row in rows for name in row})
+    if odd := [name for name in names if not name.isidentifier() or not name.isascii()]:
+        raise ValueError(f"there is no column {odd[0]!r}")
+    texts: list[str] = []
+    size = 0
+    for at, row in enumerate(rows, 1):
+        texts.append(json.dumps(row))
+        if (size := size + len(texts[-1])) > _BATCH_BYTES or at == len(rows):
+            yield ", ".join(f'"{name}"' for name in names), f"[{','.join(texts)}]"
+            texts, size = [], 0
+
+
+def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """The checkpoints and blobs, with the scalars that a checkpoint holds in its JSON moved to blobs."""
+    import ormsgpack
+
+    blobs = {
+        (row["checkpoint_ns"], row["channel"], row["version"]): row
+        for row in tables["checkpoint_blobs"]
+        if row["type"] != "empty"
+    }
+    checkpoints = []
+    for row in tables["checkpoints"]:
+        body, inline = row["checkpoint"], {}
+        for channel, value in body.get("channel_values", {}).items():
+            if value is None:
+                inline[channel] = None
+                continue
+            key = row["checkpoint_ns"], channel, str(body["channel_versions"][channel])
+            blob = {"type": "msgpack", "blob": base64.b64encode(ormsgpack.packb(value)).decode()}
+            blob |= dict(
+                zip(("checkpoint_ns", "channel", "version"), key, strict=True), thread_id=row["thread_id"]
+            )
+            if blobs.setdefault(key, blob)["blob"] != blob["blob"]:
+                inline[channel] = True  # it only marks a snapshot's blob
+        checkpoints.append(row | {"checkpoint": body | {"channel_values": inline}})
+    return checkpoints, list(blobs.values())
+
+
+def _memory(item: dict[str, Any], thread_id: str) -> tuple[Owner, Draft]:
+    owner = SHARED if item["scope"] == "shared" else Owner.of(item["user"], thread_id)
+    return owner, Draft(
+        **{name: item[name] for name in ("id", "text", "data", "kind", "source", "thread_id", "call_id")}
+    )
