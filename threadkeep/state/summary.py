@@ -22,8 +22,10 @@ class Summary(TypedDict):
     tokens_saved: int
     written_at: int
     """How many messages the thread had."""
+    memories: list[str]
+    """The memories that the thread had cited by then."""
     forgotten: list[str]
-    """The memories that had been revoked by then, and so are not in the text."""
+    """Those of them that had been revoked, and so are not in the text."""
 
 
 class First(LastValue[Any]):
