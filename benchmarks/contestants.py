@@ -24,7 +24,7 @@ from benchmarks.script import Thread, Turn, playing, turn_of
 from threadkeep import App, AsyncApp
 from threadkeep.database.pool import POOL_SIZE
 from threadkeep.graphs import agent
-from threadkeep.nodes import Summarize
+from threadkeep.models import Summarize
 
 _STEPS = 10_000
 
