@@ -112,7 +112,6 @@ async def test_erasing_a_thread_and_a_user(database, sql):
         assert await memory.recall("likes", user="ana-1") == [new]
         assert (await memory.get(old.id)).forgotten_at
         assert not any(trace in everything(sql) for trace in ("zebrawood", "thread-1"))
-        assert sql("SELECT count(echo) FROM threadkeep_memories") == [(0,)]
         await erase(lambda tx: records.erase_user(tx, "ana-1"))
         assert not any(trace in everything(sql) for trace in ("ana-1", "oak", old.id))
         assert sql("SELECT count(DISTINCT owner) FROM threadkeep_memory_words") == [(1,)]

@@ -3,9 +3,11 @@
 import psycopg
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
+from langgraph.graph import START, StateGraph
 from langgraph.store.postgres import PostgresStore
 
 from threadkeep.memory import EmbedderError
+from threadkeep.state import AgentState
 
 QUESTIONS = {
     "Which foods are dangerous for her?": "Has a severe peanut allergy",
@@ -87,3 +89,14 @@ def test_changing_or_losing_the_embedder_loses_nothing(make_app, database, sql):
     assert len(wider.recall("pet", user="ana")) == 3
     with pytest.raises(EmbedderError, match="one vector for each"):
         make_app(embedder=lambda texts: []).memory.recall("pet", user="ana")
+
+
+def test_a_graphs_store_searches_by_meaning_with_the_apps_embedder(make_app, minilm):
+    def node(state, runtime):
+        for key, text in enumerate(QUESTIONS.values()):
+            runtime.store.put(("notes",), str(key), {"text": text})
+        return {"goal": runtime.store.search((), query="Does she own any pets?")[0].value["text"]}
+
+    app = make_app(StateGraph(AgentState).add_node(node).add_edge(START, "node"), embedder=minilm)
+    app.memory.remember("Does she own any pets?", user="ana")
+    assert app.run("g", {}).state["goal"] == "Her labrador puppy is called Max"

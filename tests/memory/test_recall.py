@@ -13,7 +13,7 @@ QUESTIONS = {
     "who is running with me": "Runs every morning with Tomás",
     "a que CAFETERIA voy?": "Su cafetería favorita está en Málaga",
     "Wie heissen meine Hunde?": "Der Hund heißt Bello",
-    "Как зовут мою собаку?": "Собака любит гулять в парке",  # noqa: RUF001
+    "Как зовут мою собаку?": "Собака любит гулять в парке",
     "ποιος καφες;": "Πίνει καφέ χωρίς ζάχαρη",
     "我的猫叫什么": "她养了一只猫名字是小白",
     "東京のどこ": "東京都に住んでいます",
@@ -21,7 +21,7 @@ QUESTIONS = {
     "ชอบกินข้าวอะไร": "แพ้กุ้งแต่กินข้าวผัดได้",
     "ما هو الكتاب": "يقرأ كِتَاب التاريخ",
     "चाय कैसी पसंद है": "बिना चीनी की चाय पीती हैं",
-    "istanbul nerede": "İstanbul'da yaşıyor",
+    "istanbul nerede": "İstanbul'da oturuyor",
 }
 
 

@@ -1,6 +1,5 @@
 """Memory inside runs: the tools, the nodes, the gate, and crashes."""
 
-import re
 import uuid
 
 import pytest
@@ -11,13 +10,15 @@ from tests.support import replies, results
 from threadkeep import App, RunFailed, ThreadLost
 from threadkeep.graphs import agent
 from threadkeep.memory import memory_tools
-from threadkeep.memory.echoes import Scrubber, echo
+from threadkeep.memory.echoes import Echo, Scrubber
 from threadkeep.nodes import ForgetNode, RecallNode, RememberNode
 from threadkeep.state import AgentState
 from threadkeep.testing import FunctionModel, calls
-from threadkeep.testing.kills import kill_at
+from threadkeep.testing.kills import kill_at, preload
 
 FACT = "Keeps a pet axolotl"
+
+preload(__name__)
 
 
 def line(*nodes):
@@ -81,9 +82,21 @@ def test_a_forgotten_memory_reaches_no_model_and_breaks_no_thread(make_app):
     assert "axolotl" not in str(shown).lower()
 
 
+def test_a_quoted_memory_stays_forgotten_after_its_thread_is_erased_and_a_key_is_set(make_app):
+    with make_app(obedient(shown := [])) as app:
+        app.run("g", "do remember it", user="ana", thread_id="source")
+        assert "AXOLOTL" in app.run("g", "do recall pets", user="ana", thread_id="citing").output
+        app.threads.erase("source")
+    shown.clear()
+    app = make_app(obedient(shown), encryption_key="k" * 32)
+    app.memory.remember("Likes tea", user="ana")
+    assert app.run("g", "do recall pets", user="ana", thread_id="citing").output == "I know nothing."
+    assert "axolotl" not in str(shown).lower()
+
+
 def test_copies_of_a_forgotten_text_are_found_however_they_are_written():
     scrub = Scrubber(
-        {b"k": [echo(b"k", text) for text in ("Lives at 4 Elm Road.", "Elm Road is noisy", "养了猫")]}
+        [Echo.of(b"k", text) for text in ("Lives at 4 Elm Road.", "Elm Road is noisy", "养了猫")]
     )
     assert scrub(r'{"a": "x\nLIVES at 4,\nelm road"}') == r'{"a": "x\n[forgotten]"}'
     assert scrub("She lives at 4 Elm Road is noisy, 她养了猫吗") == "She [forgotten], 她[forgotten]吗"
@@ -157,10 +170,11 @@ def test_a_resume_neither_repeats_a_memory_nor_brings_one_back(make_app, databas
     app = make_app(GRAPHS[graph]())
     app.memory.list()
     passed = kill_at(None, carry_out, database, graph, "rehearsal").boundaries
-    stored = max(at for at, name in enumerate(passed) if re.match("after a transaction", name))
+    stored = max(at for at, name in enumerate(passed) if name == "after a commit")
     for at, name in ((stored - 1, "before"), (stored, "after"), (stored, "forgotten")):
         assert kill_at(at, carry_out, database, graph, name).killed
-        assert len(found := app.memory.list(name)) == (name != "before")
+        found = app.memory.list(name)
+        assert len(found) == (name != "before")
         if name == "forgotten":
             app.memory.forget(found[0].id)
         cited = app.resume(name).state["memories"]

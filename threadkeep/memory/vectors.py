@@ -36,10 +36,12 @@ LATERAL (SELECT * FROM store WHERE prefix = %(prefix)s AND key = r.id LIMIT 1) i
 ON CONFLICT (prefix, key, field_name) DO UPDATE SET embedding = excluded.embedding, updated_at = now()
 """
 _MINE = "owner = %(owner)s AND embedder = %(model)s AND kind = coalesce(%(kind)s, kind)"
+# As a join, this is quadratic for an owner whom the planner's statistics do not know yet.
 _NEAREST = f"""
-SELECT 1 - (embedding <=> %(query)s::vector) AS score, slot FROM store_vectors v
-JOIN threadkeep_memories m ON m.id::text = v.key
-WHERE prefix = %(prefix)s AND field_name = 'text' AND {_MINE} ORDER BY score DESC LIMIT %(limit)s
+SELECT score, slot FROM threadkeep_memories m, LATERAL (
+    SELECT 1 - (embedding <=> %(query)s::vector) AS score FROM store_vectors
+    WHERE prefix = %(prefix)s AND key = m.id::text AND field_name = 'text' LIMIT 1
+) v WHERE {_MINE} ORDER BY score DESC, slot DESC LIMIT %(limit)s
 """
 _SEALED = f"""
 SELECT slot, vector FROM threadkeep_memories

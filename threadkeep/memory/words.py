@@ -6,6 +6,7 @@ every memory exactly, in a time that hardly depends on how many of them match.
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import get_args
 
@@ -72,14 +73,15 @@ async def search(
             bitmaps[asked[row["word"]]] |= _joined(row["blocks"]) << start
     total = sum(bitmaps[kind_term(kind)].bit_count() for kind in get_args(Kind))
     wanted = bitmaps[kind_term(kind)] if kind else -1
-    weighted = [
-        (bits & wanted, math.ceil(32 * weight * math.log(1 + (total + 1 - count) / (count + 0.5))))
-        for term, weight in query.items()
-        if (count := min(total, (bits := bitmaps[term]).bit_count()))
-    ]
+    # A word's stem and its beginning often have the same bitmap, which then needs adding only once.
+    weights = Counter[int]()
+    for term, weight in query.items():
+        if count := min(total, bitmaps[term].bit_count()):
+            rarity = math.log(1 + (total + 1 - count) / (count + 0.5))
+            weights[bitmaps[term] & wanted] += math.ceil(32 * weight * rarity)
     return [
         next((owner, place - start) for owner, start in reversed(starts.items()) if start <= place)
-        for place in best(weighted, limit)
+        for place in best([*weights.items()], limit)
     ]
 
 
