@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from threadkeep.models.errors import RealModelForbidden
     from threadkeep.models.guard import forbid_real_models
+    from threadkeep.testing.crashes import crash_test, effect, happened
     from threadkeep.testing.models import FunctionModel, ScriptedModel, ScriptError, calls, together
 
 __all__ = [
@@ -14,7 +15,10 @@ __all__ = [
     "ScriptError",
     "ScriptedModel",
     "calls",
+    "crash_test",
+    "effect",
     "forbid_real_models",
+    "happened",
     "together",
 ]
 
@@ -22,6 +26,7 @@ __all__ = [
 _HOMES = {
     "models.errors": "RealModelForbidden",
     "models.guard": "forbid_real_models",
+    "testing.crashes": "crash_test effect happened",
     "testing.models": "FunctionModel ScriptedModel ScriptError calls together",
 }
 

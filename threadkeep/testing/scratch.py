@@ -1,15 +1,17 @@
-"""Databases that are thrown away."""
+"""Databases that are thrown away, and copies of an App that use them."""
 
 import tempfile
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import psycopg
 from psycopg.conninfo import make_conninfo
 
 from threadkeep.database.embedded import EmbeddedServer
 from threadkeep.database.ids import new_id
+from threadkeep.runs.app import App, AsyncApp
 
 
 class Scratch:
@@ -40,3 +42,13 @@ class Scratch:
     def close(self) -> None:
         self._url = None
         self._closing.close()
+
+
+def twin(agent: Any, database: str, name: str = "agent", **options: Any) -> App:
+    """An App on another database, for a dict of graphs, another App's graphs and options, or a graph `name`."""
+    if not isinstance(agent, App | AsyncApp):
+        return App(agent if isinstance(agent, Mapping) else {name: agent}, database, **options)
+    own = agent._inner if isinstance(agent, App) else agent
+    # The hook would tell real people about a test's requests.
+    kept = {key: value for key, value in own.options.items() if key not in ("on_request", "create")}
+    return App(own.host.graphs, database, **{"lease": own.host.settings.lease, **kept, **options})

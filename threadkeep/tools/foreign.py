@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from threadkeep.approvals.checks import misfit
+from threadkeep.errors import UsageError
 from threadkeep.tools.call import Call
 from threadkeep.tools.signature import Arguments
 from threadkeep.tools.tool import Options, Tool, tool
@@ -30,4 +31,8 @@ class SchemaSignature:
 
 
 def foreign(fn: Callable[..., Any], signature: SchemaSignature, options: Options) -> Tool[..., Any]:
+    if options.get("effect") == "transaction":
+        raise UsageError(
+            f"{options['name']!r} was defined elsewhere, so it cannot share the registry's transaction."
+        )
     return replace(tool(fn, **options), signature=signature)

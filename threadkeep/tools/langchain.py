@@ -22,11 +22,10 @@ from threadkeep.state.serde import Serializer
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import ToolError
 from threadkeep.tools.foreign import SchemaSignature, foreign
-from threadkeep.tools.outcomes import MAX_RESULT, leaves_doubt, plain, shortened
+from threadkeep.tools.outcomes import MAX_RESULT, SHOWN, leaves_doubt, plain, shortened
 from threadkeep.tools.signature import Arguments
 from threadkeep.tools.tool import Options, Tool
 
-SHOWN = "__shown__"
 Result = ToolMessage | Command[Any]
 
 agent_runtime: ContextVar[ToolRuntime[Any, Any] | None] = ContextVar("agent_runtime", default=None)
@@ -119,8 +118,12 @@ class LangChainSignature(SchemaSignature):
             raise ToolError(text)
         if own is returned and own.artifact is None and isinstance(own.content, str):
             return text
-        if agent_runtime.get() is None and any(isinstance(r, Command) and (r.goto or r.graph) for r in results):
-            raise UsageError("It returned a Command that goes to another node, which ToolsNode does not follow.")
+        if agent_runtime.get() is None and any(
+            isinstance(r, Command) and (r.goto or r.graph) for r in results
+        ):
+            raise UsageError(
+                "It returned a Command that goes to another node, which ToolsNode does not follow."
+            )
         if own and not text and own.content:
             text = str(own.content)
         record = {SHOWN: shortened(text, MAX_RESULT // 20), "id": call_id}

@@ -63,7 +63,9 @@ class MCPTools(Collection[Tool[..., Any]]):
         policies = policies or {}
         for name, policy in {**policies, "default": default or {}}.items():
             if not isinstance(policy, Mapping):
-                raise UsageError(f"A policy is a dict, such as {{'approval': True}}; {name!r} has {policy!r}.")
+                raise UsageError(
+                    f"A policy is a dict, such as {{'approval': True}}; {name!r} has {policy!r}."
+                )
         self._connection = Connection(_located(server, env, cwd, headers, auth))
         self._tools: dict[str, Tool[..., Any]] = {}
         try:

@@ -1,0 +1,65 @@
+"""The crash test passes a sound agent, and catches an unsound one."""
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core import tools as lc
+from langgraph.graph import START
+
+from tests.outside.chat import Chat
+from threadkeep import UsageError, tool
+from threadkeep.graphs import agent
+from threadkeep.nodes.middleware import ThreadkeepMiddleware
+from threadkeep.testing import ScriptedModel, calls, crash_test, effect, happened
+
+
+def sound():
+    @lc.tool
+    def pay(cents: int) -> str:
+        """Pay."""
+        effect(f"pay {cents}")
+        return "paid"
+
+    middleware = ThreadkeepMiddleware([tool(pay, approval=True)])
+    return create_agent(Chat(script=[calls("pay", cents=5)]), [pay], middleware=[middleware])
+
+
+def unsound():
+    @tool(effect="read")
+    def look():
+        effect("pay in a read tool")
+
+    @tool(effect="idempotent")
+    def keyed(call):
+        if not happened(call.key):
+            effect("pay under a key", key=call.key)
+
+    graph = agent(ScriptedModel([calls("look"), calls("keyed"), "done"]), tools=[look, keyed])
+    return graph.add_node("plain", lambda state: effect("pay in a node")).add_edge(START, "plain")
+
+
+def harmless():
+    return agent(ScriptedModel(["done"]))
+
+
+def test_an_existing_agent_with_the_middleware_pays_once_wherever_it_is_killed():
+    report = crash_test(sound, "go")
+    report.check()
+    assert report.effects == {"pay 5": 1}
+    assert {"before calling pay", "after the effect 'pay 5'"} <= {d.partition(" (")[0] for d in report.doubts}
+
+
+def test_effects_outside_the_registry_are_caught():
+    report = crash_test(unsound, "go")
+    assert not report
+    assert {(p.effect, p.times) for p in report.problems} == {("pay in a node", 2), ("pay in a read tool", 2)}
+    with pytest.raises(
+        AssertionError, match=r"Killed after the effect 'pay in a node' .* 2 times instead of 1"
+    ):
+        report.check()
+
+
+def test_a_test_that_could_not_fail_is_refused():
+    with pytest.raises(UsageError, match="no effect to watch"):
+        crash_test(harmless, "go")
+    with pytest.raises(UsageError, match="top level of a module"):
+        crash_test(lambda: harmless(), "go")

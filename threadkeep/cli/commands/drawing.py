@@ -1,0 +1,26 @@
+"""`graph`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from threadkeep.cli import output
+from threadkeep.cli.context import Cli
+from threadkeep.cli.frame import command
+
+
+@command("Look", database=False)
+def graph(
+    cli: Cli,
+    graph: Annotated[str | None, Option(metavar="NAME", help="Which graph, if the App has several.")] = None,
+    mermaid: Annotated[bool, Option("--mermaid", help="Print a Mermaid flowchart.")] = False,
+) -> None:
+    """Draw a graph, with its tools and their policies."""
+    from threadkeep.graphs.drawing import draw
+
+    host, name = cli.open_async(graphs=True).host, cli.graph(graph)
+    host.program(name)  # refuses an unknown name, and a graph that could not run
+    drawing = draw(host.graphs[name])
+    if cli.json:
+        return output.json(drawing)
+    output.say(drawing.mermaid() if mermaid else drawing.text())

@@ -1,0 +1,170 @@
+"""Gives an agent made by LangChain's `create_agent` the registry and approvals. Needs `langchain`."""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.config import get_config
+from langgraph.types import Command
+
+from threadkeep.approvals.questions import wait
+from threadkeep.database.ids import new_id
+from threadkeep.errors import UsageError
+from threadkeep.models import Prompt
+from threadkeep.models.langchain_chat import LangChainModel
+from threadkeep.nodes.metering import ask
+from threadkeep.nodes.tools import MAX_PARALLEL_CALLS
+from threadkeep.state.node import as_mapping
+from threadkeep.tools.admission import unanswered
+from threadkeep.tools.langchain import LangChainSignature, adapted, agent_runtime
+from threadkeep.tools.results import result_message, state_updates
+from threadkeep.tools.scope import Scope, Site
+from threadkeep.tools.tool import Tool, by_name
+
+try:
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+except ModuleNotFoundError:
+    raise UsageError(
+        "ThreadkeepMiddleware is for LangChain's create_agent. Run: pip install langchain"
+    ) from None
+
+NAME = "ThreadkeepMiddleware"
+
+
+class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Sends every tool call of the agent through the registry. The agent must be run by an App.
+
+    `tools` are Threadkeep's, such as `tool(a_langchain_tool, approval=True)`. Each is added to the agent, or takes
+    the place of its tool of that name. The agent's other tools are "once", with no approval.
+    """
+
+    def __init__(self, tools: Collection[object] = ()) -> None:
+        self.registry_tools = by_name(tools)
+        for tool in self.registry_tools.values():
+            if tool.requires or tool.moves_to:
+                raise UsageError(f"The tool {tool.name!r} names a Lifecycle's phases. Run it in a ToolsNode.")
+        self.tools = [_offered(tool) for tool in self.registry_tools.values()]
+        self._others: dict[str, tuple[BaseTool, Tool[..., Any]]] = {}
+
+    def before_agent(self, state: Any, runtime: Any) -> None:
+        Scope.of({}, NAME)
+
+    async def abefore_agent(self, state: Any, runtime: Any) -> None:
+        """This makes a node, by which an App finds the tools that it may have to settle or undo."""
+        Scope.of(get_config(), NAME)
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any]:
+        scope = Scope.of(get_config(), NAME)
+        offered = [t for t in request.tools if isinstance(t, dict) or scope.allows(t.name)]
+        model = _Metered(request.override(tools=offered), handler)
+        reply = await ask(scope.budget, model, Prompt(request.messages))
+        # The keys of its calls follow from its id, which a cache or a provider may have given before.
+        if reply.tool_calls:
+            reply.id = new_id()
+        return model.response
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        scope = Scope.of(request.runtime.config, NAME)
+        tool = self._tool_for(request)
+
+        async def perform(args: dict[str, Any]) -> Any:
+            return await _perform(request, args, tool, scope)
+
+        if tool is None or request.tool is None:
+            return await perform(request.tool_call["args"])
+        # As the tool itself, the registry is inside every other middleware, so that none can repeat an effect.
+        inner = _Registered(name=tool.name, description="", perform=perform)
+        return await handler(request.override(tool=inner))
+
+    def _tool_for(self, request: ToolCallRequest) -> Tool[..., Any] | None:
+        name, source = request.tool_call["name"], request.tool
+        if name in self.registry_tools or source is None:
+            return self.registry_tools.get(name)
+        if name not in self._others or self._others[name][0] is not source:
+            self._others[name] = source, adapted(source, {})
+        return self._others[name][1]
+
+
+class _Metered(LangChainModel):
+    """One of the agent's own model calls, in the shape that a run's budget can hold and count."""
+
+    response: ModelResponse[Any]
+
+    def __init__(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
+    ) -> None:
+        super().__init__(request.model)
+        self._request, self._handler = request, handler
+
+    async def reply(self, prompt: Prompt) -> AIMessage:
+        self.response = await self._handler(self._request)
+        return next((m for m in self.response.result if isinstance(m, AIMessage)), AIMessage(""))
+
+
+class _Registered(BaseTool):
+    perform: Callable[[dict[str, Any]], Awaitable[Any]]
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self.perform(input["args"])
+
+    def _run(self) -> None:
+        Scope.of({}, NAME)
+
+
+async def _perform(request: ToolCallRequest, args: Any, tool: Tool[..., Any] | None, scope: Scope) -> Any:
+    site = Site(request.runtime.config, as_mapping(request.state))
+    name, provider_id = request.tool_call["name"], request.tool_call["id"]
+    messages = list(site.state["messages"])
+    while messages and not isinstance(messages[-1], AIMessage):
+        messages.pop()
+    calls = unanswered(messages, scope.thread_id, f"{scope.run_id} {site.subgraph}")[1]
+    matching = [place for place, call in enumerate(calls) if call.provider_id == provider_id]
+    if len(matching) != 1:
+        # Without an id of its own, the call could not be told from another after a restart.
+        text = "Not run. Each call needs an id of its own. Make the calls one at a time."
+        return ToolMessage(text, tool_call_id=provider_id or "", name=name, status="error")
+    signature = tool.signature if tool and isinstance(tool.signature, LangChainSignature) else None
+    injected = signature.injected if signature else ()
+    given = {key: value for key, value in args.items() if key not in injected}
+    asked = replace(calls[matching[0]], tool=name, args=given)
+    if tool is None or not scope.allows(name):
+        asked.refusal = f"There is no tool {name[:64]!r} in this run."
+    elif matching[0] >= MAX_PARALLEL_CALLS:
+        asked.refusal = f"One reply may make at most {MAX_PARALLEL_CALLS} calls."
+    else:
+        scope.tools[name] = tool
+    token = agent_runtime.set(request.runtime)
+    try:
+        call = await scope.executor.perform(asked, tool, site, new=False)
+    finally:
+        agent_runtime.reset(token)
+    if call.status in ("pending", "in_doubt"):
+        wait()
+    if call.untold:
+        scope.executor.ledger.hold(call.but(untold=False))
+    if signature and call.status == "succeeded" and (results := signature.results(call.output)):
+        return results[0] if len(results) == 1 else results
+    message = result_message(asked, call)
+    if writes := dict(state_updates(call, tool, scope, site)):
+        return Command(update=writes | {"messages": [message, *writes.get("messages", ())]})
+    return message
+
+
+def _offered(tool: Tool[..., Any]) -> BaseTool:
+    """The tool as the agent's model sees it. Calls never reach this object."""
+    source = tool.signature.source if isinstance(tool.signature, LangChainSignature) else None
+    return StructuredTool(
+        name=tool.name,
+        description=tool.description,
+        args_schema=tool.signature.schema,
+        return_direct=bool(source and source.return_direct),
+    )
