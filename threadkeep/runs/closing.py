@@ -27,12 +27,8 @@ async def settle_calls(scope: Scope) -> None:
     """Give every call that was started, in a run that will not go on, an outcome or a place in the inbox."""
     await scope.journal.flush()
     for call in await registry.loose(scope.journal.db, scope.thread_id):
-        if call.undoes:
-            continue
-        if call.status == "started":
+        if not call.undoes and call.status in ("started", "in_doubt"):
             await scope.executor.give_up(call, scope.tools.get(call.tool))
-        else:
-            await scope.executor.recheck(call, scope.tools.get(call.tool))
 
 
 async def close_step(scope: Scope, program: Program, config: RunnableConfig, stopped_run: str | None) -> None:

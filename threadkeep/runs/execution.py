@@ -102,8 +102,13 @@ class Execution:
     async def _work(self) -> Ending:
         run, settings = self.run, self.host.settings
         if run.crashes >= settings.max_crashes:
+            where, then = (
+                ("while undoing it", "call compensate again")
+                if run.undoing
+                else ("at the same step", "resume the thread")
+            )
             self.cause = ThreadkeepError(
-                f"Its process died {run.crashes} times at the same step. Find out why, then resume the thread."
+                f"Its process died {run.crashes} times {where}. Find out why, then {then}."
             )
             if run.undoing:
                 self.visit.undone = self.cause
@@ -259,12 +264,13 @@ class Execution:
         try:
             result = await self.journal.commit(rows)
         except ThreadLost:
-            # If only the answer was lost, the thread has been let go, and the fence refuses the repeat.
-            stored = await records.find(self.host.db, run.id)
-            landed = stored and (stored.status != Status.RUNNING or ending["status"] == "running")
-            if stored and landed and stored.epoch == run.epoch:
-                return stored
-            raise
+            # If only the answer was lost, the thread has been let go, and the fence refuses the repeat. Either
+            # way this turn is over, and the stored run says what comes next.
+            if (stored := await records.find(self.host.db, run.id)) is None:
+                raise
+            self._values = None
+            scope.executor.ledger.rescue()
+            return stored
         self.left_idle = result["release"]
         if ending["status"] == "succeeded" and head and isinstance(self._values, dict):
             self.host.keep_warm(scope.thread_id, head.checkpoint["id"], self._values)

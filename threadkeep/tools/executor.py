@@ -120,11 +120,15 @@ class Executor:
     async def give_up(self, call: CallRecord, tool: AnyTool | None) -> None:
         """Close a call that was started, in a run that will not go on."""
         with contextlib.suppress(Overtaken):
-            if call.effect != "once":
-                await self.ledger.save(
+            if call.status == "in_doubt":
+                found = await self.recheck(call, tool)
+            elif call.effect == "once":
+                found = await self._recover(call, tool, None)
+            else:
+                found = await self.ledger.save(
                     call.but(status="failed", error="The run stopped in mid-call.", unknown=True)
                 )
-            elif (found := await self._recover(call, tool, None)).status == "ready":
+            if found.status == "ready":
                 await self.ledger.save(
                     found.but(status="failed", error="The run stopped. It did not take effect.")
                 )
