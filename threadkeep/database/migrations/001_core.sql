@@ -48,6 +48,7 @@ CREATE TABLE threadkeep_runs (
     created_at    timestamptz NOT NULL DEFAULT now(),
     ended_at      timestamptz
 );
+CREATE INDEX threadkeep_runs_order ON threadkeep_runs (seq);
 CREATE INDEX threadkeep_runs_thread ON threadkeep_runs (thread_id, seq);
 CREATE INDEX threadkeep_runs_open ON threadkeep_runs (thread_id, seq) WHERE ended_at IS NULL OR undoing;
 CREATE INDEX threadkeep_runs_due ON threadkeep_runs (due_at)
