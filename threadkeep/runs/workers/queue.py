@@ -81,7 +81,7 @@ class Queue:
             {"id": thread_id, "queue": self._queues[graph], "seconds": seconds},
         )
 
-    async def beat(self, busy: int) -> None:
+    async def beat(self, busy: int, *, stopping: bool = False) -> None:
         """Say that the worker is alive. One that was away for long enough to be forgotten registers again."""
         while not await self._db.rows(
             """
@@ -89,9 +89,13 @@ class Queue:
             INSERT INTO threadkeep_workers (id, process, graphs, concurrency, busy, alive_until)
             SELECT id, %(process)s, %(graphs)s, %(concurrency)s, %(busy)s,
                 now() + greatest(%(lease)s, 5) * interval '1 second' FROM alive
-            ON CONFLICT (id) DO UPDATE SET busy = excluded.busy, alive_until = excluded.alive_until RETURNING id
+            ON CONFLICT (id) DO UPDATE
+            SET (concurrency, busy, alive_until) = (excluded.concurrency, excluded.busy, excluded.alive_until)
+            RETURNING id
             """,
-            self._params | {"id": self._id, "process": this_process(), "busy": busy},
+            self._params
+            | {"id": self._id, "process": this_process(), "busy": busy}
+            | ({"concurrency": 0} if stopping else {}),
         ):
             self._id = await self._jobs.register_worker()
 

@@ -21,6 +21,7 @@ class WorkerRecord:
     graphs: list[str]
     busy: int
     concurrency: int
+    """0 while it is stopping."""
     started_at: datetime
 
 

@@ -70,6 +70,7 @@ class AsyncWorker:
         self._left: dict[str, tuple[float, float]] = {}
         """Threads that this worker could not carry on: until when it leaves each alone, and for how long."""
         self._loops: list[asyncio.Task[None]] = []
+        self._stopping = False
         self._listening = contextlib.ExitStack()
 
     @property
@@ -82,7 +83,7 @@ class AsyncWorker:
 
         if self._loops:
             raise UsageError("This worker is running already.")
-        host = self._host
+        host, self._stopping = self._host, False
         for graph in self._limits:
             host.program(graph)
         clock = Clock(self._app, self.graphs)
@@ -92,13 +93,16 @@ class AsyncWorker:
         for channel in channels:
             self._listening.enter_context(self._listener.on(channel, lambda _: self._wake.set()))
         chores: list[tuple[Callable[[], Awaitable[None]], float]] = [
+            (
+                lambda: queue.beat(len(self._jobs), stopping=self._stopping),
+                1,
+            ),  # first: it outlasts the others
             (self._fetch, 0),
             (queue.offer_abandoned, TICK),
             (queue.offer_due, TICK),
             (lambda: delayed.release(host.db, self.graphs), TICK),
             (clock.start_runs, TICK),
             (clock.prune, TICK),
-            (lambda: queue.beat(len(self._jobs)), 1),
             (self._tidy, 30),
         ]
         # Runs must not inherit the span, or anything else, of the code that happened to start the worker.
@@ -106,17 +110,17 @@ class AsyncWorker:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        loops, self._loops = self._loops, []
-        for loop in loops:
-            loop.cancel()
+        loops, self._loops, self._stopping = self._loops, [], True
         for job in self._jobs.values():
             job.hand_over()
+        for loop in loops[1:]:
+            loop.cancel()
         self._listening.close()
         try:
             if self._jobs:
                 await asyncio.wait(self._jobs, timeout=self._grace)
         finally:
-            for task in self._jobs:
+            for task in (*self._jobs, *loops):
                 task.cancel()
             await asyncio.gather(*self._jobs, *loops, self._listener.close(), return_exceptions=True)
         with contextlib.suppress(ThreadkeepError, TimeoutError):

@@ -1,0 +1,20 @@
+"""Workers and followers behind a real PgBouncer in transaction mode, where no notification arrives."""
+
+import psycopg
+
+from tests.faults.test_pgbouncer import behind, pooled, pytestmark  # noqa: F401
+from tests.workers.test_following import paying
+from threadkeep import App
+
+
+def test_run_is_picked_up_decided_and_followed(pooled):  # noqa: F811
+    with App({"g": paying()}, pooled) as app, App({"g": paying()}, pooled) as follower, app.worker():
+        run = follower.submit("g", "hi")
+        first = list(follower.events(run.id))
+        follower.approvals.approve(first[-2].request.id, by="ana")
+        events = first + list(follower.events(run.id, after=first[-1].cursor))
+        with psycopg.connect(pooled, autocommit=True, prepare_threshold=None) as conn:
+            assert not any(conn.execute("SELECT pg_listening_channels()").fetchall() for _ in range(6))
+    assert [event.step for event in events if event.type == "step"] == list(range(6))
+    assert "".join(event.text for event in events if event.type == "text") == "Looking.done"
+    assert events[-1].run.output == "done"

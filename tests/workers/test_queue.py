@@ -1,0 +1,48 @@
+"""The queue's schema: beside a user's own procrastinate, and across procrastinate's upgrades."""
+
+import procrastinate
+import psycopg
+
+from tests.workers.test_worker import echo
+from threadkeep.database import queue
+from threadkeep.database.schema import migration_script
+
+
+async def test_users_own_procrastinate_and_ours_do_not_meet(make_app, database, sql):
+    theirs, done = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=database)), []
+
+    @theirs.task(name="carry_on")
+    async def task():
+        done.append(1)
+
+    app = make_app(echo())
+    run = app.submit("g", "hi")
+    async with theirs.open_async():
+        await theirs.schema_manager.apply_schema_async()
+        await task.defer_async()
+        with app.worker():
+            assert app.wait(run.id).status == "succeeded"
+        waiting = app.submit("g", "hi")
+        assert sql("SELECT status FROM procrastinate_jobs") == [("todo",)]
+        await theirs.run_worker_async(wait=False, install_signal_handlers=False)
+    assert (done, app.runs.get(waiting.id).status) == ([1], "queued")
+    assert sql("SELECT status FROM threadkeep_queue_jobs") == [("todo",)]
+
+
+def test_upgrade_from_an_older_procrastinate_gives_the_same_schema(new_database):
+    def schema(*scripts):
+        with psycopg.connect(new_database(), autocommit=True) as conn:
+            for script in scripts:
+                conn.execute(migration_script(queue.LEDGER, *script))
+            return conn.execute(
+                """
+                SELECT proname FROM pg_proc WHERE pronamespace = current_schema()::regnamespace UNION ALL
+                SELECT table_name || column_name FROM information_schema.columns WHERE table_schema = current_schema()
+                ORDER BY 1
+                """
+            ).fetchall()
+
+    steps, first = queue.migrations(installed=True)
+    fresh = schema(queue.migrations(installed=False), (steps, first))
+    assert schema((steps[:-3], first), (steps, first)) == fresh
+    assert not any("procrastinate" in name for (name,) in fresh)
