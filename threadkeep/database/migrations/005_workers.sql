@@ -8,6 +8,8 @@
 -- Set while a delayed run waits outside its thread's line.
 ALTER TABLE threadkeep_runs ADD COLUMN start_at timestamptz;
 CREATE INDEX threadkeep_runs_delayed ON threadkeep_runs (start_at) WHERE start_at IS NOT NULL AND ended_at IS NULL;
+CREATE TRIGGER threadkeep_standing_delayed AFTER UPDATE OF start_at ON threadkeep_runs
+    FOR EACH ROW EXECUTE FUNCTION threadkeep_note_standing();
 
 CREATE TABLE threadkeep_workers (
     id          bigint PRIMARY KEY REFERENCES threadkeep_queue_workers ON DELETE CASCADE,
