@@ -148,7 +148,7 @@ def test_a_field_with_its_own_delta_reducer_is_never_guessed(make_app):
 
 
 def test_bad_points_and_cursors_are_refused(app):
-    with pytest.raises(NotFound, match="no step 99. Its steps run from 0 to 9"):
+    with pytest.raises(NotFound, match=r"no step 99\. Its steps run from 0 to 9"):
         app.threads.state("t", 99)
     for wrong in (lambda: app.threads.state("t", True), lambda: app.threads.timeline("t", after="x")):
         with pytest.raises(UsageError):

@@ -19,6 +19,7 @@ from threadkeep.runs.host import Host
 from threadkeep.runs.run import Status
 
 if TYPE_CHECKING:
+    from threadkeep.models import Prompt
     from threadkeep.runs.history.trail import Trail
     from threadkeep.state.snapshot import Snapshot
 
@@ -48,7 +49,7 @@ SELECT t.id, graph, user_id AS user, r.status, r.id AS run_id, t.created_at, upd
     coalesce(r.status = 'running' OR (r.due_at <= now() AND (r.ended_at IS NULL OR undoing)), false) AS stalled
 FROM threadkeep_threads t LEFT JOIN LATERAL (
     SELECT id, status, due_at, ended_at, undoing FROM threadkeep_runs WHERE id = coalesce(
-        (SELECT id FROM threadkeep_runs WHERE thread_id = t.id AND (ended_at IS NULL OR undoing) ORDER BY seq LIMIT 1),
+        (SELECT id FROM threadkeep_runs WHERE thread_id = t.id AND {records.OPEN} ORDER BY seq LIMIT 1),
         last_run) LIMIT 1) r ON true
 """
 # For each status, a test that an index can serve, and that all threads with that status pass.
@@ -167,6 +168,14 @@ class AsyncThreads:
         page = run_id, after, checked_count("limit", limit), newest_first
         return await self._read(id, lambda trail, thread: timeline(trail, thread.user, *page))
 
+    async def shown(
+        self, id: str, reply_id: str | None = None, *, checkpoint_id: str | None = None
+    ) -> "Prompt":
+        """What the model was shown for a reply, or else for the last one, at a checkpoint or else now."""
+        from threadkeep.runs.shown import shown
+
+        return await shown(self._host, await self.get(id), reply_id, checkpoint_id)
+
     async def edit(self, id: str, values: Mapping[str, Any], *, by: str, expected: str) -> str:
         """Update the state as a node would, and return the new checkpoint's id. No node runs.
 
@@ -264,7 +273,7 @@ class AsyncThreads:
         """Store what `export` gave. The thread keeps its id, which must be free."""
         from threadkeep.runs.history.whole import restore
 
-        return await self.get(await restore(self._host.db, document))
+        return await self.get(await restore(self._host, document))
 
     async def erase(self, id: str | None = None, *, user: str | None = None) -> builtins.list[str]:
         """Delete a thread, or all of a user's threads and memories, for good. Returns the threads' ids.
@@ -328,6 +337,7 @@ class Threads(Facade[AsyncThreads]):
     diff = blocking(AsyncThreads.diff)
     turns = blocking(AsyncThreads.turns)
     timeline = blocking(AsyncThreads.timeline)
+    shown = blocking(AsyncThreads.shown)
     edit = blocking(AsyncThreads.edit)
     fork = blocking(AsyncThreads.fork)
     check = blocking(AsyncThreads.check)

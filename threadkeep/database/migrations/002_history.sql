@@ -13,9 +13,9 @@ CREATE INDEX threadkeep_threads_standing ON threadkeep_threads (standing, update
 CREATE FUNCTION threadkeep_note_standing() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     found_status text := nullif(coalesce(
-        (SELECT status FROM threadkeep_runs WHERE thread_id = NEW.thread_id AND (ended_at IS NULL OR undoing)
-            AND status <> 'running' ORDER BY seq LIMIT 1),
-        (SELECT nullif(status, 'running') FROM threadkeep_runs WHERE thread_id = NEW.thread_id
+        (SELECT status FROM threadkeep_runs WHERE thread_id = NEW.thread_id
+            AND ((ended_at IS NULL AND start_at IS NULL) OR undoing) AND status <> 'running' ORDER BY seq LIMIT 1),
+        (SELECT nullif(status, 'running') FROM threadkeep_runs WHERE thread_id = NEW.thread_id AND start_at IS NULL
             ORDER BY seq DESC LIMIT 1)), 'succeeded');
 BEGIN
     UPDATE threadkeep_threads SET standing = found_status
@@ -24,7 +24,7 @@ BEGIN
 END $$;
 CREATE TRIGGER threadkeep_standing_new AFTER INSERT ON threadkeep_runs FOR EACH ROW
     WHEN (NEW.status NOT IN ('running', 'succeeded')) EXECUTE FUNCTION threadkeep_note_standing();
-CREATE TRIGGER threadkeep_standing_moved AFTER UPDATE OF status, undoing ON threadkeep_runs FOR EACH ROW
+CREATE TRIGGER threadkeep_standing_moved AFTER UPDATE OF status, undoing, due_at ON threadkeep_runs FOR EACH ROW
     WHEN (NEW.status NOT IN ('running', 'succeeded') OR OLD.status <> 'running')
     EXECUTE FUNCTION threadkeep_note_standing();
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import ormsgpack
 from pydantic_core import to_jsonable_python
 
 from threadkeep.approvals import requests
@@ -18,11 +19,13 @@ from threadkeep.memory import records as memories
 from threadkeep.memory.item import SHARED, Draft, Owner
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.view import View
+from threadkeep.runs.host import Host
 from threadkeep.tools import registry
 
 FORMAT, VERSION = "threadkeep-thread", 1
 _BATCH_BYTES = 4 * 2**20
 _ERASE_AT_ONCE = 200
+_PLAIN = Codec()
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
         tables[table.name] = [found["row"] for found in rows]
         for found in rows:
             row = found["row"]
-            row.update({name: view.codec.load(row[name]) for name in table.content})
+            row.update({name: _PLAIN.dump(view.codec.load(row[name])) for name in table.content})
             if table.typed and found["data"] is not None:
                 kind, data = table.typed
                 row[kind], blob = view.codec.unseal((row[kind], found["data"]))
@@ -93,9 +96,9 @@ async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
     return document | {"checksum": _checksum(document)}
 
 
-async def restore(db: Database, document: Any) -> str:
+async def restore(host: Host, document: Any) -> str:
     """Store an exported thread under its own id, and return that."""
-    thread_id = _verified(document)
+    db, thread_id = host.db, _verified(document)
     try:
         tables = dict(document["tables"])
         if db.codec.cipher:
@@ -133,6 +136,8 @@ async def restore(db: Database, document: Any) -> str:
             await memories.add(tx, owner, [draft])
         sent = True
 
+    if remembered:
+        await host.memory.make_tables()
     await db.transaction(insert)
     return thread_id
 
@@ -191,7 +196,7 @@ def _verified(document: Any) -> str:
 def _stored(table: Table, exported: dict[str, Any], thread_id: str, codec: Codec) -> dict[str, Any]:
     if exported[table.key] != thread_id and not (table.shared and exported[table.key] is None):
         raise ValueError(f"a row of {table.name} belongs to another thread")
-    row = exported | {name: codec.dump(exported.get(name)) for name in table.content}
+    row = exported | {name: codec.dump(_PLAIN.load(exported.get(name))) for name in table.content}
     if table.typed:
         kind, data = table.typed
         row[kind], blob = codec.seal((row[kind], base64.b64decode(row.get(data) or "", validate=True)))
@@ -215,8 +220,6 @@ def _batches(rows: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
 
 def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]]:
     """The checkpoints and blobs, with the scalars that a checkpoint holds in its JSON moved to blobs."""
-    import ormsgpack
-
     blobs = {
         (row["checkpoint_ns"], row["channel"], row["version"]): row
         for row in tables["checkpoint_blobs"]

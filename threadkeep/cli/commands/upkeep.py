@@ -1,0 +1,171 @@
+"""`check`, `adopt`, `prune`, `export`, `import` and `erase`."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from threadkeep.cli import output
+from threadkeep.cli.context import Cli, argument
+from threadkeep.cli.files import read_json
+from threadkeep.cli.frame import command
+from threadkeep.errors import UsageError
+
+if TYPE_CHECKING:
+    from threadkeep.runs.history.results import Outcome
+
+MAX_EXPORT_BYTES = 2**30
+_UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+@command("Operate")
+def check(
+    cli: Cli,
+    graph: Annotated[str | None, Option(metavar="NAME", help="Only this graph's threads.")] = None,
+    all: Annotated[
+        bool, Option("--all", help="Finished threads too, which a new message would load.")
+    ] = False,
+) -> None:
+    """Try every unfinished thread against your code, before a deploy. Exits with 1 if any would fail."""
+    threads = cli.open(graphs=True).threads
+    with _progress("Checking") as progress:
+        outcomes = threads.check(graph=graph, finished=all, progress=progress)
+    _report(cli, outcomes, "This code can carry on {} of {} threads.")
+
+
+@command("Operate")
+def adopt(
+    cli: Cli,
+    threads: Annotated[
+        list[str] | None, Argument(help="Default: every thread that is not listed yet.")
+    ] = None,
+    graph: Annotated[str | None, Option(metavar="NAME", help="The graph that wrote them.")] = None,
+    user_key: Annotated[
+        str | None, Option(metavar="KEY", help="The key in their config that names their user.")
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be adopted.")] = False,
+) -> None:
+    """Take in stock LangGraph's threads, and put their interrupts in the inbox. No node runs."""
+    app = cli.open(graphs=True, create=True)
+    with _progress("Adopting") as progress:
+        outcomes = app.threads.adopt(
+            cli.graph(graph), threads or None, user_key=user_key, dry_run=dry_run, progress=progress
+        )
+    if not cli.json:
+        taken = [(each.thread_id, each.requests) for each in outcomes if not each.problem]
+        output.table(["THREAD", "REQUESTS"], taken, empty="No thread to adopt.")
+        if not dry_run and any(requests for _, requests in taken):
+            cli.suggest("See what waits", "approvals")
+    _report(cli, outcomes, ("Would adopt" if dry_run else "Adopted") + " {} of {} threads.")
+
+
+@command("Operate")
+def prune(
+    cli: Cli,
+    thread: Annotated[str | None, Argument(help="Default: every thread of the App's graphs.")] = None,
+    keep: Annotated[int | None, Option(min=1, metavar="N", help="Keep each thread's last N steps.")] = None,
+    older_than: Annotated[
+        str | None, Option(metavar="AGE", help="Keep the steps that are younger, such as 12h, 30d or 4w.")
+    ] = None,
+) -> None:
+    """Delete old steps. The state, the transcript, the calls and the decisions stay."""
+    age = None
+    if older_than is not None:
+        if not (typed := re.fullmatch(r"([0-9]{1,4}) ?([hdw])", older_than.strip().lower())):
+            raise UsageError(
+                f"--older-than takes hours, days or weeks, as 12h, 30d or 4w; got {older_than!r}."
+            )
+        age = timedelta(**{_UNITS[typed[2]]: int(typed[1])})
+    threads = cli.open(graphs=True).threads
+    with _progress("Pruning") as progress:
+        outcomes = threads.prune(thread, keep=keep, older_than=age, progress=progress)
+    deleted = sum(each.checkpoints for each in outcomes)
+    _report(cli, outcomes, f"Deleted {deleted:,} checkpoints, from {{}} of {{}} threads.")
+
+
+@command("Operate")
+def export(
+    cli: Cli,
+    thread: Annotated[str, Argument(help="The thread's id.")],
+    file: Annotated[
+        Path | None, Argument(help="A new file, which only you can read. Default: stdout.")
+    ] = None,
+) -> None:
+    """Write a whole thread as JSON, decrypted."""
+    text = json.dumps(cli.open().threads.export(thread), indent=1)
+    if file is None:
+        return output.say(text)
+    try:
+        with open(file, "x", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)) as new:
+            new.write(text + "\n")
+    except OSError as error:
+        raise UsageError(f"{file} was not written: {error.strerror}.") from None
+    output.note(f"Wrote {file}.")
+
+
+@command("Operate")
+def import_(cli: Cli, file: Annotated[str, Argument(help="What `export` wrote, or - for stdin.")]) -> None:
+    """Store an exported thread, under its own id."""
+    document = read_json(file, MAX_EXPORT_BYTES)
+    thread = cli.open(create=True).threads.import_(document)
+    if cli.json:
+        return output.json(thread)
+    output.say(f"Imported thread {thread.id}.")
+    cli.suggest("Read it", "show", *argument(thread.id))
+
+
+@command("Operate")
+def erase(
+    cli: Cli,
+    thread: Annotated[str | None, Argument(help="The thread's id.")] = None,
+    user: Annotated[
+        str | None, Option(metavar="NAME", help="All of this user's threads and memories.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+) -> None:
+    """Delete a thread, or all of a user's data, for good."""
+    if (thread is None) == (user is None):
+        raise UsageError("Give either a thread's id or --user NAME.")
+    threads = cli.open().threads
+    if not yes:
+        what = f"thread {thread!r}" if user is None else f"all data of the user {user!r}"
+        if not sys.stdin.isatty():
+            raise UsageError(f"This would erase {what} for good. Add --yes to do that.")
+        typer.confirm(output.text(f"Erase {what} for good?"), abort=True, err=True)
+    erased = threads.erase(thread, user=user)
+    if cli.json:
+        return output.json(erased)
+    output.say(f"Erased {len(erased):,} thread{'s' * (len(erased) != 1)}.")
+
+
+@contextmanager
+def _progress(doing: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on stderr, if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(doing, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _report(cli: Cli, outcomes: "list[Outcome]", summary: str) -> None:
+    problems = [(each.thread_id, each.problem) for each in outcomes if each.problem]
+    if cli.json:
+        output.json(outcomes)
+    else:
+        if problems:
+            output.table(["THREAD", "PROBLEM"], problems)
+        output.say(summary.format(f"{len(outcomes) - len(problems):,}", f"{len(outcomes):,}"))
+    if problems:
+        raise typer.Exit(1)
