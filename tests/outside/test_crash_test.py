@@ -9,7 +9,9 @@ from tests.outside.chat import Chat
 from threadkeep import UsageError, tool
 from threadkeep.graphs import agent
 from threadkeep.nodes.middleware import ThreadkeepMiddleware
-from threadkeep.testing import ScriptedModel, calls, crash_test, effect, happened
+from threadkeep.testing import ScriptedModel, calls, crash_test, effect, happened, kills
+
+kills.preload(__name__, "threadkeep.testing.crashes", "langchain.agents", "genai_prices.data", "pytest")
 
 
 def sound():
@@ -45,7 +47,9 @@ def test_an_existing_agent_with_the_middleware_pays_once_wherever_it_is_killed()
     report = crash_test(sound, "go")
     report.check()
     assert report.effects == {"pay 5": 1}
-    assert {"before calling pay", "after the effect 'pay 5'"} <= {d.partition(" (")[0] for d in report.doubts}
+    assert {"after writing threadkeep_calls", "after the effect 'pay 5'"} <= {
+        d.partition(" (")[0] for d in report.doubts
+    }
 
 
 def test_effects_outside_the_registry_are_caught():

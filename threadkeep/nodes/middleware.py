@@ -98,6 +98,8 @@ class _Metered(LangChainModel):
     """One of the agent's own model calls, in the shape that a run's budget can hold and count."""
 
     response: ModelResponse[Any]
+    passes_on = True
+    """Tells a replay to answer the chat model inside, so that the agent still handles its reply."""
 
     def __init__(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from threadkeep.models.guard import forbid_real_models
     from threadkeep.testing.crashes import crash_test, effect, happened
     from threadkeep.testing.models import FunctionModel, ScriptedModel, ScriptError, calls, together
+    from threadkeep.testing.replays import replay
 
 __all__ = [
     "FunctionModel",
@@ -19,6 +20,7 @@ __all__ = [
     "effect",
     "forbid_real_models",
     "happened",
+    "replay",
     "together",
 ]
 
@@ -28,6 +30,7 @@ _HOMES = {
     "models.guard": "forbid_real_models",
     "testing.crashes": "crash_test effect happened",
     "testing.models": "FunctionModel ScriptedModel ScriptError calls together",
+    "testing.replays": "replay",
 }
 
 

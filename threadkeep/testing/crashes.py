@@ -27,7 +27,14 @@ from threadkeep.testing.scratch import Scratch, twin
 from threadkeep.tools.errors import NOT_APPLIED
 
 THREAD = BY = "crash-test"
-_SLOW_IMPORTS = ("anthropic", "langchain.agents", "mcp", "openai", "pytest", "threadkeep.graphs")
+_SLOW_IMPORTS = ("anthropic", "langchain.agents", "mcp", "openai", "pytest")
+_NEEDED = (
+    __name__,
+    "genai_prices.data",
+    "langchain_core.tracers.context",
+    "threadkeep.graphs",
+    "threadkeep.memory.store",
+)
 _ledger: Path | None = None
 
 
@@ -95,7 +102,7 @@ def crash_test(
     decide: Callable[[App, Request], Any] | None = None,
     **options: Any,
 ) -> CrashReport:
-    """Send `inputs` to one thread of the agent, with a SIGKILL at each boundary in turn.
+    """Send `inputs` to one thread of the agent, with a SIGKILL after each write and each effect in turn.
 
     `build` returns a graph, a dict of graphs or an App, whose fakes call `effect`. It is called in each new process.
     Every request is approved, unless `decide(app, request)` decides. `options` are those of `app.run`.
@@ -109,7 +116,7 @@ def crash_test(
         raise UsageError(
             f"The agent runs in new processes, so build and decide must be at the top level of a module ({error})."
         ) from None
-    kills.preload(__name__, *(name for name in _SLOW_IMPORTS if name in sys.modules))
+    kills.preload(*_NEEDED, *(name for name in _SLOW_IMPORTS if name in sys.modules))
     boundaries, problems, doubts = list[str](), list[Problem](), list[str]()
     with Scratch() as scratch, tempfile.TemporaryDirectory() as folder:
         quiet = kills.kill_at(None, play, scratch.database(), ledger := Path(folder, "quiet")).value
@@ -154,6 +161,7 @@ class _Play:
     def __call__(self, database: str, ledger: Path) -> _End:
         global _ledger
         _ledger, end = ledger, _End()
+        _skip_twin_boundaries()
         _follow_transcripts(quiet=self.outputs is None)
         with forbid_real_models(), twin(self.build(), database) as app:
             graph = self.graph or next(iter(app._inner.host.graphs))
@@ -191,6 +199,17 @@ class _Play:
             raise UsageError(f"The agent asks {request.question!r}. Give crash_test a decide(app, request).")
         else:
             app.approvals.approve(request.id, by=by)
+
+
+def _skip_twin_boundaries() -> None:
+    """Only a write or an effect changes what a kill leaves behind, so the moments between them are all alike."""
+    mark = kills.boundary
+
+    def boundary(name: str) -> None:
+        if not name.startswith(("before ", "after calling ")):
+            mark(name)
+
+    kills.boundary = boundary
 
 
 def _follow_transcripts(quiet: bool) -> None:

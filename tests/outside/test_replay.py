@@ -1,0 +1,178 @@
+"""A recorded thread, replayed against the same code and against changed code."""
+
+import json
+from typing import TypedDict
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core import tools as lc
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+
+from tests.cli.conftest import cli  # noqa: F401
+from tests.outside.chat import Chat
+from tests.support import replies
+from threadkeep import App, Approval, AsyncApp, RunFailed, UsageError, tool
+from threadkeep.graphs import agent
+from threadkeep.nodes import SleepNode
+from threadkeep.nodes.middleware import ThreadkeepMiddleware
+from threadkeep.state import AgentState
+from threadkeep.testing import FunctionModel, calls, replay, replays, together
+
+NO_KEY = "anthropic:any"
+
+
+@pytest.fixture(autouse=True)
+def _one_server(monkeypatch, new_database, request):
+    """Starting a Postgres for each replay is slow, so all but the command's test borrow the suite's."""
+    if "cli" not in request.fixturenames:
+        monkeypatch.setattr(replays.Scratch, "database", lambda _: new_database())
+
+
+class Books(AgentState):
+    total: int = 0
+
+
+def forbidden(*_):
+    raise SystemExit("a replay ran a tool")
+
+
+def desk(model=NO_KEY, act=forbidden, *, over=100, fee=0, instructions="Be kind.", quorum=1):
+    @tool(effect="read")
+    def find(order: str):
+        return act("find", order)
+
+    @tool(approval=Approval(when=lambda args: args["cents"] > over, quorum=quorum))
+    def pay(cents: int):
+        return act("pay", cents)
+
+    pay.updates(lambda call: {"total": call.args["cents"] + fee})
+    if act is forbidden:
+        pay.reconcile(forbidden)
+    return agent(model, tools=[find, pay], state=Books, instructions=instructions)
+
+
+def act(name, value):
+    if value in (13, "lost"):
+        raise TimeoutError if value == 13 else KeyError(value)
+    return {name: value}
+
+
+@pytest.fixture(scope="module")
+def recorded(new_database):
+    """Three runs: with an edit, a rejection and a doubt that is resolved; one that is superseded; one that waits."""
+    script = [together(calls("find", order="a"), calls("find", order="lost")), calls("pay", cents=50)]
+    script += [calls("pay", cents=500), calls("pay", cents=900), calls("pay", cents=13)]
+    with App({"g": desk(replies(*script), act)}, database := new_database()) as app:
+        app.run("g", "go", thread_id="t", user="bo")
+        app.approvals.approve(app.approvals.pending()[0].id, by="ana", args={"cents": 400})
+        app.resume("t")
+        app.approvals.reject(app.approvals.pending()[0].id, by="ana", reason="too much")
+        app.resume("t")
+        app.calls.resolve(app.approvals.pending()[0].call_id, "it went through", by="ana")
+        assert app.resume("t").output == "done"
+        for _ in range(2):
+            assert app.run("g", "again", thread_id="t", user="bo").status == "awaiting_human"
+        return database, app.threads.export("t")
+
+
+def test_the_same_code_replays_with_no_key_no_effect_and_no_write(recorded):
+    database, export = recorded
+    told = []
+    with App({"g": desk()}, database, on_request=told.append) as app:
+        result = replay(app, "t")
+        assert (str(result), told) == ("No divergence in 3 runs.", [])
+        assert app.threads.export("t") == export
+    assert replay(AsyncApp({"g": desk()}, database), "t")
+
+
+@pytest.mark.parametrize(
+    ("change", "what", "then", "now"),
+    [
+        ({"over": 10}, "waits for a decision", "500", "50"),
+        ({"over": 450, "fee": 1}, "field 'total'", "13", "14"),
+        ({"over": 1000}, "not in the record", "400", "500"),
+        ({"quorum": 2}, "waits for a decision", "900", "400"),
+    ],
+)
+def test_changed_code_diverges_where_it_first_differs(recorded, change, what, then, now):
+    result = replay(desk(**change), recorded[1])
+    found = result.divergence
+    assert (found.run, what in found.what) == (1, True), found
+    assert then in json.dumps(found.recorded) and now in json.dumps(found.replayed), found
+    with pytest.raises(AssertionError, match=what):
+        result.check()
+
+
+def test_a_changed_prompt_is_reported_and_a_field_can_be_ignored(recorded):
+    result = replay(desk(fee=1, instructions="Be brief."), recorded[1], ignore=["total"])
+    assert (result.divergence, result.changed_prompts) == (None, 12)
+
+
+def test_an_approval_that_was_taken_away_is_a_divergence(make_app):
+    app = make_app(desk(replies(calls("pay", cents=500)), act))
+    app.run("g", "go", thread_id="t")
+    assert replay(make_app(desk(over=1000)), "t").divergence.what == "A call runs that was not run."
+    app.approvals.approve(app.approvals.pending()[0].id, by="ana")
+    app.resume("t")
+    assert replay(make_app(desk(over=1000)), "t").divergence.what == "A call no longer waits for approval."
+
+
+def test_failed_runs_and_open_doubts_replay(make_app):
+    def model(messages):
+        if messages[-1].type == "tool":
+            raise ConnectionError
+        return calls("pay", cents=int(messages[-1].text))
+
+    app = make_app(desk(FunctionModel(model), act))
+    with pytest.raises(RunFailed):
+        app.run("g", "5", thread_id="t")
+    assert app.run("g", "13", thread_id="t").status == "awaiting_human"
+    replay(make_app(desk()), "t").check()
+
+
+@pytest.mark.parametrize("guarded", [True, False])
+def test_a_langchain_agent_replays_with_or_without_the_middleware(make_app, guarded):
+    paid = []
+    pay = lc.StructuredTool.from_function(lambda cents: paid.append(cents), name="pay", description="Pay.")
+
+    def build(script):
+        return make_app(
+            create_agent(Chat(script=script), [pay], middleware=[ThreadkeepMiddleware()] * guarded)
+        )
+
+    build([calls("pay", cents=5)]).run("g", "go", thread_id="t")
+    replay(build([]), "t").check()
+    assert paid == [5]
+    assert build([calls("pay", cents=6)]).run("g", "go").output == "done" and paid == [5, 6]
+
+
+def test_a_workflow_gets_its_answers_and_does_not_sleep(make_app):
+    class Form(TypedDict, total=False):
+        n: int
+        colour: str
+
+    def form(question="Colour?", seconds=0):
+        graph = StateGraph(Form).add_node("ask", lambda state: {"colour": interrupt(question) * state["n"]})
+        return make_app(
+            graph.add_node("nap", SleepNode(seconds)).add_edge(START, "ask").add_edge("ask", "nap")
+        )
+
+    (app := form()).run("g", {"n": 2}, thread_id="t")
+    app.approvals.answer(app.approvals.pending()[0].id, "red", by="ana")
+    assert app.resume("t").status == "succeeded"
+    replay(form(seconds=3600), "t").check()
+    assert replay(form("Size?"), "t").divergence.replayed == {"kind": "question", "question": "Size?"}
+    app.threads.edit("t", {"colour": "blue"}, by="ana", expected=app.threads.snapshot("t")["checkpoint_id"])
+    app.run("g", {"n": 1}, thread_id="t")
+    with pytest.raises(UsageError, match="edited by hand"):
+        replay(app, "t")
+
+
+def test_the_command(cli, recorded, tmp_path):  # noqa: F811
+    (tmp_path / "t.json").write_text(json.dumps(recorded[1]), encoding="utf-16")
+    assert "No divergence" in cli("replay", "--file", "t.json", app=desk()).out
+    found = cli("replay", "t", "--database", recorded[0], "--json", app=desk(fee=1), code=1).json
+    assert (found["divergence"]["recorded"], found["divergence"]["replayed"]) == (13, 14)
+    assert "cannot be read as an export" in cli("replay", "--file", "none", app=desk(), code=1).err
+    assert "No thread has the id" in cli("replay", "x", "--database", recorded[0], app=desk(), code=1).err

@@ -1,0 +1,82 @@
+"""A thread as a replay sees it: for each run, what went in, what was said and done, and the state that it left."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import jsonpatch
+
+from threadkeep.approvals.requests import Request
+from threadkeep.runs import records
+from threadkeep.runs.app import App
+from threadkeep.runs.run import RunRecord
+from threadkeep.tools.registry import CallRecord
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Recorded:
+    """`said` holds the messages that the run's nodes added, each with its step, as `threads.history` gives them."""
+
+    run: RunRecord
+    input: tuple[str, bytes]
+    calls: list[CallRecord] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+    said: list[tuple[int, Json]] = field(default_factory=list)
+    state: Json = field(default_factory=dict)
+    unreplayable: str | None = None
+
+
+_OUTSIDE = {
+    "edit": "its state was edited by hand",
+    "fork": "it began as a fork of another thread",
+    "prune": "its early steps were pruned",
+}
+
+
+def read(app: App, thread_id: str) -> list[Recorded]:
+    """The thread's runs, oldest first. It only reads."""
+    transitions, db = app.threads.history(thread_id), app._inner.host.db
+
+    async def load() -> dict[str, Recorded]:
+        runs = await records.search(db, thread_id=thread_id)
+        return {run.id: Recorded(run, await records.input_of(db, run.id)) for run in runs}
+
+    runs = app._portal.call(load)
+    for call in app.calls.list(thread_id):
+        if call.run_id in runs and not call.undoes:
+            runs[call.run_id].calls.append(call)
+    for request in app.approvals.list(thread_id):
+        if request.run_id in runs:
+            runs[request.run_id].requests.append(request)
+    ends = {t.run_id: t.step for t in transitions if t.trigger.kind in ("node", "input")}
+    state: Json = {}
+    seen: set[object] = set()
+    outside = None
+    for transition in transitions:
+        state = jsonpatch.apply_patch(state, transition.patch, in_place=True)
+        new = _unseen(state.get("messages"), seen)
+        recorded = runs.get(transition.run_id or "")
+        outside = outside or _OUTSIDE.get(transition.trigger.kind)
+        if recorded is None:
+            outside = outside or "it began before Threadkeep ran it"
+            continue
+        if transition.trigger.kind == "node":
+            recorded.said += [(transition.run_step or 0, copy.deepcopy(message)) for message in new]
+        if transition.step == ends.get(transition.run_id):
+            recorded.unreplayable = outside
+            recorded.state = copy.deepcopy({k: v for k, v in state.items() if k != "messages" or not seen})
+    return list(runs.values())
+
+
+def _unseen(messages: Any, seen: set[object]) -> list[Json]:
+    new = []
+    for place in range(len(messages) - 1, -1, -1) if isinstance(messages, list) else ():
+        if not (isinstance(message := messages[place], dict) and "type" in message):
+            continue
+        if (id := message.get("id") or place) in seen:
+            break
+        seen.add(id)
+        new.append(message)
+    return new[::-1]

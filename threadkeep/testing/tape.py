@@ -1,0 +1,183 @@
+"""Answers a replayed run's models and tools from the record, in place of the real ones.
+
+The ways to a model or a tool are wrapped when the first replay starts. A wrapper acts only in the context of a
+replay, so other runs in the process go on as before, and a process that never replays pays nothing.
+"""
+
+import copy
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import BaseTool
+
+from threadkeep.errors import ThreadkeepError
+from threadkeep.models import Model, notes, summaries
+from threadkeep.nodes import SleepNode
+from threadkeep.nodes.common import update
+from threadkeep.nodes.context import Context
+from threadkeep.testing.record import Json, Recorded
+from threadkeep.tools import reconcile
+from threadkeep.tools.admission import request_for
+from threadkeep.tools.executor import Executor
+from threadkeep.tools.registry import CallRecord
+from threadkeep.tools.scope import Scope, Site
+
+_playing: ContextVar["Tape | None"] = ContextVar("tape", default=None)
+
+
+class OffTape(ThreadkeepError):
+    """Today's code asked for something that the record does not hold."""
+
+
+@dataclass(frozen=True)
+class Miss:
+    """With `at_end`, the record holds nothing more of the kind, as when its run was cut short."""
+
+    what: str
+    recorded: Any
+    replayed: Any
+    at_end: bool = False
+
+
+class Tape:
+    """What is left of one recorded run. `miss` is the first thing that it could not answer."""
+
+    def __init__(self, recorded: Recorded) -> None:
+        self.miss: Miss | None = None
+        self.changed_prompts = 0
+        self.calls = [call for call in recorded.calls if call.attempts or call.status == "succeeded"]
+        self._unstarted = [call for call in recorded.calls if call not in self.calls]
+        self._replies = [message for _, message in recorded.said if _is_reply(message)]
+        self._results = [message for _, message in recorded.said if message["type"] == "tool"]
+
+    @contextmanager
+    def playing(self) -> Iterator[None]:
+        _install()
+        token = _playing.set(self)
+        try:
+            yield
+        finally:
+            _playing.reset(token)
+
+    def refuse(self, miss: Miss) -> NoReturn:
+        self.miss = self.miss or miss
+        raise OffTape(f"The replay stops here: {self.miss.what}")
+
+    def reply(self, context: Context | None = None) -> AIMessage:
+        """The next reply. Parallel `ModelNode`s are told apart by their setup, and the length of their transcript."""
+        if self.miss or not self._replies:
+            self.refuse(Miss("A model is asked for a reply that is not in the record.", None, None, True))
+        reply, place = _message(AIMessage, self._replies[0]), 0
+        if context and (first := notes.Note.of(reply)):
+            for at, data in enumerate(self._replies):
+                if not (note := notes.Note.of(other := _message(AIMessage, data))) or note.step != first.step:
+                    self.changed_prompts += first.digests[0] != context.setup.part.digest
+                    break
+                if (note.digests[0], note.size) == (context.setup.part.digest, len(context.messages)):
+                    reply, place = other, at
+                    break
+            else:
+                self.changed_prompts += first.digests[0] != context.setup.part.digest
+        del self._replies[place]
+        return reply
+
+    def outcome(self, call: CallRecord) -> CallRecord:
+        made = call.tool, call.args
+        found = next((earlier for earlier in self.calls if (earlier.tool, earlier.args) == made), None)
+        if self.miss or found is None:
+            shown = {"tool": call.tool, "args": call.args}
+            for earlier in self._unstarted:
+                if (earlier.tool, earlier.args) == made:
+                    self.refuse(
+                        Miss("A call runs that was not run.", shown | {"status": earlier.status}, shown)
+                    )
+            others = [{"tool": earlier.tool, "args": earlier.args} for earlier in self.calls]
+            nearest = next((other for other in others if other["tool"] == call.tool), None)
+            self.refuse(Miss("A call runs that is not in the record.", nearest, shown, nearest is None))
+        self.calls.remove(found)
+        if found.status in ("started", "ready"):
+            self.refuse(Miss("A call runs whose outcome is not in the record.", None, call.tool, True))
+        kept = {name: getattr(found, name) for name in ("output", "error", "note", "unknown")}
+        return call.but(
+            status="succeeded" if found.status == "compensated" else found.status, attempts=1, **kept
+        )
+
+    def result(self, tool: str, call_id: str | None) -> ToolMessage:
+        """For a LangChain tool outside the registry, whose only record is its message."""
+        for found in self._results:
+            if not self.miss and found["tool_call_id"] == call_id:
+                self._results.remove(found)
+                return _message(ToolMessage, found)
+        self.refuse(Miss("A LangChain tool runs whose result is not in the record.", None, tool, True))
+
+
+def _is_reply(message: Json) -> bool:
+    """Whether a model wrote the message, rather than a node's own code."""
+    marked = any(message.get(name) for name in ("response_metadata", "usage_metadata", "tool_calls"))
+    return message["type"] == "ai" and (marked or str(message["id"]).startswith(("lc_run-", "run-")))
+
+
+def _message(kind: Callable[..., Any], data: Json) -> Any:
+    return kind(**copy.deepcopy(data))
+
+
+async def _try(tape: Tape, executor: Executor, call: CallRecord, tool: Any, *_: Any) -> CallRecord:
+    call = tape.outcome(call)
+    doubt = request_for(call, "doubt", tool, call.error) if call.status == "in_doubt" else None
+    return await executor.ledger.save(call, doubt)
+
+
+def _generate(tape: Tape, *_: Any, **__: Any) -> ChatResult:
+    return ChatResult(generations=[ChatGeneration(message=tape.reply())])
+
+
+def _run_tool(tape: Tape, tool: BaseTool, *_: Any, tool_call_id: str | None = None, **__: Any) -> ToolMessage:
+    return tape.result(tool.name, tool_call_id)
+
+
+def _wake(tape: Tape, node: SleepNode, state: Any, config: Any) -> Any:
+    return update(Scope.of(config, "SleepNode"), Site(config, state), [], node.then)
+
+
+def _install() -> None:
+    _wrap(Executor, "_try", _try)
+    _wrap(reconcile, "look_up", lambda tape, call, *_: call.but(status="in_doubt"))
+    _wrap(Context, "reply", lambda tape, context, _: tape.reply(context))
+    _wrap(summaries, "write", lambda *_: "A replay writes no summary.")
+    _wrap(SleepNode, "run", _wake)
+    _wrap(BaseChatModel, "_should_stream", lambda *_, **__: False)
+    for name in ("_generate_with_cache", "_agenerate_with_cache"):
+        _wrap(BaseChatModel, name, _generate)
+    for name in ("run", "arun"):
+        _wrap(BaseTool, name, _run_tool)
+    kinds: list[type] = [Model]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+        if "reply" in vars(kind) and not getattr(kind, "passes_on", False):
+            _wrap(kind, "reply", lambda tape, *_, **__: tape.reply())
+
+
+def _wrap(owner: Any, name: str, answer: Callable[..., Any]) -> None:
+    real = getattr(owner, name)
+    if hasattr(real, "replayable"):
+        return
+
+    def blocking(*args: Any, **options: Any) -> Any:
+        tape = _playing.get()
+        return answer(tape, *args, **options) if tape else real(*args, **options)
+
+    async def awaited(*args: Any, **options: Any) -> Any:
+        result = blocking(*args, **options)
+        return await result if inspect.isawaitable(result) else result
+
+    wrapper: Any = functools.wraps(real)(awaited if inspect.iscoroutinefunction(real) else blocking)
+    wrapper.replayable = True
+    setattr(owner, name, wrapper)
