@@ -8,25 +8,29 @@ from langchain.agents import create_agent
 from langchain_core import tools as lc
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from pydantic import BaseModel
 
 from tests.cli.conftest import cli  # noqa: F401
 from tests.outside.chat import Chat
 from tests.support import replies
 from threadkeep import App, Approval, AsyncApp, RunFailed, UsageError, tool
 from threadkeep.graphs import agent
-from threadkeep.nodes import SleepNode
+from threadkeep.memory import memory_tools
+from threadkeep.models import Summarize
+from threadkeep.nodes import RecallNode, SleepNode
 from threadkeep.nodes.middleware import ThreadkeepMiddleware
 from threadkeep.state import AgentState
 from threadkeep.testing import FunctionModel, calls, replay, replays, together
 
+KEY = "ab" * 32
 NO_KEY = "anthropic:any"
 
 
 @pytest.fixture(autouse=True)
-def _one_server(monkeypatch, new_database, request):
-    """Starting a Postgres for each replay is slow, so all but the command's test borrow the suite's."""
-    if "cli" not in request.fixturenames:
-        monkeypatch.setattr(replays.Scratch, "database", lambda _: new_database())
+def _one_server(monkeypatch, new_database):
+    """Starting a Postgres for each replay is slow. The examples in docs/testing.md do start one."""
+    monkeypatch.setattr(replays.Scratch, "database", lambda _: new_database())
 
 
 class Books(AgentState):
@@ -79,7 +83,9 @@ def recorded(new_database):
 def test_the_same_code_replays_with_no_key_no_effect_and_no_write(recorded):
     database, export = recorded
     told = []
-    with App({"g": desk()}, database, on_request=told.append) as app:
+    read_only = conninfo_to_dict(database)
+    read_only["options"] += " -cdefault_transaction_read_only=on"
+    with App({"g": desk()}, make_conninfo(**read_only), on_request=told.append) as app:
         result = replay(app, "t")
         assert (str(result), told) == ("No divergence in 3 runs.", [])
         assert app.threads.export("t") == export
@@ -147,6 +153,20 @@ def test_a_langchain_agent_replays_with_or_without_the_middleware(make_app, guar
     assert build([calls("pay", cents=6)]).run("g", "go").output == "done" and paid == [5, 6]
 
 
+class Verdict(BaseModel):
+    paid: bool
+
+
+def test_a_typed_answer_of_a_langchain_agent_replays(make_app):
+    def build(*script):
+        middleware = [ThreadkeepMiddleware([tool(lambda: "ok", name="pay")])]
+        return make_app(create_agent(Chat(script=script), response_format=Verdict, middleware=middleware))
+
+    run = build(calls("pay"), calls("Verdict", paid=True)).run("g", "go", thread_id="t")
+    assert run.state["structured_response"] == Verdict(paid=True)
+    replay(build(), "t").check()
+
+
 def test_a_workflow_gets_its_answers_and_does_not_sleep(make_app):
     class Form(TypedDict, total=False):
         n: int
@@ -167,6 +187,42 @@ def test_a_workflow_gets_its_answers_and_does_not_sleep(make_app):
     app.run("g", {"n": 1}, thread_id="t")
     with pytest.raises(UsageError, match="edited by hand"):
         replay(app, "t")
+
+
+def test_parallel_and_private_subgraphs_get_their_own_replies(make_app):
+    def team(models, act):
+        quiet = desk(models[0], act).compile()
+
+        async def ask_aside(state):
+            return {"goal": (await quiet.ainvoke({"messages": ["pay"]}))["messages"][-1].text}
+
+        graph = StateGraph(AgentState).add_node("aside", ask_aside).add_edge(START, "aside")
+        graph.add_node("inner", desk(models[1], act, instructions="Be quick.").compile())
+        return make_app(graph.add_edge(START, "inner"))
+
+    app = team([replies(calls("pay", cents=500), "paid aside"), replies(calls("pay", cents=600))], act)
+    assert app.run("g", "go", thread_id="t").status == "awaiting_human"
+    replay(team([NO_KEY] * 2, forbidden), "t").check()
+    for request in app.approvals.pending():
+        app.approvals.approve(request.id, by="ana")
+    assert app.resume("t").state["goal"] == "paid aside"
+    replay(team([NO_KEY] * 2, forbidden), "t").check()
+
+
+def test_memories_summaries_and_encryption_do_not_get_in_the_way(make_app):
+    def build(model, **options):
+        graph = agent(model, tools=memory_tools(), summarize=Summarize(every=1, keep=1))
+        graph.add_node("recall", RecallNode()).add_edge(START, "recall")
+        return make_app(graph, encryption_key=KEY, **options)
+
+    def model(messages):
+        return calls("remember", text="Likes tea.") if messages[-1].text == "tea" else "noted"
+
+    app = build(FunctionModel(model))
+    for text in ("tea", "what tea?", "and now?", "more tea?"):
+        run = app.run("g", text, thread_id="t", user="bo")
+    assert run.state["memories"] and run.state["history_summary"]
+    replay(build(NO_KEY, embedder=forbidden), "t").check()
 
 
 def test_the_command(cli, recorded, tmp_path):  # noqa: F811

@@ -111,7 +111,7 @@ def _node(name: str, runnable: Any, builder: Any) -> DrawnNode:
         tools = runnable.tools
     else:
         # In a create_agent, our middleware's own node holds the policies for the tool node.
-        held = [
+        held: list[Any] = [
             getattr(getattr(spec.runnable, "afunc", None), "__self__", None)
             for spec in builder.nodes.values()
         ]

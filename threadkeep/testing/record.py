@@ -1,14 +1,18 @@
 """A thread as a replay sees it: for each run, what went in, what was said and done, and the state that it left."""
 
 import copy
+from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Any
 
 import jsonpatch
+from langchain_core.messages import AIMessage
 
 from threadkeep.approvals.requests import Request
+from threadkeep.models.notes import Note
 from threadkeep.runs import records
 from threadkeep.runs.app import App
+from threadkeep.runs.history.trail import Trail
 from threadkeep.runs.run import RunRecord
 from threadkeep.tools.registry import CallRecord
 
@@ -24,6 +28,8 @@ class Recorded:
     calls: list[CallRecord] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
     said: list[tuple[int, Json]] = field(default_factory=list)
+    asides: list[AIMessage] = field(default_factory=list)
+    """Replies in subgraphs that never reached the thread's own transcript."""
     state: Json = field(default_factory=dict)
     unreplayable: str | None = None
 
@@ -67,7 +73,28 @@ def read(app: App, thread_id: str) -> list[Recorded]:
         if transition.step == ends.get(transition.run_id):
             recorded.unreplayable = outside
             recorded.state = copy.deepcopy({k: v for k, v in state.items() if k != "messages" or not seen})
+    steps = [transition.step for transition in transitions]
+    for reply in app._portal.call(lambda: app._inner.threads._read(thread_id, _in_subgraphs)):
+        if reply.id not in seen and (note := Note.of(reply)):
+            seen.add(reply.id)
+            if recorded := runs.get(transitions[bisect_right(steps, note.step) - 1].run_id or ""):
+                recorded.asides.append(reply)
     return list(runs.values())
+
+
+async def _in_subgraphs(trail: Trail, _: object) -> list[AIMessage]:
+    """A transcript is stored as its writes or as whole values, depending on its channel."""
+    where = (
+        "WHERE thread_id = %(thread_id)s AND checkpoint_ns <> '' AND channel = 'messages' AND type <> 'empty'"
+    )
+    replies: list[AIMessage] = []
+    for table, order in (("checkpoint_writes", "checkpoint_id"), ("checkpoint_blobs", "version")):
+        for row in await trail.rows(f"SELECT type, blob FROM {table} {where} ORDER BY {order}"):
+            value = trail.serde.loads_typed((row["type"], row["blob"]))
+            replies += [
+                one for one in (value if isinstance(value, list) else [value]) if isinstance(one, AIMessage)
+            ]
+    return replies
 
 
 def _unseen(messages: Any, seen: set[object]) -> list[Json]:

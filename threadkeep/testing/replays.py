@@ -79,10 +79,10 @@ def replay(
     `agent` may also be a graph or a dict of graphs. `ignore` names fields of the state that may differ. Nodes
     that are plain functions run for real.
     """
-    ignored = {FIELD, "step", *([ignore] if isinstance(ignore, str) else ignore)}
+    ignored = {FIELD, "memories", "step", *([ignore] if isinstance(ignore, str) else ignore)}
     with Scratch() as scratch:
         thread_id, graph, recorded = _load(agent, thread, scratch)
-        with twin(agent, scratch.database(), graph) as app:
+        with twin(agent, scratch.database(), graph, embedder=None) as app:
             tapes = []
             for one in recorded:
                 with (tape := Tape(one)).playing():
@@ -153,8 +153,8 @@ def _play(app: App, recorded: Recorded, tape: Tape, context: Any) -> None:
     elif (
         tape.miss is None and run.status != then.status and then.status not in (Status.QUEUED, Status.RUNNING)
     ):
-        endings = (f"{one.status}. {one.error or ''}".strip(". ") for one in (then, run))
-        tape.miss = Miss("The run ends otherwise.", *endings)
+        before, after = (f"{one.status}. {one.error or ''}".strip(". ") for one in (then, run))
+        tape.miss = Miss("The run ends otherwise.", before, after)
     if tape.miss is None:
         unasked = (r for r in decisions if r.kind == "approval" and r.status == "approved")
         if then.status == Status.SUCCEEDED and not tape.calls and (request := next(unasked, None)):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
@@ -20,15 +20,18 @@ from langchain_core.tools import BaseTool
 
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models import Model, notes, summaries
-from threadkeep.nodes import SleepNode
+from threadkeep.nodes import ForgetNode, RecallNode, SleepNode
 from threadkeep.nodes.common import update
 from threadkeep.nodes.context import Context
+from threadkeep.runs.stepper import Stepper
 from threadkeep.testing.record import Json, Recorded
 from threadkeep.tools import reconcile
 from threadkeep.tools.admission import request_for
 from threadkeep.tools.executor import Executor
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
+
+T = TypeVar("T")
 
 _playing: ContextVar["Tape | None"] = ContextVar("tape", default=None)
 
@@ -55,7 +58,10 @@ class Tape:
         self.changed_prompts = 0
         self.calls = [call for call in recorded.calls if call.attempts or call.status == "succeeded"]
         self._unstarted = [call for call in recorded.calls if call not in self.calls]
-        self._replies = [message for _, message in recorded.said if _is_reply(message)]
+        self._replies = [_message(AIMessage, message) for _, message in recorded.said if _is_reply(message)]
+        for aside in recorded.asides:
+            later = (at for at, reply in enumerate(self._replies) if _step(reply) > _step(aside))
+            self._replies.insert(next(later, len(self._replies)), aside.model_copy(deep=True))
         self._results = [message for _, message in recorded.said if message["type"] == "tool"]
 
     @contextmanager
@@ -75,19 +81,17 @@ class Tape:
         """The next reply. Parallel `ModelNode`s are told apart by their setup, and the length of their transcript."""
         if self.miss or not self._replies:
             self.refuse(Miss("A model is asked for a reply that is not in the record.", None, None, True))
-        reply, place = _message(AIMessage, self._replies[0]), 0
-        if context and (first := notes.Note.of(reply)):
-            for at, data in enumerate(self._replies):
-                if not (note := notes.Note.of(other := _message(AIMessage, data))) or note.step != first.step:
-                    self.changed_prompts += first.digests[0] != context.setup.part.digest
+        place = 0
+        if context and (first := notes.Note.of(self._replies[0])):
+            asking = context.setup.part.digest, len(context.messages)
+            for at, note in enumerate(map(notes.Note.of, self._replies)):
+                if note is None or note.step != first.step:
                     break
-                if (note.digests[0], note.size) == (context.setup.part.digest, len(context.messages)):
-                    reply, place = other, at
+                if (note.digests[0], note.size) == asking:
+                    place, first = at, note
                     break
-            else:
-                self.changed_prompts += first.digests[0] != context.setup.part.digest
-        del self._replies[place]
-        return reply
+            self.changed_prompts += first.digests[0] != asking[0]
+        return self._replies.pop(place)
 
     def outcome(self, call: CallRecord) -> CallRecord:
         made = call.tool, call.args
@@ -125,7 +129,11 @@ def _is_reply(message: Json) -> bool:
     return message["type"] == "ai" and (marked or str(message["id"]).startswith(("lc_run-", "run-")))
 
 
-def _message(kind: Callable[..., Any], data: Json) -> Any:
+def _step(reply: AIMessage) -> int:
+    return note.step if (note := notes.Note.of(reply)) else -1
+
+
+def _message(kind: Callable[..., T], data: Json) -> T:
     return kind(**copy.deepcopy(data))
 
 
@@ -143,8 +151,8 @@ def _run_tool(tape: Tape, tool: BaseTool, *_: Any, tool_call_id: str | None = No
     return tape.result(tool.name, tool_call_id)
 
 
-def _wake(tape: Tape, node: SleepNode, state: Any, config: Any) -> Any:
-    return update(Scope.of(config, "SleepNode"), Site(config, state), [], node.then)
+def _pass(tape: Tape, node: Any, state: Any, config: Any) -> Any:
+    return update(Scope.of(config, node.name), Site(config, state), [], getattr(node, "then", None))
 
 
 def _install() -> None:
@@ -152,7 +160,10 @@ def _install() -> None:
     _wrap(reconcile, "look_up", lambda tape, call, *_: call.but(status="in_doubt"))
     _wrap(Context, "reply", lambda tape, context, _: tape.reply(context))
     _wrap(summaries, "write", lambda *_: "A replay writes no summary.")
-    _wrap(SleepNode, "run", _wake)
+    # No time passes in a replay, and the user's memories are not in its database.
+    for node in (SleepNode, RecallNode, ForgetNode):
+        _wrap(node, "run", _pass)
+    _wrap(Stepper, "uncitable", lambda *_: [])
     _wrap(BaseChatModel, "_should_stream", lambda *_, **__: False)
     for name in ("_generate_with_cache", "_agenerate_with_cache"):
         _wrap(BaseChatModel, name, _generate)

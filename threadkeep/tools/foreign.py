@@ -16,7 +16,7 @@ class SchemaSignature:
     """The signature of a function that takes the `Call` alone, and finds its arguments in `call.args`."""
 
     def __init__(self, schema: dict[str, Any]) -> None:
-        self.schema = {"type": "object", "properties": {}} | schema
+        self.schema: dict[str, Any] = {"type": "object", "properties": {}} | schema
         # A reviewer would take an argument that the tool ignores, such as dry_run, at its word.
         self._strict = {"unevaluatedProperties": "properties" not in schema} | self.schema
 

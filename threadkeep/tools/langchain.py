@@ -82,8 +82,8 @@ class LangChainSignature(SchemaSignature):
         self._serde.declared.add_code(source)
 
     @property
-    def _names(self) -> Any:
-        return self.schema["properties"].keys()
+    def _names(self) -> set[str]:
+        return set(self.schema["properties"])
 
     def parse(self, given: dict[str, Any]) -> Arguments:
         if self._model is None:
