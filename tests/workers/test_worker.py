@@ -210,6 +210,28 @@ def test_worker_undoes_a_failed_run_that_asked_for_it(make_app):
     assert undone == ["booked"]
 
 
+def test_run_after_an_undone_one_tells_the_model(make_app):
+    @tool
+    def book() -> str:
+        return "booked"
+
+    book.compensate(lambda call: None)
+    app = make_app(agent(FunctionModel(lambda m: calls("book") if len(m) == 1 else "ok"), tools=[book]))
+    app.compensate(app.run("g", "hi", thread_id="t").id)
+    with app.worker():
+        run = app.wait(app.submit("g", "and now?", thread_id="t").id)
+    assert [m.name for m in run.state["messages"][-3:-1]] == ["threadkeep", None]
+
+
+def test_worker_repeats_an_announcement_that_failed_for_its_own_graphs(make_app, sql):
+    asked, app = [], make_app({"g": gated([]), "other": gated([])})
+    mine = [app.run(graph, "pay") for graph in ("other", "g")][1]
+    sql("UPDATE threadkeep_requests SET created_at = now() - interval '1 hour'")
+    with make_app(gated([]), on_request=asked.append).worker():
+        until(lambda: sql("SELECT 1 FROM threadkeep_requests WHERE notified_at IS NOT NULL"))
+    assert [request.run_id for request in asked] == [mine.id]
+
+
 def test_lost_job_is_queued_again(make_app, sql):
     app = make_app(echo())
     run = app.submit("g", "hi")

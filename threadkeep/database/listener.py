@@ -52,7 +52,7 @@ class Listener:
             await asyncio.wait([task])
 
     async def _stay_connected(self) -> None:
-        while self._handlers and not self._pooled:
+        while self._handlers and self._db.conninfo and not self._pooled:
             try:
                 conn = await AsyncConnection.connect(
                     self._db.conninfo, autocommit=True, prepare_threshold=None

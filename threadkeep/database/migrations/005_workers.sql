@@ -24,10 +24,13 @@ CREATE TABLE threadkeep_workers (
 -- Schedules are declared in code. This is only how workers agree on who takes each tick.
 CREATE TABLE threadkeep_schedules (
     name     text PRIMARY KEY,
-    rule     text NOT NULL,
-    next_at  timestamptz NOT NULL,
+    seen_at  timestamptz NOT NULL,  -- every tick up to here has been taken
     last_run uuid
 );
+
+-- The queue is empty one moment and long the next, so its statistics are always wrong. Keep its plans on indexes.
+ALTER FUNCTION threadkeep_queue_fetch_job_v2 SET enable_seqscan = off SET enable_sort = off SET jit = off;
+ALTER FUNCTION threadkeep_queue_finish_job_v1 SET enable_seqscan = off SET jit = off;
 
 -- A graph's name can be longer than a channel's.
 CREATE FUNCTION threadkeep_queue_of(graph text) RETURNS text LANGUAGE sql STABLE AS $$
@@ -41,7 +44,7 @@ BEGIN
     ON CONFLICT (queueing_lock) WHERE status = 'todo' DO NOTHING;
 END $$;
 
-CREATE FUNCTION threadkeep_deliver() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION threadkeep_deliver() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     thread text;
     next record;

@@ -104,16 +104,17 @@ async def read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
         last = (run.checkpoint_id or "") if run.status.ended else "g"
         rows = await tx.rows(_STEPS, place | {"after": cursor.checkpoint, "last": last, "page": PAGE})
         steps = [Step(**row) for row in rows]
-        calls = await registry.search(tx, thread_id=run.thread_id, run_id=run.id, after=cursor.call)
+        calls = await registry.search(
+            tx, thread_id=run.thread_id, run_id=run.id, after=cursor.call, limit=PAGE
+        )
         asked = await requests.search(tx, thread_id=run.thread_id, run_id=run.id, after=cursor.request)
-    more = len(steps) == PAGE
     ended = _ended(run, calls, steps[-1].number if steps else cursor.step)
     # A call comes before the end of its step, though both were written in the same statement.
     ends = {step.number: step.at - timedelta(microseconds=1) for step in reversed(steps)}
-    moves = [(at, _as_of(run, count)) for count, (_, at) in enumerate(run.moves, 1)][cursor.moves :]
+    moves = [(run.moves[n][1], _as_of(run, n + 1)) for n in range(cursor.moves, len(run.moves))]
     # Checkpoints are timed by their owner's clock, so the first and last places are not left to it.
     final = [moves.pop()[1]] if moves and run.status != Status.RUNNING else []
-    first = [move for _, move in moves if Status.RUNNING not in dict(move.moves[:-1])]
+    first = [move for _, move in moves if all(was == Status.QUEUED for was, _ in move.moves[-2:-1])]
     timed: list[Any] = [
         [(step.at, step) for step in steps],
         [(min(at := _time(call), ends.get(call.step, at)), call) for call in ended],
@@ -125,8 +126,9 @@ async def read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
         *(item for _, item in heapq.merge(*timed, key=lambda pair: pair[0])),
         *final,
     ]
-    if more:
-        items = items[: next(at for at, item in enumerate(items) if item is steps[-1]) + 1]
+    full: list[Stored] = [page[-1] for page in (steps, ended) if len(page) == PAGE]
+    if more := bool(full):
+        items = items[: next(at for at, item in enumerate(items) if any(item is last for last in full)) + 1]
     return Page(run, items, [call for call in calls[len(ended) :] if not call.ended_at], more)
 
 

@@ -1,19 +1,25 @@
 """One job: a single turn at a thread, if it is free and this code can read it."""
 
 import logging
-from functools import partial
+from contextlib import suppress
+from dataclasses import replace
 
 from threadkeep.checkpointers.owned import Reader
+from threadkeep.database.pool import Transaction
+from threadkeep.errors import ThreadkeepError
 from threadkeep.runs import line, records
 from threadkeep.runs.execution import Execution
 from threadkeep.runs.following.text import Relay
 from threadkeep.runs.host import Host
-from threadkeep.runs.line import Turn, Visit
+from threadkeep.runs.line import NoTurn, Turn, Visit
 from threadkeep.runs.run import Status
 from threadkeep.runs.workers.submit import STATE_VERSION
 from threadkeep.state.errors import UnreadableThread
+from threadkeep.tools import registry
 
 log = logging.getLogger("threadkeep")
+
+_HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '')"
 
 
 class Job:
@@ -35,7 +41,7 @@ class Job:
         """Raises `UnreadableThread` if the thread is for other code."""
         host, visit = self._host, self._visit
         await self._check_readable()
-        turn = await host.db.transaction(partial(line.next_turn, host, visit=visit))
+        turn = await host.db.transaction(self._take)
         if not isinstance(turn, Turn):
             return
         execution = self._execution = Execution(host, visit, turn)
@@ -56,10 +62,41 @@ class Job:
             await host.announce(run.thread_id)
 
     async def _check_readable(self) -> None:
-        db, gate, thread_id = self._host.db, self._host.program(self.graph).gate, self._visit.thread_id
-        for run in (await records.line(db, thread_id))[:1]:
-            if (version := run.options.get(STATE_VERSION, 1)) > gate.version:
-                raise UnreadableThread(
-                    f"Thread {thread_id!r} has a run for state version {version}, and this code has {gate.version}."
-                )
-        await Reader(db, gate).aget_tuple({"configurable": {"thread_id": thread_id}})
+        host, thread_id = self._host, self._visit.thread_id
+        gate = host.program(self.graph).gate
+        [found] = await host.db.rows(
+            f"""
+            SELECT {_HEAD} AS head, (
+                SELECT (options ->> '{STATE_VERSION}')::integer FROM threadkeep_runs
+                WHERE thread_id = %(thread_id)s AND {records.OPEN} ORDER BY seq LIMIT 1) AS version
+            """,
+            {"thread_id": thread_id},
+        )
+        if (found["version"] or 1) > gate.version:
+            raise UnreadableThread(
+                f"Its next run is for state version {found['version']}, and this code has {gate.version}."
+            )
+        if found["head"] and found["head"] not in host.warm.get(thread_id, ())[:1]:
+            await Reader(host.db, gate).aget_tuple({"configurable": {"thread_id": thread_id}})
+
+    async def _take(self, tx: Transaction) -> Turn | NoTurn:
+        """A new run on a thread with nothing left over starts as it would inline, with fewer statements."""
+        turn = await line.next_turn(self._host, tx, self._visit)
+        if not isinstance(turn, Turn) or len(turn.run.moves) > 2:
+            return turn
+        rows = await tx.rows(
+            f"""
+            SELECT input_type, input, head IS NULL AS empty FROM threadkeep_runs r, {_HEAD} h (head)
+            WHERE id = %(id)s AND (head IS NULL OR head = (
+                SELECT CASE status WHEN 'succeeded' THEN checkpoint_id END FROM threadkeep_runs
+                WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1))
+            """,
+            {"id": turn.run.id, "thread_id": turn.run.thread_id},
+        )
+        if rows and not await registry.loose(tx, turn.run.thread_id):
+            [row] = rows
+            with suppress(ThreadkeepError):  # then the run fails in the usual way
+                stored = tx.codec.unseal((row["input_type"], row["input"]))
+                input = self._host.program(self.graph).gate.serde.loads_typed(stored)
+                return replace(turn, idle=True, empty=row["empty"], input=input)
+        return turn

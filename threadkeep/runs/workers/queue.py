@@ -1,6 +1,7 @@
 """Procrastinate on an App's own pool, and the SQL that keeps its jobs in step with the runs."""
 
 from collections.abc import Collection
+from datetime import timedelta
 from typing import Any
 
 from procrastinate.connector import BaseAsyncConnector
@@ -16,7 +17,8 @@ from threadkeep.runs import ownership, records
 # How long a silent worker keeps its rows. Its runs are taken over much sooner, when their leases end.
 _FORGET_AFTER = 600
 
-_NO_JOB = "NOT EXISTS (SELECT FROM threadkeep_queue_jobs WHERE queueing_lock = t.id AND status = 'todo')"
+# Subqueries that give a value are looked up row by row. As joins, with stale statistics, they can be quadratic.
+_NO_JOB = "(SELECT id FROM threadkeep_queue_jobs WHERE queueing_lock = t.id AND status = 'todo') IS NULL"
 
 
 class _Connector(BaseAsyncConnector):
@@ -125,17 +127,33 @@ class Queue:
                 {"ids": ids},
             )
 
-    async def offer_due(self) -> None:
-        """Queue each thread whose timer has run out, or whose job was lost."""
+    async def offer_due(self, within: timedelta | None = None) -> None:
+        """Queue each thread whose timer has run out, or whose job was lost. `within` skips an older backlog."""
         await self._db.rows(
             f"""
-            SELECT threadkeep_enqueue(t.id, t.graph, (r.status <> 'queued')::integer)
-            FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id
-            WHERE r.due_at <= now() AND {records.OPEN} AND t.graph = ANY (%(graphs)s)
-            AND {ownership.HOLDER} IS NULL AND {_NO_JOB}
-            AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE thread_id = t.id AND seq < r.seq AND {records.OPEN})
-            ORDER BY r.due_at, r.seq
+            SELECT threadkeep_enqueue(thread_id, graph, (status <> 'queued')::integer) FROM (
+                SELECT thread_id, status, (
+                    SELECT graph FROM threadkeep_threads t
+                    WHERE t.id = r.thread_id AND {ownership.HOLDER} IS NULL AND {_NO_JOB} AND r.seq = (
+                        SELECT seq FROM threadkeep_runs WHERE thread_id = t.id AND {records.OPEN} ORDER BY seq LIMIT 1))
+                FROM threadkeep_runs r
+                WHERE due_at <= now() {"AND due_at > now() - %(within)s" if within else ""} AND {records.OPEN}
+                ORDER BY due_at OFFSET 0) due
+            WHERE graph = ANY (%(graphs)s)
+            """,
+            self._params | {"within": within},
+            prepare=False,
+        )
+
+    async def unannounced(self) -> list[str]:
+        """Threads with a request whose `on_request` call failed, or died with its process."""
+        rows = await self._db.rows(
+            """
+            SELECT DISTINCT thread_id FROM threadkeep_requests r JOIN threadkeep_threads t ON t.id = r.thread_id
+            WHERE status = 'pending' AND notified_at IS NULL AND r.created_at < now() - interval '30 seconds'
+            AND graph = ANY (%(graphs)s)
             """,
             self._params,
             prepare=False,
         )
+        return [row["thread_id"] for row in rows]

@@ -9,8 +9,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from threadkeep.database.ids import checked_name
+from threadkeep.database.filters import checked_count
+from threadkeep.database.ids import checked_name, derived_id
 from threadkeep.database.pool import Transaction
+from threadkeep.database.times import checked_span
 from threadkeep.errors import UsageError
 from threadkeep.runs import records
 from threadkeep.runs.options import NewRun, RunOptions
@@ -27,7 +29,7 @@ _LOOK_EVERY = 60.0
 
 class Cron:
     def __init__(self, cron: str, timezone: str) -> None:
-        self.cron, self.timezone = cron, timezone
+        self.cron = cron
         try:
             self._zone = ZoneInfo(timezone)
         except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
@@ -39,9 +41,6 @@ class Cron:
                 f"{cron!r} is not a cron rule that ever comes due. Give the minute, hour, day, month and "
                 "weekday, such as '30 9 * * mon-fri'."
             ) from None
-
-    def __str__(self) -> str:
-        return f"{self.cron} {self.timezone}"
 
     def after(self, moment: datetime) -> datetime:
         """The next tick. When clocks go back, a rule for fixed hours does not come due a second time."""
@@ -73,11 +72,23 @@ class Schedule:
 
 
 class Retention:
-    """Has workers call `app.threads.prune(**options)` at each tick of `cron`."""
+    """Has workers call `app.threads.prune(keep=keep, older_than=older_than)` at each tick of `cron`."""
 
-    def __init__(self, *, cron: str = "17 3 * * *", timezone: str = "UTC", **options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        keep: int | None = None,
+        older_than: timedelta | None = None,
+        cron: str = "17 3 * * *",
+        timezone: str = "UTC",
+    ) -> None:
+        if checked_count("keep", keep) is None and older_than is None:
+            raise UsageError("Say what Retention prunes: keep a number of steps, or give an age, or both.")
+        if older_than is not None and not isinstance(older_than, timedelta):
+            raise UsageError(f"older_than is a timedelta, such as timedelta(days=30); got {older_than!r}.")
+        self.keep = keep
+        self.older_than = None if older_than is None else checked_span("older_than", older_than)
         self.cron = Cron(cron, timezone)
-        self.options = options
 
 
 class Clock:
@@ -86,6 +97,8 @@ class Clock:
     def __init__(self, app: "AsyncApp", graphs: Collection[str]) -> None:
         self._app, self._host = app, app.host
         self._retention = app.options.get("retention")
+        if not isinstance(self._retention, Retention | None):
+            raise UsageError("retention is a Retention, such as Retention(older_than=timedelta(days=30)).")
         schedules = app.options.get("schedules") or {}
         if not isinstance(schedules, Mapping) or not all(isinstance(s, Schedule) for s in schedules.values()):
             raise UsageError(
@@ -105,9 +118,13 @@ class Clock:
                 log.error("The schedule %r started no run. %s", name, error)
 
     async def prune(self) -> None:
-        if self._retention and await self._tick("retention", self._retention.cron, None):
-            pruned = await self._app.threads.prune(**self._retention.options)
-            log.info("Retention has run: %s", pruned)
+        # Apps with other graphs may share the database, and each prunes its own.
+        key, policy = f"retention {derived_id(*sorted(self._host.graphs))}", self._retention
+        if policy and await self._tick(key, policy.cron, None):
+            outcomes = await self._app.threads.prune(keep=policy.keep, older_than=policy.older_than)
+            log.info("Retention deleted %d checkpoints.", sum(outcome.checkpoints for outcome in outcomes))
+            if skipped := sum(bool(outcome.problem) for outcome in outcomes):
+                log.warning("Retention skipped %d threads. `threadkeep prune` says why.", skipped)
 
     def _new_run(self, schedule: Schedule) -> NewRun:
         return submit.accept(self._host, schedule.graph, schedule.input, schedule.options, delayed=True)
@@ -130,24 +147,22 @@ class Clock:
             # The update changes nothing, but locks the row.
             [row] = await tx.rows(
                 """
-                INSERT INTO threadkeep_schedules VALUES (%(name)s, '', now())
+                INSERT INTO threadkeep_schedules VALUES (%(name)s, clock_timestamp())
                 ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING *, clock_timestamp() AS now
                 """,
                 {"name": key},
             )
-            due = row["rule"] == str(cron) and row["next_at"] <= row["now"]
-            if due and act:
+            now = row["now"].astimezone(UTC)
+            if (due := cron.after(row["seen_at"]) <= now) and act:
                 row["last_run"] = await act(tx, row["last_run"])
-            if due or row["rule"] != str(cron):
-                row.update(rule=str(cron), next_at=cron.after(row["now"]))
-                await tx.rows(
-                    """
-                    UPDATE threadkeep_schedules SET rule = %(rule)s, next_at = %(next_at)s, last_run = %(last_run)s
-                    WHERE name = %(name)s
-                    """,
-                    row,
-                )
-            return due, (row["next_at"].astimezone(UTC) - row["now"].astimezone(UTC)).total_seconds()
+            await tx.rows(
+                """
+                UPDATE threadkeep_schedules SET seen_at = greatest(seen_at, %(now)s), last_run = %(last_run)s
+                WHERE name = %(name)s
+                """,
+                row,
+            )
+            return due, (cron.after(now) - now).total_seconds()
 
         try:
             due, seconds = await self._host.db.transaction(take)

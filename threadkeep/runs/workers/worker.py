@@ -31,6 +31,7 @@ GRACE = 25.0
 TICK = 0.25
 _POLL_UNHEARD = 0.05  # behind a pooler, where no notification arrives
 _LONGEST_PAUSE = 30.0
+_RECENT = timedelta(seconds=3)
 
 
 class WorkerOptions(TypedDict, total=False):
@@ -99,7 +100,8 @@ class AsyncWorker:
             ),  # first: it outlasts the others
             (self._fetch, 0),
             (queue.offer_abandoned, TICK),
-            (queue.offer_due, TICK),
+            (lambda: queue.offer_due(_RECENT), TICK),
+            (self._sweep_backlog, 2),
             (lambda: delayed.release(host.db, self.graphs), TICK),
             (clock.start_runs, TICK),
             (clock.prune, TICK),
@@ -150,7 +152,7 @@ class AsyncWorker:
         thread_id = str(delivery.queueing_lock)
         until, pause = self._left.get(thread_id, (0, 0))
         left = time.monotonic() < until
-        if not left:
+        if not left and not self._stopping:
             try:
                 await job.do()
                 self._left.pop(thread_id, None)
@@ -174,11 +176,18 @@ class AsyncWorker:
         del self._jobs[task]
         self._wake.set()
 
+    async def _sweep_backlog(self) -> None:
+        """It reads every due run, so the longer that takes, the less often it is done."""
+        began = time.monotonic()
+        await self._queue.offer_due()
+        await asyncio.sleep(min((time.monotonic() - began) * 30, _LONGEST_PAUSE))
+
     async def _tidy(self) -> None:
         recent = time.monotonic() - _LONGEST_PAUSE
         self._left = {thread: left for thread, left in self._left.items() if left[0] > recent}
         await self._queue.tidy()
-        await self._host.announce()
+        for thread_id in await self._queue.unannounced() if self._host.settings.on_request else ():
+            await self._host.announce(thread_id)
 
 
 class Worker(Facade[AsyncWorker]):
@@ -193,10 +202,8 @@ class Worker(Facade[AsyncWorker]):
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], interval: float) -> None:
-    """Do it for ever. A sweep that has grown slow, behind a long backlog, is done less often."""
     task, failing = asyncio.current_task(), False
     while task and not task.cancelling():
-        began = time.monotonic()
         try:
             await chore()
         except Exception as error:
@@ -209,7 +216,7 @@ async def _repeat(chore: Callable[[], Awaitable[None]], interval: float) -> None
         else:
             failing = False
             if interval:
-                await asyncio.sleep(max(interval, min((time.monotonic() - began) * 10, 1)))
+                await asyncio.sleep(interval)
 
 
 def _checked_slots(what: str, value: Any) -> int:
