@@ -227,15 +227,15 @@ def postgres_cpu(site: Site) -> float:
 
 
 def memory(site: Site, scale: float) -> Iterator[str]:
-    """One worker, through a backlog of runs of one step, each on a thread of its own."""
-    total, sizes = max(10, int(50_000 * scale)), []
+    """One worker, through a backlog of short runs, each on a thread of its own. `--scale 5` makes it 50,000."""
+    total, sizes = max(10, int(10_000 * scale)), []
     site.app.submit("g", "fetch 0", thread_id="first")
     site.copy("first", total - 1)
     with site.worker() as worker:
         began = time.monotonic()
         for tenth in range(1, 11):
             done = f"SELECT count(*) >= {total * tenth // 10} FROM threadkeep_runs WHERE status = 'succeeded'"
-            until(lambda: site.value(done), scale)  # noqa: B023
+            until(lambda: site.value(done), min(scale, 2) / 4)  # noqa: B023
             sizes.append(megabytes(worker))
         yield f"worker's memory after each tenth of {total:,} runs, MB: {', '.join(sizes)}"
         yield f"one worker, runs of one step: {total / (time.monotonic() - began):.0f} a second"
@@ -247,7 +247,7 @@ PARTS = {part.__name__.replace("_", "-"): part for part in (pick_up, takeover, s
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.workers", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all by default")
-    parser.add_argument("--scale", type=float, default=1, help="a fraction of the full sizes")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     args = parser.parse_args(argv)
     if unknown := set(args.parts) - PARTS.keys():
         parser.error(f"There is no part {min(unknown)!r}.")
