@@ -163,3 +163,26 @@ def test_check_lists_the_threads_that_new_code_would_break(make_app, cli):
     mapped = renamed(asking("new"), {"old": "new"})
     assert "no graph called 'shop'" in cli("check", app=mapped, code=1).out
     assert "1 of 1" in cli("check", "--graph", "g", app=mapped).out
+
+
+def test_a_langchain_agent_that_waits_for_review_goes_on(stock, make_app):
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import HumanInTheLoopMiddleware
+    from langchain_core.language_models import GenericFakeChatModel
+
+    class Scripted(GenericFakeChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    def pay(cents: int) -> str:
+        """Pay."""
+        paid.append(cents)
+        return "paid"
+
+    paid, model = [], Scripted(messages=iter([calls("pay", cents=5), "done"]))
+    graph = create_agent(model, [pay], middleware=[HumanInTheLoopMiddleware({"pay": True})])
+    stock(graph, {"messages": ["hi"]})
+    app = make_app(graph)
+    app.threads.adopt("g")
+    question, run = answer(app, {"decisions": [{"type": "approve"}]})
+    assert (question["action_requests"][0]["args"], run.output, paid) == ({"cents": 5}, "done", [5])

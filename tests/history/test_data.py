@@ -74,7 +74,8 @@ def test_nothing_is_left_after_an_erase(make_app, marked, sql, by_user):
     else:
         assert [make_app().threads.erase(id) for id in ("t", "q")] == [["t"], ["q"]]
     assert not marked()
-    tables = "SELECT table_name FROM information_schema.columns WHERE column_name = 'thread_id' AND table_schema = current_schema()"
+    tables = """SELECT table_name FROM information_schema.columns
+        WHERE column_name = 'thread_id' AND table_schema = current_schema()"""
     for (table,) in sql(tables):
         assert sql(f"SELECT thread_id FROM {table} WHERE thread_id <> 'other'") == [], table
     assert app.threads.state("other") == kept.state
@@ -136,7 +137,11 @@ def test_a_wrong_or_missing_key_writes_nothing(make_app, marked, monkeypatch, cl
         with pytest.raises(WrongKey, match=words):
             app.run("g", MARKER)
     # This one connected before there was a key.
-    for attempt in (lambda: early.run("g", MARKER), early.approvals.pending):
+    for attempt in (
+        lambda: early.run("g", MARKER),
+        lambda: early.memory.remember(MARKER, user="kim"),
+        early.approvals.pending,
+    ):
         with pytest.raises(ThreadkeepError, match="encrypted"):
             attempt()
     for weak in ("", "password"):

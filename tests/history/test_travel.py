@@ -289,3 +289,37 @@ def test_a_fork_needs_a_free_id_and_a_real_step(make_app):
         app.threads.fork("t", thread_id="t")
     with pytest.raises(NotFound):
         app.threads.fork("t", 40)
+
+
+def test_a_fork_has_a_lasting_subgraph_as_it_was_at_that_step(make_app):
+    class Count(Log):
+        seen: int
+
+    def count(state):
+        return {"seen": state.get("seen", 0) + 1, "amount": state.get("seen", 0) + 1}
+
+    child = StateGraph(Count).add_node("count", count, input_schema=Count).add_edge(START, "count")
+    app = make_app(
+        StateGraph(Log).add_node("child", child.compile(checkpointer=True)).add_edge(START, "child")
+    )
+    assert [app.run("g", {"amount": 0}, thread_id="t").state["amount"] for _ in range(3)] == [1, 2, 3]
+    assert app.run("g", {"amount": 0}, thread_id=app.threads.fork("t", 1).id).state["amount"] == 2
+
+
+def test_an_edit_or_fork_whose_commit_is_repeated_lands_once(make_app, monkeypatch):
+    app = make_app(shop([]))
+    app.run("g", "hi", thread_id="t")
+    db = app._inner.host.db
+    once = db.transaction
+
+    async def twice(work):
+        await once(work)
+        return await once(work)
+
+    monkeypatch.setattr(db, "transaction", twice)
+    edit(app, "t", {"messages": ["psst"]})
+    fork = app.threads.fork("t")
+    assert [each.trigger.kind for each in app.threads.history(fork.id)[3:]] == ["node", "edit", "fork"]
+    document = app.threads.export("t")
+    app.threads.erase("t")
+    assert len(app.threads.state(app.threads.import_(document).id)["messages"]) == 5

@@ -47,8 +47,13 @@ CREATE TABLE threadkeep_encryption (
 
 CREATE FUNCTION threadkeep_refuse_plain() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    -- LangGraph's tables can also hold threads that are not ours.
-    IF EXISTS (SELECT FROM threadkeep_threads WHERE id = NEW.thread_id) THEN
+    IF TG_TABLE_NAME = 'threadkeep_memories' THEN
+        PERFORM FROM threadkeep_memory_owners WHERE id = NEW.owner AND NOT sealed;
+    ELSE
+        -- LangGraph's tables can also hold threads that are not ours.
+        PERFORM FROM threadkeep_threads WHERE id = NEW.thread_id;
+    END IF;
+    IF FOUND THEN
         RAISE 'This database is now encrypted. Restart this process with the key';
     END IF;
     RETURN NULL;
@@ -70,6 +75,7 @@ BEGIN
                 ('threadkeep_runs', '~%', '{error}'),
                 ('threadkeep_calls', '~%', '{args,reasoning,output,error,note}'),
                 ('threadkeep_requests', '~%', '{args,final_args,description,question,votes,reason,answer}'),
+                ('threadkeep_context', '~%', '{part}'),
                 ('checkpoint_blobs', '%+aesgcm', '{type}'),
                 ('checkpoint_writes', '%+aesgcm', '{type}')
             ) t (name, sealed, cols), unnest(cols::text[]) col, unnest('{INSERT,UPDATE}'::text[]) event
@@ -79,6 +85,8 @@ BEGIN
                 'CREATE TRIGGER threadkeep_sealed_%1$s AFTER %1$s ON %2$I FOR EACH ROW WHEN (%3$s) '
                 'EXECUTE FUNCTION threadkeep_refuse_plain()', rule.event, rule.name, rule.plain);
         END LOOP;
+        CREATE TRIGGER threadkeep_sealed_insert AFTER INSERT ON threadkeep_memories
+            FOR EACH ROW EXECUTE FUNCTION threadkeep_refuse_plain();
     END IF;
     RETURN (SELECT fingerprint FROM threadkeep_encryption);
 END $$;

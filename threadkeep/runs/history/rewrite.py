@@ -144,7 +144,7 @@ async def rewrite(
             "Let the run finish, or cancel it, first."
         )
     try:
-        writes = gate.checked(author, list(values.items()), {CONF: {CONFIG_KEY_READ: read}})  # type: ignore[misc]
+        writes = gate.checked(author, list(values.items()), {CONF: {CONFIG_KEY_READ: read}})
         next_version: Any = saver.get_next_version
         updated = apply_writes(
             checkpoint, channels, [PregelTaskWrites((), _TASK, writes, [])], next_version, {}

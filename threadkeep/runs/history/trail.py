@@ -125,7 +125,7 @@ class Trail:
         for id in ids:
             checkpoint, metadata = by_id[id]["checkpoint"], by_id[id]["metadata"]
             channels, values = {}, {}
-            for name, version in checkpoint["channel_versions"].items():
+            for name, version in sorted(checkpoint["channel_versions"].items()):
                 value = blobs.get(
                     (name, str(version)), checkpoint.get("channel_values", {}).get(name, MISSING)
                 )

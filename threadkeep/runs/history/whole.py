@@ -196,7 +196,9 @@ def _verified(document: Any) -> str:
 def _stored(table: Table, exported: dict[str, Any], thread_id: str, codec: Codec) -> dict[str, Any]:
     if exported[table.key] != thread_id and not (table.shared and exported[table.key] is None):
         raise ValueError(f"a row of {table.name} belongs to another thread")
-    row = exported | {name: codec.dump(_PLAIN.load(exported.get(name))) for name in table.content}
+    row: dict[str, Any] = exported | {
+        name: codec.dump(_PLAIN.load(exported.get(name))) for name in table.content
+    }
     if table.typed:
         kind, data = table.typed
         row[kind], blob = codec.seal((row[kind], base64.b64decode(row.get(data) or "", validate=True)))
@@ -227,7 +229,7 @@ def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]
     }
     checkpoints = []
     for row in tables["checkpoints"]:
-        body, inline = row["checkpoint"], {}
+        body, inline = row["checkpoint"], dict[str, Any]()
         for channel, value in body.get("channel_values", {}).items():
             if value is None:
                 inline[channel] = None

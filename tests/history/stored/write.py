@@ -1,0 +1,58 @@
+"""Writes the database that later releases must open: `python -m tests.history.stored.write`.
+
+Run it once for each release. Keep the files of earlier releases as they are.
+"""
+
+import subprocess
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from tests.history.shop import Order, edit, parallel, shop
+from threadkeep import App
+from threadkeep.database.embedded import EmbeddedServer
+from threadkeep.testing import calls, together
+
+HERE = Path(__file__).parent
+KEY = "the key of the stored database, for tests only"
+
+
+def graphs(paid, ran):
+    return {
+        "shop": shop(paid, together(calls("pay", cents=5), calls("pay", cents=5000))),
+        "parallel": parallel(ran),
+    }
+
+
+def fill(database):
+    with App(graphs([], []), database) as app:
+        for id in ("finished", "waiting"):
+            app.run(
+                "shop", {"messages": ["Pay."], "order": Order(id="42", cents=5005)}, thread_id=id, user="kim"
+            )
+        app.approvals.approve(app.approvals.pending("finished")[0].id, by="ana")
+        app.resume("finished")
+        edit(app, "finished", {"note": "vip"})
+        app.threads.fork("finished", 1, thread_id="fork")
+        app.memory.remember("Pays by card", user="kim")
+    # The rest is written after encryption was turned on.
+    with App(graphs([], []), database, encryption_key=KEY) as app:
+        app.run("parallel", {"amount": 7}, thread_id="asking")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        server = EmbeddedServer(Path(folder))
+        try:
+            fill(database := server.start())
+            options = ["--inserts", "--no-owner", "--no-privileges", "--no-comments"]
+            dump = subprocess.check_output([server.bin / "pg_dump", *options, database], text=True)
+        finally:
+            server.stop()
+    # Without psql's own commands, any client can load it.
+    lines = [line for line in dump.splitlines() if line and not line.startswith(("--", "\\"))]
+    (HERE / f"{version('threadkeep')}.sql").write_text("\n".join(lines) + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    main()
