@@ -1,0 +1,17 @@
+import pytest
+
+from tests.server.serving import Served
+
+
+@pytest.fixture
+def serve(database):
+    """`serve(graph)` starts a server on the test's database. It takes `prefix=` and `create_app`'s options."""
+    started = []
+
+    def start(graphs=None, **options):
+        started.append(Served(graphs, database, **options))
+        return started[-1]
+
+    yield start
+    for served in started:
+        served.stop()

@@ -1,0 +1,71 @@
+"""`token create`, `list` and `revoke`."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+
+from typer import Argument, Option
+
+from threadkeep.cli import output
+from threadkeep.cli.context import Cli
+from threadkeep.cli.frame import command, group
+
+if TYPE_CHECKING:
+    from threadkeep.database.pool import Database
+
+T = TypeVar("T")
+
+group("token", "Make, list and revoke the tokens that the server accepts.")
+
+
+@command("Operate", name="token create", json=False)
+def create(
+    cli: Cli,
+    name: Annotated[str, Argument(help="Whose it is. Their decisions are recorded under this name.")],
+    role: Annotated[
+        Literal["viewer", "approver", "user", "admin"],
+        Option(
+            help="A viewer reads; an approver also decides; a user runs their own threads; an admin does all."
+        ),
+    ] = "viewer",
+) -> None:
+    """Print a new token. Only its hash is stored, so it cannot be shown again."""
+    from threadkeep.server import tokens
+
+    output.say(_on_database(cli, lambda db: tokens.create(db, name, role), create=True))
+
+
+@command("Operate", name="token list")
+def list_(cli: Cli) -> None:
+    """List tokens, and the browsers that signed in by a link."""
+    from threadkeep.server import tokens
+
+    found = _on_database(cli, tokens.search)
+    if cli.json:
+        return output.json(found)
+    rows = [(token.id[:8], token.name, token.role, token.kind, token.created_at) for token in found]
+    output.table(["ID", "NAME", "ROLE", "KIND", "CREATED"], rows, empty="No tokens.")
+
+
+@command("Operate", name="token revoke")
+def revoke(
+    cli: Cli,
+    which: Annotated[str, Argument(metavar="NAME|ID", help="All of a name's tokens, or one by its id.")],
+) -> None:
+    """Revoke tokens, and sign out the browsers that used them."""
+    from threadkeep.server import tokens
+
+    revoked = _on_database(cli, lambda db: tokens.revoke(db, which))
+    if cli.json:
+        return output.json(revoked)
+    for token in revoked:
+        output.say(f"Revoked {token.id[:8]} ({token.name}, {token.role}).")
+
+
+def _on_database(cli: Cli, work: "Callable[[Database], Awaitable[T]]", *, create: bool = False) -> T:
+    import asyncio
+
+    async def run() -> T:
+        async with cli.open_async(create=create) as app:
+            return await work(app.host.db)
+
+    return asyncio.run(run())

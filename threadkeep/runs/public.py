@@ -1,0 +1,31 @@
+"""Records as the command line and the HTTP API give them."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+# The bookkeeping of records, which is no part of what is promised.
+_RUN_INTERNAL = ("epoch", "due", "undoing", "crashes")
+_INTERNAL = {
+    "Request": ("token", "task", "position"),
+    "CallRecord": ("process", "version", "untold"),
+    "RunRecord": _RUN_INTERNAL,
+    "Run": _RUN_INTERNAL,
+}
+
+
+def plain(value: object) -> Any:
+    """Records, messages and state as JSON data."""
+    if value is None or isinstance(value, str) or type(value) in (int, bool):
+        return value
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("threadkeep."):
+        names = (field.name for field in dataclasses.fields(value))
+        internal = _INTERNAL.get(type(value).__name__, ())
+        return {name: plain(getattr(value, name)) for name in names if name not in internal}
+    from pydantic_core import to_jsonable_python
+
+    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=repr)

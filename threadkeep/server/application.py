@@ -1,0 +1,96 @@
+"""Puts the routes, the guard and a worker together as one ASGI app."""
+
+import asyncio
+import copy
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from threadkeep.errors import UsageError
+from threadkeep.runs.app import App, AsyncApp
+from threadkeep.runs.workers.worker import WorkerOptions
+from threadkeep.server import console, errors, inbox, memory, sessions
+from threadkeep.server.guard import HEALTH, Authenticate, Guard
+from threadkeep.server.routing import Json, TheApp
+
+MAX_BODY = 4 * 1024 * 1024
+
+
+def create_app(
+    app: App | AsyncApp,
+    *,
+    authenticate: Authenticate | None = None,
+    worker: bool | WorkerOptions = True,
+    max_body: int = MAX_BODY,
+) -> FastAPI:
+    """The API, the console and a worker, to serve or to mount in another ASGI app.
+
+    `authenticate(request)`, sync or async, is asked about each caller who has no token of ours, and returns a
+    `Principal` or `None`. With `worker=False`, runs wait for a worker elsewhere.
+    """
+    if not isinstance(app, App | AsyncApp):
+        raise UsageError("create_app takes an App, such as create_app(App({'support': graph})).")
+    life = _Life(app, worker)
+    api = FastAPI(
+        title="Threadkeep",
+        version=version("threadkeep"),
+        lifespan=life.span,
+        docs_url=None,
+        redoc_url=None,
+        openapi_url=None,
+        redirect_slashes=False,
+    )
+    api.state.threadkeep = life.app
+    api.add_middleware(Guard, life.app.host.db, authenticate, max_body, life.start)
+    for kind in errors.HANDLED:
+        api.add_exception_handler(kind, errors.respond)
+    api.get(HEALTH, tags=["Access"])(health)
+    for router in (sessions.router, inbox.router, memory.router, console.router):
+        api.include_router(router)
+    return api
+
+
+async def health(app: TheApp) -> Json:
+    """Whether the server and its database answer. It needs no token."""
+    try:
+        await asyncio.wait_for(app.host.db.rows("SELECT 1", {}), 3)
+    except TimeoutError:
+        return Json({"ok": False}, 503)
+    return Json({"ok": True})
+
+
+class _Life:
+    """A mounted app is not told when its server starts, so the first request starts the worker too."""
+
+    def __init__(self, app: App | AsyncApp, worker: bool | WorkerOptions) -> None:
+        self._closing = AsyncExitStack()
+        self.app = app if isinstance(app, AsyncApp) else _twin(app._inner)
+        wanted = worker is not False and self.app.host.graphs
+        self._worker = self.app.worker(**(worker if isinstance(worker, dict) else {})) if wanted else None
+        self._starting = asyncio.Lock()
+        self._started = False
+
+    async def start(self) -> None:
+        if not self._started:
+            async with self._starting:
+                if self._worker and not self._started:
+                    await self._closing.enter_async_context(self._worker)
+                self._started = True
+
+    @asynccontextmanager
+    async def span(self, _: object) -> AsyncIterator[None]:
+        try:
+            async with self.app, self._closing:
+                await self.start()
+                yield
+        finally:
+            self._started = False
+
+
+def _twin(inner: AsyncApp) -> AsyncApp:
+    """Connections belong to one event loop, and a blocking App keeps its own for whoever else uses it."""
+    twin = AsyncApp(inner.host.graphs, None, inner.host.settings.lease, **inner.options)
+    twin.host.db.address = copy.copy(inner.host.db.address)
+    return twin

@@ -1,0 +1,75 @@
+"""Turns an error into a status and a JSON body: `detail` is the message, and `error` its kind."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+from threadkeep.approvals.errors import AlreadyDecided, NotAllowed
+from threadkeep.database.codec import WrongKey, printable
+from threadkeep.database.errors import DatabaseDown, DatabaseError
+from threadkeep.errors import NotFound, ThreadkeepError, UsageError
+from threadkeep.memory.item import EmbedderError
+from threadkeep.runs.errors import UnknownGraph
+from threadkeep.runs.public import plain
+
+log = logging.getLogger("threadkeep")
+
+
+class Unauthenticated(ThreadkeepError):
+    """The caller gave no credential, or one that is not valid."""
+
+
+class Forbidden(ThreadkeepError):
+    """The caller's role does not allow this."""
+
+
+class TooLarge(UsageError):
+    """The request's body is over the limit."""
+
+
+class Unsupported(UsageError):
+    """A part of LangGraph's protocol that this server does not offer."""
+
+
+# The first that fits counts. What is left conflicts with how things stand: a busy thread, a closed request.
+_STATUSES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], int], ...] = (
+    (Unauthenticated, 401),
+    ((Forbidden, NotAllowed), 403),
+    ((NotFound, UnknownGraph), 404),
+    (TooLarge, 413),
+    ((DatabaseDown, EmbedderError), 503),
+    ((DatabaseError, WrongKey), 500),
+    (UsageError, 422),
+    (ThreadkeepError, 409),
+)
+HANDLED = (ThreadkeepError, HTTPException, RequestValidationError)
+
+
+def described(error: Exception) -> tuple[int, dict[str, Any]]:
+    if isinstance(error, HTTPException):
+        kind = HTTPStatus(error.status_code).phrase.replace(" ", "")
+        unrouted = error.detail in ("Not Found", "Method Not Allowed")
+        detail = "This server has no such route. /docs lists those that it has." if unrouted else error.detail
+        return error.status_code, {"error": kind, "detail": detail}
+    if isinstance(error, RequestValidationError):
+        problems = (f"{'.'.join(map(str, e['loc']))[:100]}: {e['msg'][:200]}" for e in error.errors()[:5])
+        return 422, {"error": "InvalidRequest", "detail": printable("; ".join(problems))}
+    status = next((status for kinds, status in _STATUSES if isinstance(error, kinds)), 500)
+    body: dict[str, Any] = {"error": type(error).__name__, "detail": printable(str(error))}
+    if status >= 500:  # the cause can name hosts and users, and is for the operator
+        log.error("A request failed: %s", error)
+        body["detail"] = "The server cannot do this now. Its log says why."
+    if isinstance(error, AlreadyDecided):
+        body["request"] = plain(error.request)
+    return status, body
+
+
+async def respond(_: Request, error: Exception) -> JSONResponse:
+    status, body = described(error)
+    headers = error.headers if isinstance(error, HTTPException) else None
+    return JSONResponse(body, status, {"WWW-Authenticate": "Bearer"} if status == 401 else headers)

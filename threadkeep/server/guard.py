@@ -1,0 +1,138 @@
+"""Stands before every route: finds out who is calling, and refuses what no route should see."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from urllib.parse import unquote
+
+from pydantic_core import from_json
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from threadkeep.database.pool import Database
+from threadkeep.errors import ThreadkeepError, UsageError
+from threadkeep.server import errors, sessions, tokens
+from threadkeep.server.errors import Forbidden, TooLarge, Unauthenticated
+from threadkeep.server.principal import Principal
+from threadkeep.server.routing import root
+from threadkeep.tools.invoke import invoke
+
+Authenticate = Callable[[Request], Principal | Awaitable[Principal | None] | None]
+
+HEALTH = "/ok"
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'self'; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class Guard:
+    """`ready` is awaited before each route. A route's own headers win over the default ones."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        db: Database,
+        authenticate: Authenticate | None,
+        max_body: int,
+        ready: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._app = app
+        self._db = db
+        self._authenticate = authenticate
+        self._max_body = max_body
+        self._ready = ready
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        request, send = Request(scope, receive), partial(_with_headers, send)
+        path = scope["path"].removeprefix(root(request))
+        try:
+            if path != HEALTH:
+                request.state.caller = await self._caller(request, path)
+            body = [await self._body(request)]
+            await self._ready()
+        except ClientDisconnect:
+            return None
+        except (ThreadkeepError, HTTPException) as error:
+            browsing = request.method == "GET" and "text/html" in request.headers.get("accept", "")
+            if isinstance(error, Unauthenticated) and browsing:
+                return await sessions.page(request, 401)(scope, receive, send)
+            return await (await errors.respond(request, error))(scope, receive, send)
+
+        async def replay() -> Message:
+            return {"type": "http.request", "body": body.pop()} if body else await receive()
+
+        await self._app({**scope, "path": _routed(scope)}, replay, send)
+
+    async def _caller(self, request: Request, path: str) -> Principal:
+        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+        secret = request.headers.get("x-api-key") or (bearer.strip() if scheme.lower() == "bearer" else "")
+        if not secret:  # a browser adds cookies and passwords by itself, but never these headers
+            _refuse_cross_site(request)
+        given = secret or request.cookies.get(sessions.cookie_name(request))
+        if given and (token := await tokens.find(self._db, given)):
+            signing_in = (request.method, path) == ("POST", sessions.PATH)
+            if token.kind == ("token" if secret else "session") or (token.kind == "link" and signing_in):
+                request.state.token = token
+                return token.principal
+        if self._authenticate and (caller := await invoke(partial(self._authenticate, request))) is not None:
+            if not isinstance(caller, Principal):
+                raise TypeError(f"authenticate returns a Principal or None, not a {type(caller).__name__}.")
+            return caller
+        raise Unauthenticated(
+            ("This token or link is unknown, used or revoked." if secret else "This needs a token.")
+            + " Make one with `threadkeep token create`, and send it as x-api-key or as a bearer token."
+        )
+
+    async def _body(self, request: Request) -> bytes:
+        """Every body is JSON. This parser, unlike the routes' own, bounds nesting and refuses broken text."""
+        too_large = TooLarge(f"A request's body may have {self._max_body:,} bytes at most.")
+        if float(request.headers.get("content-length") or 0) > self._max_body:
+            raise too_large
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > self._max_body:
+                raise too_large
+        try:
+            from_json(body or b"null", allow_inf_nan=False)
+        except ValueError as error:
+            raise UsageError(f"The body is not JSON that can be stored: {error}.") from None
+        return bytes(body)
+
+
+def _refuse_cross_site(request: Request) -> None:
+    if request.method in ("GET", "HEAD"):
+        return
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+    if site is not None:
+        foreign = site not in ("same-origin", "none")
+    else:
+        foreign = origin is not None and origin.partition("://")[2] != request.headers.get("host")
+    if foreign:
+        raise Forbidden("A page of another site sent this request. From there, send a token in a header.")
+
+
+def _routed(scope: Scope) -> str:
+    """The path with its escaped slashes still escaped, since a thread's id may hold one."""
+    raw, prefix = (scope.get("raw_path") or b"").decode("latin-1"), scope.get("root_path", "")
+    parts = map(unquote, raw.split("/")) if unquote(raw) == scope["path"] else scope["path"].split("/")
+    path = "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+    return path.replace(prefix.replace("%", "%25"), prefix, 1)
+
+
+async def _with_headers(send: Send, message: Message) -> None:
+    if message["type"] == "http.response.start":
+        headers = MutableHeaders(scope=message)
+        for name, value in _HEADERS.items():
+            headers.setdefault(name, value)
+    await send(message)
