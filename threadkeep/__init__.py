@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from threadkeep.errors import NotFound, ThreadkeepError, UsageError
     from threadkeep.runs.app import App, AsyncApp
     from threadkeep.runs.errors import RunFailed, ThreadBusy
+    from threadkeep.runs.history.results import Conflict
     from threadkeep.runs.run import Run, Status
     from threadkeep.runs.workers import Retention, Schedule
     from threadkeep.tools.call import Call
@@ -24,6 +25,7 @@ __all__ = [
     "Approval",
     "AsyncApp",
     "Call",
+    "Conflict",
     "DatabaseDown",
     "NotFound",
     "OutcomeUnknown",
@@ -50,6 +52,7 @@ _HOMES = {
     "errors": "NotFound ThreadkeepError UsageError",
     "runs.app": "App AsyncApp",
     "runs.errors": "RunFailed ThreadBusy",
+    "runs.history.results": "Conflict",
     "runs.run": "Run Status",
     "runs.workers": "Retention Schedule",
     "tools.call": "Call",

@@ -261,6 +261,7 @@ def test_pruning_by_age_spares_a_subgraph_that_waits(make_app, sql):
 
 def test_the_commands(make_app, cli, tmp_path):
     make_app(graph := shop([])).run("g", "hi \x1b[2J", thread_id="t", user="kim")
+    assert [len(cli("threads", "--graph", "g", "--prefix", p, "--json").json) for p in "tu"] == [1, 0]
     page = cli("history", "t", "-n", 3)
     assert ("tools (pay)" in page.out, "--after 2" in page.err) == (True, True)
     assert [each["step"] for each in cli("history", "t", "--after", 2, "--json").json] == [3]

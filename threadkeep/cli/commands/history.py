@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from threadkeep.cli import output, values
-from threadkeep.cli.commands.inbox import _login_name
+from threadkeep.cli.commands.inbox import login_name
 from threadkeep.cli.context import Cli, argument
 from threadkeep.cli.frame import Limit, command
 
@@ -139,7 +139,7 @@ def edit(
 ) -> None:
     """Change a thread's state, unless it has moved on. No node runs."""
     changes, threads = values.edits(set or [], None), cli.open(graphs=True).threads
-    checkpoint_id = threads.edit(thread, changes, by=_login_name() if by is None else by, expected=expected)
+    checkpoint_id = threads.edit(thread, changes, by=login_name() if by is None else by, expected=expected)
     if cli.json:
         return output.json({"thread_id": thread, "checkpoint_id": checkpoint_id})
     output.say(f"Edited {', '.join(changes)}. The thread is now at checkpoint {checkpoint_id}.")
@@ -157,7 +157,7 @@ def fork(
 ) -> None:
     """Copy a thread up to a step, to try another way. Its effects will need approval."""
     changes, threads = values.edits(set or [], None), cli.open(graphs=True).threads
-    made = threads.fork(thread, _point(at), changes, by=_login_name() if by is None else by, thread_id=to)
+    made = threads.fork(thread, _point(at), changes, by=login_name() if by is None else by, thread_id=to)
     if cli.json:
         return output.json(made)
     output.say(made.id)

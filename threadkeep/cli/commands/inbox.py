@@ -122,7 +122,7 @@ class _Decision:
         if context is not None and not resume:
             raise UsageError("A context is never stored, so --context needs --resume.")
         self.cli, self.resume, self.context = cli, resume, context_of(context)
-        self.by = _login_name() if by is None else by
+        self.by = login_name() if by is None else by
         self.app = cli.open(graphs=resume)
 
     def made(self, record: "Request | CallRecord") -> None:
@@ -148,7 +148,7 @@ class _Decision:
             views.suggest_resume(cli, thread)
 
 
-def _login_name() -> str:
+def login_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

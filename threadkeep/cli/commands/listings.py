@@ -24,10 +24,14 @@ def threads(
     cli: Cli,
     status: StatusFilter = None,
     user: Annotated[str | None, Option(metavar="NAME", help="Only this user's.")] = None,
+    graph: Annotated[str | None, Option(metavar="NAME", help="Only this graph's.")] = None,
+    prefix: Annotated[str | None, Option(metavar="TEXT", help="Only those whose id starts so.")] = None,
     limit: Limit = 50,
 ) -> None:
     """List threads, the most recently active first."""
-    found = views.page(cli.open().threads.list(user=user, status=status, limit=limit + 1), limit)
+    found = views.page(
+        cli.open().threads.list(user=user, status=status, graph=graph, prefix=prefix, limit=limit + 1), limit
+    )
     if cli.json:
         return output.json(found)
     output.table(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from threadkeep.cli import output, values
-from threadkeep.cli.commands.inbox import _login_name
+from threadkeep.cli.commands.inbox import login_name
 from threadkeep.cli.context import Cli
 from threadkeep.cli.frame import Limit, command, group
 
@@ -88,7 +88,7 @@ def forget(
     by: Annotated[str | None, Option(metavar="NAME", help="Who asks. Default: your login name.")] = None,
 ) -> None:
     """Delete what a memory says, for good."""
-    memory = cli.open().memory.forget(id, by=_login_name() if by is None else by)
+    memory = cli.open().memory.forget(id, by=login_name() if by is None else by)
     if cli.json:
         return output.json(memory)
     output.say(f"Memory {memory.id[:8]} is forgotten.")
