@@ -1,21 +1,15 @@
 """The agent: a model that calls tools until it has an answer."""
 
 from collections.abc import Collection
-from typing import Any, TypedDict
+from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
 from threadkeep.models import ModelLike, Summarize
-from threadkeep.nodes import ModelNode, ToolsNode
+from threadkeep.nodes import ModelNode, ToolsNode, read_long_result
 from threadkeep.nodes.model import Instructions, Show
-from threadkeep.nodes.summarize import read_long_result
 from threadkeep.state import AgentState
-from threadkeep.state.summary import FIELD, HistorySummary
 from threadkeep.tools.tool import by_name
-
-
-class _Summarized(TypedDict, total=False):
-    history_summary: HistorySummary
 
 
 def agent(
@@ -36,8 +30,6 @@ def agent(
     tools = list(by_name(tools).values())
     if summarize and tools:
         tools.append(read_long_result)
-    if summarize and FIELD not in graph.channels:
-        graph._add_schema(_Summarized)
     think = ModelNode(
         model,
         tools=tools,

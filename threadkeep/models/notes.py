@@ -13,6 +13,7 @@ from threadkeep.database.pool import Sql
 from threadkeep.models.wire import Json, encode
 
 KEY = "shown"
+_SUMMARY = "+"
 
 _SAVE = Write(
     "context",
@@ -34,7 +35,8 @@ class Part(NamedTuple):
     @classmethod
     def of(cls, thread_id: str | None, **values: Any) -> "Part":
         digest = hashlib.blake2b(encode([thread_id, values]), digest_size=12).digest()
-        return cls(base64.urlsafe_b64encode(digest).decode(), thread_id, values)
+        mark = _SUMMARY if "summary" in values else ""
+        return cls(mark + base64.urlsafe_b64encode(digest).decode(), thread_id, values)
 
 
 class Note(NamedTuple):
@@ -64,6 +66,14 @@ def save(journal: Journal, parts: Iterable[Part], previous: BaseMessage | None) 
         if digest not in known:
             part = journal.db.codec.dump(encode(values).decode())
             journal.add(_SAVE, digest, {"digest": digest, "thread": thread_id, "part": part})
+
+
+async def summary_behind(sql: Sql, reply: BaseMessage) -> Any:
+    """The summary that the model was shown for a reply. It costs no query if there was none."""
+    if _SUMMARY in str(reply.response_metadata.get(KEY)) and (note := Note.of(reply)):
+        marked = [digest for digest in note.digests if digest.startswith(_SUMMARY)]
+        return (await load(sql, note._replace(digests=marked)) or {}).get("summary")
+    return None
 
 
 async def load(sql: Sql, note: Note) -> Json | None:

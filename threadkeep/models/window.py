@@ -6,6 +6,7 @@ from zlib import crc32
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
+from threadkeep.models.parts import content_of
 from threadkeep.models.wire import compact
 from threadkeep.state.summary import Summary
 
@@ -75,7 +76,15 @@ def page(result_id: str, text: str, start: int, length: int) -> str:
     if end >= len(text):
         return text[start:]
     arguments = compact({"result_id": result_id, "start": end, "length": length})
-    return f"{text[start:end]}\n[Cut at {end:,} of {len(text):,} characters. For more, call {READ_RESULT}({arguments}).]"
+    note = f"[Cut at {end:,} of {len(text):,} characters. For more, call {READ_RESULT}({arguments}).]"
+    return f"{text[start:end]}\n{note}"
+
+
+def check_of(messages: Iterable[BaseMessage], check: int = 0) -> int:
+    """A checksum of what the messages say, carried on from that of the ones before them."""
+    for message in messages:
+        check = crc32(_raw(message), check)
+    return check
 
 
 def tokens_in(messages: Iterable[BaseMessage] = (), texts: Iterable[str] = ()) -> int:
@@ -87,11 +96,11 @@ def tokens_in(messages: Iterable[BaseMessage] = (), texts: Iterable[str] = ()) -
 def written(message: Any, attachment: str = "[attachment]") -> str:
     """A message's content and calls, as text."""
     text = message.content
-    if not isinstance(text, str):
-        blocks = (
-            block for block in message.content_blocks if block["type"] not in ("reasoning", "tool_call")
-        )
-        text = "\n".join(block.get("text", attachment) for block in blocks)
+    if message.type == "ai" and not isinstance(text, str):
+        text = message.text
+    elif not isinstance(text, str):
+        blocks: Any = content_of(message, lambda _: {"text": attachment})
+        text = "\n".join(block["text"] for block in blocks)
     if message.type == "ai":
         for call in (*message.tool_calls, *message.invalid_tool_calls):
             text += f"\n[called {call['name']}({compact(call['args'])})]"

@@ -25,11 +25,11 @@ from threadkeep.models import (
 )
 from threadkeep.models.notes import Note, Part
 from threadkeep.models.summaries import Summarize
-from threadkeep.models.window import EMPTY, READ_RESULT, Window, begins_turn, tokens_in, uncovered
+from threadkeep.models.window import EMPTY, READ_RESULT, Window, begins_turn, check_of, tokens_in, uncovered
 from threadkeep.models.wire import compact
 from threadkeep.nodes.metering import ask
 from threadkeep.nodes.recollection import NOTHING, Recollection
-from threadkeep.state._langgraph import CONFIG_KEY_READ
+from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINT_NS, CONFIG_KEY_READ, NS_SEP
 from threadkeep.state.summary import FIELD, Summary
 from threadkeep.tools.scope import Scope
 
@@ -52,15 +52,31 @@ class Setup:
 
 
 @dataclass
+class _Warm:
+    """What was worked out for a thread's last call. Each part is checked against the messages before use."""
+
+    rules: object = None
+    window: Window = EMPTY
+    covered: Sequence[BaseMessage] = ()
+    check: int = 0
+
+
+@dataclass
 class Reader:
-    """A model, the rules for its summaries, and the window that it was last shown of each recent thread."""
+    """A model, the rules for its summaries, and what it was last shown of each recent thread."""
 
     model: Model
     rules: Summarize | None
-    windows: OrderedDict[str, tuple[object, Window]] = field(default_factory=OrderedDict)
+    threads: OrderedDict[str, _Warm] = field(default_factory=OrderedDict)
 
     def __post_init__(self) -> None:
         self.summarizer = resolve(self.rules.model) if self.rules and self.rules.model else self.model
+
+    def warm(self, thread_id: str) -> _Warm:
+        warm = self.threads[thread_id] = self.threads.pop(thread_id, None) or _Warm()
+        if len(self.threads) > WARM_THREADS:
+            self.threads.popitem(last=False)
+        return warm
 
     @classmethod
     def of(cls, model: Model, summarize: Summarize | bool) -> "Reader":
@@ -85,13 +101,22 @@ class Context:
         self.instructions, self.state = instructions, state
         self.writes: list[tuple[str, Any]] = []
         channel = config["configurable"][CONFIG_KEY_READ].args[1].get(FIELD)
-        self.can_summarize = self.rules is not None and channel is not None
+        self.has_field = channel is not None
+        self._in_subgraph = NS_SEP in config["configurable"][CONFIG_KEY_CHECKPOINT_NS]
         self.stored: Summary | None = channel.get() if channel and channel.is_available() else None
         self.result_chars = self.rules.result_chars if self.rules and setup.tools != setup.all_tools else None
         self.recollection = NOTHING
+        self._warm = reader.warm(scope.thread_id)
 
     async def load(self, messages: Sequence[BaseMessage], state: Mapping[str, Any]) -> None:
-        scope, summary = self.scope, self.stored
+        scope = self.scope
+        self._last_reply = len(messages) - 1
+        while self._last_reply >= 0 and messages[self._last_reply].type != "ai":
+            self._last_reply -= 1
+        # A state with no field for the summary, or whose parent has none, finds it through the last reply.
+        if self.stored is None and (self._in_subgraph or not self.has_field) and self._last_reply >= 0:
+            self.stored = await notes.summary_behind(scope.journal.db, messages[self._last_reply])
+        summary = self.stored
         # A state that is no AgentState may have a `memories` field with another meaning.
         cited = (
             [id for id in ids if ID.fullmatch(str(id))]
@@ -106,11 +131,7 @@ class Context:
             self.instructions = self.instructions and self.recollection.scrub(self.instructions)
             self.state = self.state and self.recollection.scrub(self.state)
         self.messages, self.summary, self.tainted = messages, None, False
-        if (
-            summary
-            and summary["covers"] < len(messages)
-            and messages[summary["covers"] - 1].id == summary["through"]
-        ):
+        if summary and self._stands(summary):
             self.tainted = not {*self.recollection.forgotten} <= {*summary["forgotten"]}
             self.summary = None if self.tainted else summary
         self._assemble()
@@ -125,14 +146,9 @@ class Context:
                 return await ask(
                     self.scope.budget, self.reader.model, Prompt(window.messages, self.system, tools, on_text)
                 )
-            except ContextOverflow as error:
+            except ContextOverflow:
                 half = window.tokens / 2
-                if not (self.can_summarize and await self.summarize(half)) and not self._shorten(half):
-                    if self.rules and not self.can_summarize:
-                        raise ContextOverflow(
-                            f"{error} For that, use AgentState, or add `{FIELD}: HistorySummary` to the state.",
-                            status=error.status,
-                        ) from error
+                if not (self.rules and (await self.summarize(half) or self._shorten(half))):
                     raise
 
     def note(self) -> str:
@@ -164,7 +180,7 @@ class Context:
         room = self._room()
         full = room is not None and self.window.tokens > room
         due = always or self.tainted or (rules.every and self.window.turns >= rules.every + rules.keep)
-        if self.can_summarize and (full or due):
+        if full or due:
             try:
                 # A summary that frees next to nothing would be due again at once.
                 await self.summarize(room, least=0 if due or room is None else room / 10)
@@ -199,6 +215,7 @@ class Context:
             text=text,
             covers=end,
             through=messages[end - 1].id,
+            check=check_of(messages[start:end], before["check"] if before else 0),
             turns=(before["turns"] if before else 0) + sum(map(begins_turn, messages[start:end])),
             kept=kept,
             tokens_saved=(before["tokens_saved"] if before else 0) + saved,
@@ -206,7 +223,8 @@ class Context:
             memories=list(recollection.known),
             forgotten=list(recollection.forgotten),
         )
-        self.writes, self.tainted = [(FIELD, self.summary)], False
+        self._warm.covered, self._warm.check = messages[:end], self.summary["check"]
+        self.writes, self.tainted = [(FIELD, self.summary)] * self.has_field, False
         self._assemble()
         return True
 
@@ -222,19 +240,21 @@ class Context:
         summary, recollection, messages = self.summary, self.recollection, self.messages
         policy = (self.instructions or "", *self.setup.policy)
         self.system = sections.system(policy, summary and summary["text"], recollection.memories, self.state)
-        source, windows, thread_id = uncovered(messages, summary), self.reader.windows, self.scope.thread_id
-        key = (self.result_chars, recollection.forgotten)
-        last_key, window = windows.pop(thread_id, (None, EMPTY))
-        # Messages that are the very same objects compare at no cost.
-        if last_key != key or source[: len(window.source)] != window.source:
+        source, warm = uncovered(messages, summary), self._warm
+        rules = (self.result_chars, recollection.forgotten)
+        # Messages that are the very same objects compare at next to no cost.
+        window = warm.window
+        if warm.rules != rules or source[: len(window.source)] != window.source:
             window = EMPTY
-        self.window = self._extended(window, source[len(window.source) :])
-        windows[thread_id] = key, self.window
-        if len(windows) > WARM_THREADS:
-            windows.popitem(last=False)
-        self._last_reply = len(messages) - 1
-        while self._last_reply >= 0 and messages[self._last_reply].type != "ai":
-            self._last_reply -= 1
+        warm.rules, warm.window = rules, self._extended(window, source[len(window.source) :])
+        self.window = warm.window
+
+    def _stands(self, summary: Summary) -> bool:
+        """Whether the messages that the summary stands for are still the thread's."""
+        covered, warm = self.messages[: summary["covers"]], self._warm
+        if covered != warm.covered:
+            warm.covered, warm.check = covered, check_of(covered)
+        return warm.check == summary["check"] and summary["covers"] < len(self.messages)
 
     def _extended(self, window: Window, new: Sequence[BaseMessage]) -> Window:
         return window.extended(new, self.result_chars, self.recollection.clean)

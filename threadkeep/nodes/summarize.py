@@ -37,7 +37,7 @@ class SummarizeNode(Node):
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
         scope = Scope.of(config, "SummarizeNode")
         context = Context(self._reader, self._setup, scope, config)
-        if not context.can_summarize:
+        if not context.has_field:
             raise UsageError(
                 f"SummarizeNode has nowhere to keep a summary. Use AgentState, or add `{FIELD}: HistorySummary`."
             )

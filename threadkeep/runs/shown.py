@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 from threadkeep.errors import NotFound
 from threadkeep.models import Prompt, ToolSpec, notes, sections
 from threadkeep.models.notes import Note
-from threadkeep.models.window import EMPTY, READ_RESULT, uncovered
+from threadkeep.models.window import EMPTY, READ_RESULT, check_of, uncovered
 from threadkeep.nodes.recollection import Recollection
 from threadkeep.runs.host import Host
 from threadkeep.runs.stored import load_values
@@ -57,7 +57,7 @@ def _matching(messages: Sequence[BaseMessage], note: Note, parts: dict[str, Any]
     if len(messages) != note.size:
         return None
     source = uncovered(messages, parts.get("summary"))
-    return source if EMPTY.extended(source, None, None).check == note.check else None
+    return source if check_of(source) == note.check else None
 
 
 async def _as_they_were(host: Host, thread: Thread, reply: BaseMessage, note: Note) -> list[BaseMessage]:

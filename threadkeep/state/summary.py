@@ -14,7 +14,9 @@ class Summary(TypedDict):
     covers: int
     """How many messages it stands for, from the first."""
     through: str | None
-    """The id of the last of those. The summary counts only while that message is in its place."""
+    """The id of the last of those."""
+    check: int
+    """Their checksum. The summary counts only while none of them has been changed or removed."""
     turns: int
     """How many of the user's turns begin among them."""
     kept: list[int]
