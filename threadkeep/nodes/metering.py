@@ -4,6 +4,7 @@ import asyncio
 
 from langchain_core.messages import AIMessage
 
+from threadkeep import telemetry
 from threadkeep.models import Model, OverBudget, Prompt
 from threadkeep.models.budget import Budget
 from threadkeep.models.errors import Unanswered
@@ -14,7 +15,9 @@ from threadkeep.models.wire import compact
 
 async def ask(budget: Budget, model: Model, prompt: Prompt) -> AIMessage:
     try:
-        reply = await (_limited(budget, model, prompt) if budget.limits else model.reply(prompt))
+        with telemetry.model(model.name, prompt) as ended:
+            reply = await (_limited(budget, model, prompt) if budget.limits else model.reply(prompt))
+            ended(reply)
     except Unanswered as error:
         if error.partial:
             _count(budget, model, prompt, error.partial)
