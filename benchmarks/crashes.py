@@ -1,6 +1,6 @@
 """Kills real processes in mid-run, carries their threads on, and counts what went wrong.
 
-python -m benchmarks.crashes [--kills 250] [--seed 1]
+python -m benchmarks.crashes [--kills 300] [--seed 1]
 """
 
 import argparse
@@ -22,14 +22,13 @@ from langchain_core.tools import tool as stock_tool
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import Durability
 
 from benchmarks.bank import KINDS, Audit, Bank, Job, audit, carry_out, compare, follow_plan, work
 from threadkeep import App, Call
 from threadkeep.database.embedded import EmbeddedServer
 from threadkeep.testing import kills
 
-kills.preload("benchmarks.crashes")
+kills.preload("benchmarks.bank", "langgraph.prebuilt")
 
 EFFECTS = KINDS[1:]
 JOBS = {
@@ -87,10 +86,9 @@ _STOCK = (
 
 @dataclass
 class Stock:
-    """LangGraph with its own Postgres saver and tool node, and the same model and bank."""
+    """LangGraph at its most durable, with its own Postgres saver and tool node, and the same model and bank."""
 
     bank: Bank
-    durability: Durability
 
     def task(self, job: Job, thread: str) -> tuple[Any, ...]:
         return self.carry_out, job, thread
@@ -99,7 +97,7 @@ class Stock:
         config: RunnableConfig = {"configurable": {"thread_id": thread, "bank": self.bank}}
         with PostgresSaver.from_conn_string(self.bank.database) as saver:
             input: Any = None if saver.get_tuple(config) else {"messages": [("user", job.plan)]}
-            state = _STOCK.compile(saver).invoke(input, config, durability=self.durability)
+            state = _STOCK.compile(saver).invoke(input, config, durability="sync")
         return [m.text for m in state["messages"] if isinstance(m, ToolMessage)]
 
     def finish(self, job: Job, thread: str) -> Audit:
@@ -159,7 +157,7 @@ def _row(title: str, trials: Iterable[tuple[str, Audit]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=250, help="for each row of kills at random moments")
+    parser.add_argument("--kills", type=int, default=300, help="for each row of kills at random moments")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     with new_bank() as quick, quick.app() as app, (slow := replace(quick, pause=0.02)).app() as slow_app:
@@ -170,9 +168,8 @@ def main() -> None:
         }
         for title, stack, kind in (
             ("Threadkeep, `once`", Threadkeep(slow, slow_app), "once"),
-            ('Stock LangGraph, `durability="sync"`', Stock(slow, "sync"), "once"),
             ("Threadkeep, `once` with `reconcile`", Threadkeep(slow, slow_app), "reconciled"),
-            ("Stock LangGraph, default durability", Stock(slow, "async"), "once"),
+            ('Stock LangGraph, `durability="sync"`', Stock(slow), "once"),
         ):
             rows[f"{title}, random moments"] = at_random(stack, ten_calls(kind), options.kills, options.seed)
         print("| | Kills | Effect repeated | Result lost | Unapproved | Stuck | Asked a person |")

@@ -20,7 +20,7 @@ from benchmarks.crashes import new_bank
 from threadkeep import AlreadyDecided, App
 from threadkeep.testing import kills
 
-kills.preload("benchmarks.races")
+kills.preload("benchmarks.crashes")
 
 Move = tuple[Any, ...]
 Race = Callable[[Move, Move], list[Any]]

@@ -5,7 +5,7 @@ from benchmarks.crashes import Threadkeep
 from tests.faults.proxy import Proxy
 from threadkeep.testing import kills
 
-kills.preload("tests.faults.parts", "benchmarks.races", "pytest")
+kills.preload("tests.faults.parts", "benchmarks.races", "threadkeep.memory.store", "pytest")
 
 
 @pytest.fixture

@@ -190,5 +190,5 @@ def act_on(app, method, args, options):
 
 
 def act(bank, *action):
-    with bank.app() as app:
+    with bank.app(max_crashes=100) as app:
         act_on(app, *action)

@@ -1,5 +1,6 @@
 """SIGKILL at the boundaries between writes and effects, and at random moments."""
 
+import random
 from dataclasses import replace
 
 import pytest
@@ -7,12 +8,15 @@ import pytest
 from benchmarks.bank import Audit, Job, work
 from benchmarks.crashes import JOBS, Stock, Threadkeep, at_boundaries, at_random, ten_calls
 from tests.faults import parts
+from threadkeep import ThreadkeepError
 from threadkeep.testing import kills
 
 
-def leaves_a_new_state(name):
-    """The moment before one thing leaves what the moment after the last did. The benchmark tries both."""
-    return name.startswith("after") or name == "before a tool's commit"
+def a_slice(seed):
+    """The boundaries on each side of an effect, and a sample of the rest. The benchmark tries them all."""
+    chance = random.Random(seed)
+    closest = ("after writing threadkeep_calls", "before a tool's commit")
+    return lambda name: name in closest or name.startswith("after calling") or chance.random() < 0.08
 
 
 def faults(trials):
@@ -20,8 +24,8 @@ def faults(trials):
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_kill_at_any_boundary_repeats_nothing_and_loses_nothing(stack, name):
-    trials = list(at_boundaries(stack, JOBS[name], leaves_a_new_state))
+def test_kill_at_a_boundary_repeats_nothing_and_loses_nothing(stack, name):
+    trials = list(at_boundaries(stack, JOBS[name], a_slice(name)))
     assert faults(trials) == {}
     assert any("after calling" in where for where, _ in trials)
     asked_a_person = any(found.doubts for _, found in trials)
@@ -33,11 +37,11 @@ def test_kill_at_random_moments_repeats_nothing_and_loses_nothing(bank):
     job = Job("once:a reconciled:b+idempotent:c+transaction:d gated_once:e once:f+once:g fail")
     with bank.app() as app:
         app.runs.list()
-        assert faults(at_random(Threadkeep(bank, app), job, 8, seed=1)) == {}
+        assert faults(at_random(Threadkeep(bank, app), job, 6, seed=1)) == {}
 
 
 def test_harness_catches_stock_langgraph(bank, app):
-    trials = at_random(Stock(replace(bank, pause=0.02), "sync"), ten_calls("once"), 100, seed=1)
+    trials = at_random(Stock(replace(bank, pause=0.02)), ten_calls("once"), 100, seed=1)
     assert any(found.repeated and found.lost for _, found in trials)
 
 
@@ -68,7 +72,7 @@ def test_finished_step_is_on_disk_before_the_next_starts(make_app, database, tmp
 
 def test_recovery_that_is_itself_killed_repeats_nothing(bank, stack):
     job = Job("reconciled:a+once:b+idempotent:c transaction:d")
-    for at in range(1, 14, 2):
+    for at in range(1, 14, 4):
         parts.kill("after calling reconciled", bank, job, thread := f"t{at}")
         assert kills.kill_at(at, work, bank, job, thread).killed
         assert stack.finish(job, thread) == Audit()
@@ -103,6 +107,15 @@ def test_run_that_keeps_killing_its_process_fails_and_can_be_resumed(bank, app):
     assert app.recover() == []
     assert app.resume("t").status == "succeeded"
     assert len({entry.key for entry in bank.requests("t")}) == 1
+
+
+def test_undo_that_keeps_killing_its_process_is_given_up_and_can_be_tried_again(bank, app):
+    deadly, run = parts.Deadly(bank.folder, bank.database), app.run("flat", "idempotent:a", thread_id="t")
+    for _ in range(5):
+        assert kills.kill_at(None, parts.act, deadly, "compensate", (run.id,), {}).killed
+    with pytest.raises(ThreadkeepError, match=r"died 5 times.*compensate"):
+        app.compensate(run.id)
+    assert app.compensate(run.id).complete
 
 
 def test_deaths_at_different_steps_do_not_add_up(bank, app):

@@ -82,6 +82,17 @@ def test_run_that_another_finished_before_the_retry_is_returned(bank, app, proxy
     assert audit(app, bank, Job("once:a"), "t") == Audit()
 
 
+def test_run_that_was_approved_and_finished_before_the_retry_of_its_pause_is_returned(
+    bank, app, client, proxy
+):
+    finishing = lose_answer_while(lambda: carry_out(app, bank, Job("gated_once:a"), "t"))
+    proxy.break_commit(
+        "checkpoints", lambda *_: proxy.break_commit("threadkeep_runs, threadkeep_t", finishing)
+    )
+    run = client.run("flat", "gated_once:a", thread_id="t")
+    assert (run.output, results(run)) == ("done", [entry.receipt for entry in bank.effects("t")])
+
+
 def test_queued_message_and_decisions_land_once(bank, app, client, proxy):
     client.run("flat", "gated_once:a", thread_id="t")
     [request] = app.approvals.pending()

@@ -147,6 +147,16 @@ def test_cancel_from_another_process_records_the_call_under_way_and_starts_no_ot
     assert results(app.run("flat", "read:c", thread_id="t"))[0] == paid.receipt
 
 
+def test_cancel_closes_a_doubt_that_reconcile_can_now_rule_out(bank, app):
+    with kills.Child(parts.run, parts.waiting(bank), Job("reconciled:slow"), "t", 0.3) as old:
+        parts.wait_for_call(bank)
+        old.send(signal.SIGSTOP)
+        assert app.resume("t").status == "awaiting_human"
+    assert results(app.cancel("t")) == ["Error: The run stopped. It did not take effect."]
+    assert [call.status for call in app.calls.list("t")] == ["failed"]
+    assert app.approvals.pending() == bank.requests("t") == []
+
+
 def test_cancel_of_a_dead_owners_run_puts_its_call_before_a_person(bank, app):
     parts.kill("after calling once", bank, Job("once:a once:b"))
     assert app.cancel("t").status == "cancelled"

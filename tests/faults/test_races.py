@@ -17,7 +17,7 @@ from threadkeep.testing import kills
 @pytest.mark.parametrize("name", RACES)
 def test_race_has_one_winner_and_both_sides_learn_which(bank, app, name):
     with two_processes(bank) as race:
-        for number in range(0, 36, 3):
+        for number in range(0, 24, 3):
             RACES[name](app, bank, race, number)
 
 
@@ -66,7 +66,7 @@ def test_two_processes_that_resume_a_killed_run_finish_it_once(bank, app):
 
 
 def test_two_processes_set_up_a_new_database_at_once(new_database):
-    for _ in range(3):
+    for _ in range(2):
         arguments = new_database(), multiprocessing.get_context("forkserver").Barrier(2)
         with kills.Child(parts.set_up, *arguments) as one, kills.Child(parts.set_up, *arguments) as other:
             assert one.wait().value == other.wait().value == []

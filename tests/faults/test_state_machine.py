@@ -8,6 +8,7 @@ import os
 import uuid
 from collections import Counter
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -145,7 +146,7 @@ class OneThread(RuleBasedStateMachine):
                 break
         assert all(run.status.ended and run.at_rest for run in self.runs()), "the thread is stuck"
         for run in self.runs():
-            assert run.error is None or "plan says to fail" in run.error or run.stop_reason == "crashes"
+            assert run.error is None or "plan says to fail" in run.error
         started = [run for run in self.runs() if any(status == "running" for status, _ in run.moves)]
         last = self.app.run(getattr(self, "graph", "flat"), "read:last", thread_id=self.thread)
         assert last.status == "succeeded"
@@ -166,8 +167,16 @@ class OneThread(RuleBasedStateMachine):
         assert asked == [m.tool_call_id for m in messages if isinstance(m, ToolMessage)]
 
 
+@pytest.fixture
+def app(bank):
+    with bank.app(max_crashes=100) as app:
+        yield app
+
+
 def test_no_order_of_events_breaks_a_promise(bank, app):
     examples = int(os.environ.get("THREADKEEP_TEST_EXAMPLES", 8))
     run_state_machine_as_test(
-        lambda: OneThread(bank, app), settings=settings(max_examples=examples, stateful_step_count=8)
+        lambda: OneThread(bank, app),
+        # Shrinking would start thousands of processes.
+        settings=settings(max_examples=examples, stateful_step_count=8, phases=["generate"]),
     )

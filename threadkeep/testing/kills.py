@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import Any, Self
 
 from psycopg import AsyncConnection
@@ -29,6 +29,8 @@ PATIENCE = 60
 _WRITE = re.compile(r"\b(?:INSERT INTO|DELETE FROM|(?<!FOR )(?<!DO )UPDATE) (\w+)")
 _processes = multiprocessing.get_context("forkserver")
 _preloaded = ["__main__", __name__, "threadkeep.runs.app", "threadkeep.runs.execution", "psutil"]
+# A child's exit status can be read only once, and starting any process looks for those of all the others.
+_reaping = threading.Lock()
 _watchers: list[Callable[[str], None]] = []
 
 
@@ -48,6 +50,7 @@ class Outcome:
 def preload(*modules: str) -> None:
     """Import these once for all children, rather than in each. It counts only before the first child starts."""
     _preloaded.extend(modules)
+    _processes.set_forkserver_preload(_preloaded)
 
 
 def boundary(name: str) -> None:
@@ -70,12 +73,12 @@ class Child:
     def __init__(
         self, fn: Callable[..., Any], *args: Any, at: int | None = None, signal: int = signal.SIGKILL
     ) -> None:
-        _processes.set_forkserver_preload(_preloaded)
+        preload()
         self._news, theirs = _processes.Pipe(duplex=False)
         self._process = _processes.Process(target=_main, args=(theirs, fn, args, at, signal), daemon=True)
         self._passed: tuple[str, ...] = ()
         self._outcome: Outcome | None = None
-        with theirs:
+        with theirs, _reaping:
             self._process.start()
         self._listen()
 
@@ -84,11 +87,11 @@ class Child:
 
     def __exit__(self, *_: object) -> None:
         self.send(signal.SIGKILL)
-        self._process.join()
+        self._status(None)
         self._news.close()
 
     def send(self, number: int) -> None:
-        if self._process.pid and self._process.is_alive():
+        if self._process.pid and self._status(0) is None:
             with suppress(ProcessLookupError):
                 os.kill(self._process.pid, number)
 
@@ -102,8 +105,13 @@ class Child:
         """Wait for the child to end. Raises `ChildFailed` if its function raised."""
         while self._outcome is None:
             self._listen()
-        self._process.join(PATIENCE)
+        self._status(PATIENCE)
         return self._outcome
+
+    def _status(self, seconds: float | None) -> int | None:
+        wait([self._process.sentinel], seconds)
+        with _reaping:
+            return self._process.exitcode
 
     def _listen(self) -> None:
         if not self._news.poll(PATIENCE):
@@ -112,8 +120,7 @@ class Child:
         try:
             news = self._news.recv()
         except EOFError:
-            self._process.join()
-            if (status := self._process.exitcode or 0) >= 0:
+            if (status := self._status(None) or 0) >= 0:
                 raise ChildFailed(f"A child process exited with status {status}. See its output.") from None
             news = Outcome(killed=True, boundaries=self._passed)
         if isinstance(news, ChildFailed):
