@@ -10,3 +10,9 @@ CREATE TABLE threadkeep_tokens (
     expires_at timestamptz
 );
 CREATE INDEX threadkeep_tokens_parent ON threadkeep_tokens (parent) WHERE parent IS NOT NULL;
+
+-- What clients of LangGraph's protocol attach to threads and runs. Both are content.
+ALTER TABLE threadkeep_threads ADD COLUMN metadata text;
+ALTER TABLE threadkeep_runs ADD COLUMN metadata text;
+CREATE INDEX threadkeep_threads_metadata ON threadkeep_threads
+    USING gin ((CASE WHEN metadata LIKE '{%' THEN metadata::jsonb END) jsonb_path_ops) WHERE metadata IS NOT NULL;

@@ -1,0 +1,100 @@
+"""Makes an App of the graphs that a `langgraph.json` names."""
+
+import asyncio
+import inspect
+import json
+import logging
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from threadkeep.errors import UsageError
+from threadkeep.runs.app import App
+
+log = logging.getLogger("threadkeep")
+
+MAX_BYTES = 1024 * 1024
+# These change how LangGraph's own server behaves. The remaining keys say how to build its image.
+_UNUSED = ("http", "store", "checkpointer", "ui", "webhooks", "encryption")
+
+
+def load(path: Path, imported: Callable[[str], ModuleType]) -> App:
+    """Paths in the file count from its folder. A variable that is set already wins over its `env`."""
+    config, folder = _read(path), path.absolute().parent
+    if config.get("auth"):
+        raise UsageError(
+            f'{path} has access rules in "auth", which this server would not apply. Take that key out, and use '
+            "tokens or create_app(app, authenticate=...)."
+        )
+    graphs, dependencies = config.get("graphs"), config.get("dependencies") or []
+    if not graphs or not isinstance(graphs, dict):
+        raise UsageError(f'{path} needs "graphs", such as {{"graphs": {{"agent": "./agent.py:graph"}}}}.')
+    if not isinstance(dependencies, list) or not all(isinstance(item, str) for item in dependencies):
+        raise UsageError(f'In {path}, "dependencies" is a list of texts, such as ["."].')
+    if unused := [key for key in _UNUSED if config.get(key)]:
+        log.warning("Threadkeep does not use these keys of %s: %s.", path, ", ".join(unused))
+    _set_environment(path, config.get("env") or {})
+    for item in (".", *(item for item in dependencies if item.strip().startswith("."))):
+        for place in (found := _under(folder, item), found / "src"):
+            if place.is_dir() and str(place) not in sys.path:
+                sys.path.insert(0, str(place))
+    return App({name: _graph(path, name, entry, imported) for name, entry in graphs.items()})
+
+
+def _read(path: Path) -> dict[str, Any]:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, value in pairs:
+            if found.setdefault(key, value) != value:
+                raise ValueError(f"the key {key!r} is given twice")
+        return found
+
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it has over {MAX_BYTES:,} bytes")
+        config = json.loads(path.read_bytes(), object_pairs_hook=unique)
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"{path} cannot be read as JSON: {error}.") from None
+    if not isinstance(config, dict):
+        raise UsageError(f'{path} must hold one JSON object, with the key "graphs".')
+    return config
+
+
+def _under(folder: Path, written: str) -> Path:
+    return Path(os.path.normpath(folder / written.strip().replace("\\", "/")))
+
+
+def _set_environment(path: Path, env: Any) -> None:
+    if isinstance(env, str):
+        from dotenv import dotenv_values
+
+        # The file is seldom checked in: a deployment sets the variables itself.
+        if not (file := _under(path.absolute().parent, env)).is_file():
+            return log.warning("%s names the file %s, which does not exist.", path, env)
+        try:
+            env = dotenv_values(file, encoding="utf-8-sig")
+        except UnicodeError:
+            raise UsageError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    if not isinstance(env, dict):
+        raise UsageError(f'In {path}, "env" is the name of a file, or an object of variables.')
+    for name, value in env.items():
+        if value is not None:
+            os.environ.setdefault(name, value if isinstance(value, str) else json.dumps(value))
+
+
+def _graph(path: Path, name: str, entry: Any, imported: Callable[[str], ModuleType]) -> Any:
+    target = entry.get("path") if isinstance(entry, dict) else entry
+    where, _, variable = (part.strip() for part in str(target).rpartition(":"))
+    if not isinstance(target, str) or not where or not variable.isidentifier():
+        raise UsageError(f'In {path}, write the graph {name!r} as "./file.py:variable"; it is {target!r:.80}.')
+    is_file = where.endswith(".py") or "/" in where
+    found = getattr(imported(str(_under(path.absolute().parent, where)) if is_file else where), variable, None)
+    if inspect.isfunction(found):
+        found = found({"configurable": {}}) if inspect.signature(found).parameters else found()
+        found = asyncio.run(found) if inspect.iscoroutine(found) else found
+    if not hasattr(found, "channels"):
+        raise UsageError(f"In {path}, {target} is not a graph, or a function that returns one.")
+    return found
