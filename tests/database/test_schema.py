@@ -13,6 +13,7 @@ from threadkeep import App
 from threadkeep.database import schema
 from threadkeep.database.embedded import NoDatabase
 from threadkeep.database.errors import DatabaseError
+from threadkeep.testing import kills
 
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() ORDER BY 1"
 
@@ -24,7 +25,7 @@ def threads(url, **options):
 
 def test_many_processes_migrate_at_once(database, sql):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["threadkeep.runs.app", "langgraph.checkpoint.postgres"])
+    kills.preload("langgraph.checkpoint.postgres")
     program = "from threadkeep import App\nwith App({}, url) as app: app.threads.list()"
     processes = [context.Process(target=exec, args=(program, {"url": database})) for _ in range(6)]
     # Holding the lock until all wait for it means that each has seen an empty database.
