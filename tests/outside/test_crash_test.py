@@ -9,9 +9,9 @@ from tests.outside.chat import Chat
 from threadkeep import UsageError, tool
 from threadkeep.graphs import agent
 from threadkeep.nodes.middleware import ThreadkeepMiddleware
-from threadkeep.testing import ScriptedModel, calls, crash_test, effect, happened, kills
+from threadkeep.testing import ScriptedModel, calls, crash_test, effect, happened, kills, together
 
-kills.preload(__name__, "threadkeep.testing.crashes", "langchain.agents", "genai_prices.data", "pytest")
+kills.preload(__name__)
 
 
 def sound():
@@ -35,7 +35,7 @@ def unsound():
         if not happened(call.key):
             effect("pay under a key", key=call.key)
 
-    graph = agent(ScriptedModel([calls("look"), calls("keyed"), "done"]), tools=[look, keyed])
+    graph = agent(ScriptedModel([together(calls("look"), calls("keyed")), "done"]), tools=[look, keyed])
     return graph.add_node("plain", lambda state: effect("pay in a node")).add_edge(START, "plain")
 
 

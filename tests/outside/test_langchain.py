@@ -27,8 +27,6 @@ from threadkeep.state import AgentState
 from threadkeep.testing import calls, kills, together
 from threadkeep.tools.langchain import current_call
 
-kills.preload("langchain.agents")
-
 
 class Ours(AgentState):
     city: str = ""

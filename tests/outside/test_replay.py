@@ -21,16 +21,10 @@ from threadkeep.models import Summarize
 from threadkeep.nodes import RecallNode, SleepNode
 from threadkeep.nodes.middleware import ThreadkeepMiddleware
 from threadkeep.state import AgentState
-from threadkeep.testing import FunctionModel, calls, replay, replays, together
+from threadkeep.testing import FunctionModel, calls, replay, together
 
 KEY = "ab" * 32
 NO_KEY = "anthropic:any"
-
-
-@pytest.fixture(autouse=True)
-def _one_server(monkeypatch, new_database):
-    """Starting a Postgres for each replay is slow. The examples in docs/testing.md do start one."""
-    monkeypatch.setattr(replays.Scratch, "database", lambda _: new_database())
 
 
 class Books(AgentState):
