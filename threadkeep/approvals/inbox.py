@@ -44,18 +44,28 @@ class Inbox:
         self._runs = runs
 
     async def pending(
-        self, thread_id: str | None = None, *, after: int | None = None, limit: int | None = None
+        self,
+        thread_id: str | None = None,
+        *,
+        user: str | None = None,
+        after: int | None = None,
+        limit: int | None = None,
     ) -> builtins.list[Request]:
         """What waits for a person, oldest first. `after` is the `seq` of the last one seen."""
         return await requests.search(
-            self._runs.db, thread_id=thread_id, pending=True, after=after, limit=limit
+            self._runs.db, thread_id=thread_id, user=user, pending=True, after=after, limit=limit
         )
 
     async def list(
-        self, thread_id: str | None = None, *, after: int | None = None, limit: int | None = None
+        self,
+        thread_id: str | None = None,
+        *,
+        user: str | None = None,
+        after: int | None = None,
+        limit: int | None = None,
     ) -> builtins.list[Request]:
         """All requests, open and closed, oldest first."""
-        return await requests.search(self._runs.db, thread_id=thread_id, after=after, limit=limit)
+        return await requests.search(self._runs.db, thread_id=thread_id, user=user, after=after, limit=limit)
 
     async def get(self, id: str) -> Request:
         return await requests.get(self._runs.db, id)

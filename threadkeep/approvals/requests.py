@@ -110,12 +110,13 @@ async def search(
     thread_id: str | None = None,
     run_id: str | None = None,
     call_id: str | None = None,
+    user: str | None = None,
     pending: bool = False,
     after: int | None = None,
     limit: int | None = None,
 ) -> list[Request]:
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "call_id": call_id}
-    rest, params = listing(equal, *([_WAITING] if pending else []), after=after, limit=limit)
+    rest, params = listing(equal, *([_WAITING] if pending else []), after=after, limit=limit, user=user)
     return _records(sql, await sql.rows(_SELECT + rest, params, prepare=None if thread_id else False))
 
 

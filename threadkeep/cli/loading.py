@@ -9,15 +9,18 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
+from threadkeep.cli import langgraph_json
 from threadkeep.errors import UsageError
 from threadkeep.runs.app import App, AsyncApp
 
 
 def load_app(target: str) -> App | AsyncApp:
-    """`target` is "module:name" or "path/file.py:name". The name is "app" if left out.
+    """`target` is "module:name" or "path/file.py:name", or a langgraph.json. The name is "app" if left out.
 
     A lone graph is given its variable's name.
     """
+    if target.strip().endswith(".json"):
+        return langgraph_json.load(Path(target.strip()).expanduser(), _imported)
     where, _, name = (part.strip() for part in target.partition(":"))
     module, name = _imported(where), name or "app"
     found: object = getattr(module, name, None)

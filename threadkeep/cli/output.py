@@ -1,13 +1,14 @@
 """All that commands print. Whatever would act on a terminal, or hide from a reader, is spelled out."""
 
-import dataclasses
 import json as _json
 import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, TextIO
+from typing import TextIO
+
+from threadkeep.runs.public import plain as plain
 
 _NOT_PLAIN = re.compile("[^\n -~]")
 # Printable by Unicode's rules, but drawn as nothing: fillers, the blank Braille cell and variation selectors.
@@ -16,14 +17,6 @@ _BLANK = re.compile(
 )
 # Prose needs these: tabs, fixed spaces, and the joiners of Persian, Indic scripts and emoji.
 _IN_PROSE = frozenset("\t\u00a0\u2009\u202f\u3000\u200c\u200d\ufe0f")
-# The bookkeeping of records, which is no part of what the command line promises.
-_RUN_INTERNAL = ("epoch", "due", "undoing", "crashes")
-_INTERNAL = {
-    "Request": ("token", "task", "position"),
-    "CallRecord": ("process", "version", "untold"),
-    "RunRecord": _RUN_INTERNAL,
-    "Run": _RUN_INTERNAL,
-}
 
 
 def text(value: object) -> str:
@@ -40,23 +33,6 @@ def brief(value: object, width: int = 60) -> str:
     """The value on one line, which ends in an ellipsis if it was cut."""
     whole = _shown(value[: width + 1] if isinstance(value, str) else value).replace("\n", " ")
     return whole if len(whole) <= width else whole[: width - 1] + "…"
-
-
-def plain(value: object) -> Any:
-    """Records, messages and state as JSON data."""
-    from pydantic_core import to_jsonable_python
-
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if dataclasses.is_dataclass(value) and type(value).__module__.startswith("threadkeep."):
-        names = (field.name for field in dataclasses.fields(value))
-        internal = _INTERNAL.get(type(value).__name__, ())
-        return {name: plain(getattr(value, name)) for name in names if name not in internal}
-    if isinstance(value, str):
-        return value
-    return to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="strings", fallback=repr)
 
 
 def say(message: object = "", *, end: str = "\n", bold: bool = False) -> None:

@@ -12,6 +12,7 @@ def listing(
     after: int | None,
     limit: int | None,
     newest_first: bool = False,
+    user: str | None = None,
 ) -> tuple[str, dict[str, Any]]:
     """WHERE, ORDER BY and LIMIT for a table with a `seq` column. `after` is the last `seq` seen.
 
@@ -19,6 +20,9 @@ def listing(
     """
     params: dict[str, Any] = {k: checked_name(k, v) for k, v in equal.items() if v is not None}
     where = [*conditions, *(f"{column} = %({column})s" for column in params)]
+    if user is not None:
+        where.append("thread_id IN (SELECT id FROM threadkeep_threads WHERE user_id = %(user)s)")
+        params["user"] = checked_name("user", user)
     if after is not None:
         where.append("seq < %(after)s" if newest_first else "seq > %(after)s")
     order = "seq DESC" if newest_first else "seq"

@@ -126,6 +126,7 @@ async def search(
     run_id: str | None = None,
     tool: str | None = None,
     status: str | None = None,
+    user: str | None = None,
     after: int | None = None,
     limit: int | None = None,
     newest_first: bool = False,
@@ -134,7 +135,7 @@ async def search(
         raise UsageError(f"A call's status is one of {', '.join(get_args(CallStatus))}; got {status!r}.")
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "tool": tool, "status": status}
     return await _select(
-        sql, *listing(equal, after=after, limit=limit, newest_first=newest_first), prepare=False
+        sql, *listing(equal, after=after, limit=limit, newest_first=newest_first, user=user), prepare=False
     )
 
 
