@@ -44,5 +44,6 @@ def test_upgrade_from_an_older_procrastinate_gives_the_same_schema(new_database)
 
     steps, first = queue.migrations(installed=True)
     fresh = schema(queue.migrations(installed=False), (steps, first))
-    assert schema((steps[:-3], first), (steps, first)) == fresh
+    older = [([step], number) for number, step in enumerate(steps[:-3], first)]
+    assert schema(*older, (steps, first)) == fresh
     assert not any("procrastinate" in name for (name,) in fresh)

@@ -1,9 +1,11 @@
 """Old and new code at work on one database."""
 
+import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 from tests.support import until
+from threadkeep import RunFailed
 from threadkeep.state import AgentState, versioned
 
 EVERYTHING = """
@@ -74,3 +76,14 @@ def test_old_worker_does_not_fail_a_run_whose_subgraph_is_newer(make_app, caplog
     done = old_then_new(old, new, run, caplog, lambda: None)
     assert (done.status, ran) == ("succeeded", ["New"])
     assert "failed" not in dict(done.moves)
+
+
+def test_message_that_old_code_took_inline_is_kept_for_the_new(make_app):
+    old, new = (
+        make_app(StateGraph(s).add_node("a", lambda _: None).add_edge(START, "a")) for s in (Old, New)
+    )
+    before = new.run("g", {"cents": 7}, thread_id="t").state
+    with pytest.raises(RunFailed, match="version 2"):
+        old.run("g", "hello", thread_id="t")
+    assert new.threads.state("t") == before
+    assert new.resume("t").state["messages"][-1].text == "hello"

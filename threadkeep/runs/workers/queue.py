@@ -1,5 +1,7 @@
 """Procrastinate on an App's own pool, and the SQL that keeps its jobs in step with the runs."""
 
+import asyncio
+import time
 from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
@@ -40,6 +42,7 @@ class Queue:
 
     def __init__(self, db: Database, graphs: Collection[str], concurrency: int, lease: float) -> None:
         self._db = db
+        self._lease = lease
         self._jobs = JobManager(_Connector(db))
         self._params = {"graphs": list(graphs), "concurrency": concurrency, "lease": lease}
         self._queues: dict[str, str] = {}
@@ -110,15 +113,17 @@ class Queue:
 
     async def offer_abandoned(self) -> None:
         """Queue each thread whose owner has died or gone silent, ahead of all other work."""
-        rows = await self._db.rows(
-            f"""
+        began = time.monotonic()
+        running = f"""
             SELECT t.id, {ownership.HOLDER} AS holder FROM threadkeep_threads t
             WHERE t.id = ANY (ARRAY(SELECT thread_id FROM threadkeep_runs WHERE status = 'running'))
             AND graph = ANY (%(graphs)s) AND {_NO_JOB}
-            """,
-            self._params,
-            prepare=False,
-        )
+            """
+        rows = await self._db.rows(running, self._params, prepare=False)
+        if time.monotonic() - began > self._lease / 2:
+            # The database was away, so no lease could be renewed. Live owners get a moment to do that.
+            await asyncio.sleep(1)
+            rows = await self._db.rows(running, self._params, prepare=False)
         if ids := [row["id"] for row in rows if not ownership.is_live(row["holder"])]:
             await self._db.rows(
                 """
