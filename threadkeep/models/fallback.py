@@ -30,7 +30,7 @@ class Fallback(Model):
         if self.price:
             return self.price
         if reply:
-            return self.models[reply.response_metadata.get("fallback", 0)].price_of(reply)
+            return self.models[int(reply.response_metadata.get("fallback", 0))].price_of(reply)
         return self.models[0].price_of() if all(model.price_of() for model in self.models) else None
 
     async def reply(self, prompt: Prompt) -> AIMessage:

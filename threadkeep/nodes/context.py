@@ -73,7 +73,7 @@ class Reader:
         self.summarizer = resolve(self.rules.model) if self.rules and self.rules.model else self.model
 
     def warm(self, thread_id: str) -> _Warm:
-        warm = self.threads[thread_id] = self.threads.pop(thread_id, None) or _Warm()
+        warm = self.threads[thread_id] = self.threads.pop(thread_id, _Warm())
         if len(self.threads) > WARM_THREADS:
             self.threads.popitem(last=False)
         return warm
@@ -134,6 +134,7 @@ class Context:
         if summary and self._stands(summary):
             self.tainted = not {*self.recollection.forgotten} <= {*summary["forgotten"]}
             self.summary = None if self.tainted else summary
+        self.recollection = self.recollection.over(messages, self.summary["covers"] if self.summary else 0)
         self._assemble()
 
     async def reply(self, on_text: Callable[[str], None] | None) -> AIMessage:

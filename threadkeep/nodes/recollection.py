@@ -1,7 +1,7 @@
 """A thread's memories as they stand now, and how the revoked ones are kept from a model."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -25,6 +25,8 @@ class Recollection:
     scrub: Callable[[str], str] = str
     part: Part | None = None
     """Names the `forgotten`, in the note of each reply that was written without them."""
+    afresh: Collection[str | None] = ()
+    """The ids of the messages from the first such reply on."""
 
     @classmethod
     async def of(
@@ -38,14 +40,24 @@ class Recollection:
         scrub = await scrubber(db, user, thread_id, forgotten)
         return cls(shown, known, forgotten, scrub, Part.of(thread_id, forgotten=forgotten))
 
+    def over(self, messages: Sequence[BaseMessage], start: int = 0) -> "Recollection":
+        """This, ready to clean these messages. Those before `start` need not be told apart."""
+        if self.part is not None:
+            while start > 0 and messages[start].type != "ai":
+                start -= 1
+            for place in range(start, len(messages)):
+                if self.part.digest in str(messages[place].response_metadata.get(KEY)):
+                    return replace(self, afresh={message.id for message in messages[place:]})
+        return self
+
     def clean(self, messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
         """The messages with no copy of a revoked memory, other than what was said afresh since."""
         if self.part is None:
             return messages
         cleaned: list[Any] = []
-        since, reply = False, None
+        reply = None
         for message in messages:
-            since = since or self.part.digest in str(message.response_metadata.get(KEY))
+            since = message.id in self.afresh
             if isinstance(message, AIMessage):
                 reply = None if since else len(cleaned)
             elif isinstance(message, ToolMessage) and reply is not None and self._named_in(str(message.text)):

@@ -29,7 +29,7 @@ async def shown(host: Host, thread: Thread, reply_id: str | None, checkpoint_id:
         which = f"with the id {reply_id!r} " if reply_id else ""
         raise NotFound(f"Thread {thread.id!r} has no reply {which}that a ModelNode wrote.")
     parts = await notes.load(host.db, note)
-    source = parts and _matching(messages[:place], note, parts)
+    source = _matching(messages[:place], note, parts) if parts else None
     if parts and source is None:
         source = _matching(await _as_they_were(host, thread, messages[place], note), note, parts)
     if parts is None or source is None:
@@ -40,7 +40,7 @@ async def shown(host: Host, thread: Thread, reply_id: str | None, checkpoint_id:
     summary = parts.get("summary") or {}
     earlier = [*parts.get("forgotten", ()), *summary.get("memories", ()), *_field(head, "memories")]
     recollection = await Recollection.of(host.db, thread.user, thread.id, parts.get("memories", ()), earlier)
-    window = EMPTY.extended(source, parts.get("result_chars"), recollection.clean)
+    window = EMPTY.extended(source, parts.get("result_chars"), recollection.over(messages[:place]).clean)
     text = summary.get("text")
     if text and not {*recollection.forgotten} <= {*summary["forgotten"]}:
         text = WITHHELD

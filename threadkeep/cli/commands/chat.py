@@ -104,7 +104,7 @@ class _Chat:
                         output.note(f"  {views.call_line(event.call)}", dim=True)
                     elif event.type == "request":
                         requests.append(event.request)
-                    else:
+                    elif event.type == "status":
                         run = event.run
         except (RunFailed, NotFound) as error:
             self._end_line()
