@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import psycopg
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
@@ -19,6 +20,7 @@ from threadkeep.database.codec import Cipher, WrongKey
 from threadkeep.database.embedded import EmbeddedServer
 from threadkeep.graphs import agent
 from threadkeep.runs.history.results import Conflict
+from threadkeep.runs.history.whole import TABLES
 from threadkeep.testing import calls, together
 
 KEY = "0123456789abcdef" * 2
@@ -120,7 +122,7 @@ def test_with_a_key_no_content_is_readable(make_app, marked, database):
     assert (state["note"], state["messages"]) == (MARKER, app.threads.state("t")["messages"])
 
 
-def test_a_wrong_or_missing_key_writes_nothing(make_app, marked, monkeypatch, cli):
+def test_a_wrong_or_missing_key_writes_nothing(make_app, marked, monkeypatch, cli, sql):
     early = make_app(talkative())
     early.run("asks", {"log": []}, thread_id="q")
     [request] = early.approvals.pending()
@@ -147,6 +149,8 @@ def test_a_wrong_or_missing_key_writes_nothing(make_app, marked, monkeypatch, cl
     for weak in ("", "password"):
         with pytest.raises(WrongKey, match="at least 32"):
             make_app(encryption_key=weak)
+    with pytest.raises(psycopg.errors.RaiseException, match="now encrypted"):
+        sql("UPDATE threadkeep_threads SET metadata = %s", json.dumps({"title": MARKER}))
     assert not marked()
 
 
@@ -170,6 +174,9 @@ def test_an_export_moves_a_waiting_thread_whole_and_can_encrypt_it(make_app, new
     with App(graphs, new_database()) as source:
         plant(source)
         source.run("g", "again", thread_id="t")
+        with psycopg.connect(source._inner.host.db.conninfo) as conn:
+            for table in ("threadkeep_threads", "threadkeep_runs"):
+                conn.execute(f"UPDATE {table} SET metadata = %s", [json.dumps({"title": MARKER})])
         document = json.loads(json.dumps(source.threads.export("t"), allow_nan=False))
         assert target.threads.import_(document) == source.threads.get("t")
         for name in ("state", "snapshot", "history", "shown"):
@@ -284,3 +291,10 @@ def test_the_commands(make_app, cli, tmp_path):
     assert sorted(cli("erase", "--user", "kim", "--yes", "--json").json) == ["f", "t"]
     cli("import", file)
     assert cli("state", "t").json["note"] == "vip"
+
+
+def test_every_table_that_names_a_thread_is_exported_and_erased(make_app, sql):
+    make_app().threads.list()
+    naming = """SELECT table_name FROM information_schema.columns
+        WHERE column_name = 'thread_id' AND table_schema = current_schema()"""
+    assert {name for (name,) in sql(naming)} - {table.name for table in TABLES} == {"threadkeep_memories"}

@@ -49,6 +49,8 @@ CREATE FUNCTION threadkeep_refuse_plain() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF TG_TABLE_NAME = 'threadkeep_memories' THEN
         PERFORM FROM threadkeep_memory_owners WHERE id = NEW.owner AND NOT sealed;
+    ELSIF TG_TABLE_NAME = 'threadkeep_threads' THEN
+        PERFORM 1;
     ELSE
         -- LangGraph's tables can also hold threads that are not ours.
         PERFORM FROM threadkeep_threads WHERE id = NEW.thread_id;
@@ -72,7 +74,8 @@ BEGIN
                 col, sealed), ' OR ') AS plain
             FROM (VALUES
                 ('threadkeep_runs', '%+aesgcm', '{input_type}'),
-                ('threadkeep_runs', '~%', '{error}'),
+                ('threadkeep_runs', '~%', '{error,metadata}'),
+                ('threadkeep_threads', '~%', '{metadata}'),
                 ('threadkeep_calls', '~%', '{args,reasoning,output,error,note}'),
                 ('threadkeep_requests', '~%', '{args,final_args,description,question,votes,reason,answer}'),
                 ('threadkeep_context', '~%', '{part}'),

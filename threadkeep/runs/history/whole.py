@@ -43,8 +43,8 @@ class Table:
 
 # A table that holds anything of a thread is listed here. One that only helps to run it can cascade instead.
 TABLES = (
-    Table("threadkeep_threads", "id", key="id"),
-    Table("threadkeep_runs", "seq", ("error",), ("input_type", "input")),
+    Table("threadkeep_threads", "id", ("metadata",), key="id"),
+    Table("threadkeep_runs", "seq", ("error", "metadata"), ("input_type", "input")),
     Table("threadkeep_calls", "seq", registry.CONTENT),
     Table("threadkeep_requests", "seq", requests.CONTENT),
     Table("threadkeep_edits", "checkpoint_id"),
