@@ -21,7 +21,14 @@ from psycopg.rows import DictRow
 
 from threadkeep.checkpointers import order
 from threadkeep.checkpointers.drop_in import AsyncPostgresCheckpointer, Writes, config_of
-from threadkeep.checkpointers.tables import BLOBS, DROP_WRITES, WRITES, checkpoint_rows, write_rows
+from threadkeep.checkpointers.tables import (
+    BLOBS,
+    DROP_WRITES,
+    WRITES,
+    checkpoint_rows,
+    live_versions,
+    write_rows,
+)
 from threadkeep.database.journal import Journal, Write
 from threadkeep.database.pool import Connection, Database
 from threadkeep.errors import ThreadkeepError, UsageError
@@ -232,7 +239,7 @@ class OwnedSaver(Reader):
             self._sealed.add(ns)
             scalars = (name for name, value in values.items() if type(value) is Boxed)
             new_versions = new_versions | {name: checkpoint["channel_versions"][name] for name in scalars}
-        stored: Any = {**checkpoint, "channel_values": values}
+        stored: Any = {**checkpoint, "channel_values": values, **live_versions(checkpoint)}
         for write, rows in checkpoint_rows(self.serde, place, stored, kept, new_versions).items():
             for key, row in rows.items():
                 self._journal.add(write, key, row)

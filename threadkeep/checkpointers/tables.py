@@ -5,9 +5,10 @@ from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, ChannelVersions, Checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.constants import START
 
 from threadkeep.database.journal import Row, Rows, Write
-from threadkeep.state._langgraph import _DeltaSnapshot
+from threadkeep.state._langgraph import INTERRUPT, _DeltaSnapshot
 
 CHECKPOINTS = Write(
     "checkpoint",
@@ -85,6 +86,28 @@ def checkpoint_rows(
         "metadata": metadata,
     }
     return {CHECKPOINTS: {(ns, checkpoint["id"]): row}, BLOBS: blobs}
+
+
+def live_versions(checkpoint: Checkpoint) -> dict[str, Any]:
+    """A checkpoint's version maps, without what no later step can need. They are most of its size.
+
+    A trigger that earlier steps have used up is the same as one that never fired. Those of the latest step
+    stay, since `update_state` tells from them which node ran. What interrupts have seen is set on each resume.
+    """
+    versions, values = checkpoint["channel_versions"], checkpoint["channel_values"]
+    latest = max(versions.values(), default=None)
+    live = {
+        channel: version
+        for channel, version in versions.items()
+        if version == latest or channel in values or not channel.startswith((START, "branch:to:"))
+    }
+    spent = versions.keys() - live.keys()
+    seen = {
+        node: kept
+        for node, triggers in checkpoint["versions_seen"].items()
+        if node != INTERRUPT and (kept := {k: v for k, v in triggers.items() if k not in spent})
+    }
+    return {"channel_versions": live, "versions_seen": seen}
 
 
 def write_rows(

@@ -96,6 +96,11 @@ class Journal:
             self._waiting = True
             self._count_down(_TURNS, self._flushes)
 
+    def postpone(self) -> None:
+        """Call off `flush_soon`, because the caller is about to commit."""
+        self._flushes += 1
+        self._waiting = False
+
     async def flush(self) -> None:
         """Return once everything added so far is on disk."""
         async with self._lock:
@@ -111,8 +116,7 @@ class Journal:
         if self.failure:
             raise self.failure
         held, self.rows = self.rows, {}
-        self._flushes += 1
-        self._waiting = False
+        self.postpone()
         try:
             text, params = statement(self.fence, _merged(held, extra) if extra else held)
             result = await self.db.rows(text, {**params, **self.params})

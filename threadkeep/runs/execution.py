@@ -181,7 +181,8 @@ class Execution:
         if halt is Halt.DRAINED:
             self._budget.check()
         if halt is Halt.PAUSED:
-            await self.journal.flush()  # the status depends on which requests are open
+            if questions.asked:
+                await self.journal.flush()  # the status depends on which requests are open
             return {"status": "awaiting_tool", "due_at": self.scope.wake_at}
         return {"status": "running" if halt is Halt.DRAINED else "succeeded"}
 
@@ -272,7 +273,7 @@ class Execution:
             scope.executor.ledger.rescue()
             return stored
         self.left_idle = result["release"]
-        if ending["status"] == "succeeded" and head and isinstance(self._values, dict):
+        if head and self.stepper.values_are_saved and isinstance(self._values, dict):
             self.host.keep_warm(scope.thread_id, head.checkpoint["id"], self._values)
         return records.record(result["run"] | {"graph": run.graph, "user": run.user}, self.host.db.codec)
 

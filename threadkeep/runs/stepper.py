@@ -42,6 +42,8 @@ class Stepper:
         self._limit = 0
         self._more: bool | None = None
         self._interrupted = False
+        self.values_are_saved = False
+        """Whether `values` is the head's own, with nothing from the tasks of an open step."""
 
     @property
     def config(self) -> RunnableConfig:
@@ -72,6 +74,7 @@ class Stepper:
         self._limit = self.limit if limit is None else limit
         self._more, self._interrupted, self._control = None, False, RunControl()
         scope.step = self.steps + 1
+        self.values_are_saved = False
         if not self.has_begun:
             input = scope.gate.begin(input, head.checkpoint["channel_values"] if head else {})
         elif "pending" in self._pauses.values() or await self._at_breakpoint():
@@ -120,6 +123,8 @@ class Stepper:
     def wrote(self, task: str, writes: Sequence[tuple[str, Any]]) -> None:
         if writes[0][0] == INTERRUPT:
             self._interrupted = True
+        else:
+            self.values_are_saved = False
         self.scope.questions.observe(task, writes)
 
     async def uncitable(self, ids: list[str]) -> list[str]:
@@ -136,7 +141,7 @@ class Stepper:
         metadata.update(run_id=scope.run_id, run_step=self.steps)
         scope.step = self.steps + 1
         following = program.next_nodes(checkpoint.get("updated_channels"))
-        self._more, self._interrupted = bool(following), False
+        self._more, self._interrupted, self.values_are_saved = bool(following), False, True
         if metadata["source"] == "input":
             return not program.has_start_step
         if (
@@ -146,12 +151,14 @@ class Stepper:
             or self._leaving()
         ):
             self.drain()
+        if not following:
+            scope.journal.postpone()  # the last checkpoint goes with the run's new status
+            return False
         # The input is on disk with the run, and our nodes write everything out before any effect.
         if took_input and program.are_ours(following):
             scope.journal.flush_soon()
             return False
-        # The last checkpoint goes with the run's new status.
-        return bool(following)
+        return True
 
     async def _at_breakpoint(self) -> bool:
         """Whether a breakpoint that nobody has approved is in the way. If so, it is put in the inbox."""
