@@ -41,42 +41,48 @@ def payloads(piece: Piece, codec: Codec) -> Iterator[str]:
 
 
 class Relay:
-    """A run's `emit`. It sends at most one statement every `_GATHER` seconds, and never holds the run up."""
+    """Sends all of a worker's text in one statement every `_GATHER` seconds, and never holds a run up."""
 
-    def __init__(self, db: Database, run_id: str, step: Callable[[], int]) -> None:
-        self._db, self._channel, self._step = db, channel(run_id), step
-        self._held: dict[tuple[int, str, str | None], list[str]] = {}
-        self._sent: Counter[str] = Counter()
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._held: dict[tuple[str, str], tuple[Piece, list[str]]] = {}
         self._task: asyncio.Task[None] | None = None
 
-    def __call__(self, item: object) -> None:
-        if isinstance(item, tuple):
-            text, message_id, subgraph = item
-            self._held.setdefault((self._step(), message_id, subgraph), []).append(text)
-            self._task = self._task or asyncio.create_task(self._send())
+    @contextlib.contextmanager
+    def of(self, run_id: str, step: Callable[[], int]) -> Iterator[Callable[[object], None]]:
+        """A run's `emit`. Followers take what is still held at its end from the checkpoint."""
+        written: Counter[str] = Counter()
 
-    def close(self) -> None:
-        self._held = {}
+        def emit(item: object) -> None:
+            if isinstance(item, tuple):
+                text, message_id, subgraph = printable(item[0]), *item[1:]
+                start = Piece(step(), message_id, subgraph, written[message_id], "")
+                self._held.setdefault((run_id, message_id), (start, []))[1].append(text)
+                written[message_id] += len(text)
+                if self._task is None or self._task.done():
+                    self._task = asyncio.create_task(self._send())
+
+        try:
+            yield emit
+        finally:
+            for message_id in written:
+                self._held.pop((run_id, message_id), None)
 
     async def _send(self) -> None:
         await asyncio.sleep(_GATHER)
         while self._held:
-            held, self._held, parts = self._held, {}, list[str]()
-            for (step, message_id, subgraph), texts in held.items():
-                if step == self._step():  # followers take a finished step's text from its checkpoint
-                    piece = Piece(
-                        step, message_id, subgraph, self._sent[message_id], printable("".join(texts))
-                    )
-                    self._sent[message_id] += len(piece.text)
-                    parts += payloads(piece, self._db.codec)
-            if parts:
-                with contextlib.suppress(ThreadkeepError):
-                    await self._db.rows(
-                        "SELECT pg_notify(%(channel)s, payload) FROM unnest(%(payloads)s::text[]) payload",
-                        {"channel": self._channel, "payloads": parts},
-                    )
+            held, self._held = self._held, {}
+            notices = [
+                (channel(run_id), payload)
+                for (run_id, _), (start, texts) in held.items()
+                for payload in payloads(start._replace(text="".join(texts)), self._db.codec)
+            ]
+            with contextlib.suppress(ThreadkeepError):
+                await self._db.rows(
+                    "SELECT pg_notify(c, p) FROM unnest(%(channels)s::text[], %(payloads)s::text[]) n (c, p)",
+                    {"channels": [c for c, _ in notices], "payloads": [p for _, p in notices]},
+                )
             await asyncio.sleep(_GATHER)
-        self._task = None
 
 
 class Shown(Counter[str]):

@@ -25,9 +25,10 @@ _HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_
 class Job:
     """It never waits for another owner: letting go of a thread queues whatever is next on it."""
 
-    def __init__(self, host: Host, graph: str, thread_id: str) -> None:
+    def __init__(self, host: Host, relay: Relay, graph: str, thread_id: str) -> None:
         self.graph = graph
         self._host = host
+        self._relay = relay
         self._visit = Visit(thread_id=thread_id, unattended=True)
         self._execution: Execution | None = None
 
@@ -45,11 +46,10 @@ class Job:
         if not isinstance(turn, Turn):
             return
         execution = self._execution = Execution(host, visit, turn)
-        visit.emit = relay = Relay(host.db, turn.run.id, lambda: execution.scope.step)
         try:
-            run = await execution.carry_out()
+            with self._relay.of(turn.run.id, lambda: execution.scope.step) as visit.emit:
+                run = await execution.carry_out()
         finally:
-            relay.close()
             self._execution = visit.emit = None
         ids = {"thread_id": run.thread_id, "run_id": run.id}
         if execution.cause:

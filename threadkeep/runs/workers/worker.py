@@ -15,6 +15,7 @@ from threadkeep.database.listener import Listener
 from threadkeep.database.times import checked_span
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.runs.blocking import Facade
+from threadkeep.runs.following.text import Relay
 from threadkeep.runs.workers import delayed
 from threadkeep.runs.workers.schedules import Clock
 
@@ -72,6 +73,7 @@ class AsyncWorker:
         """Threads that this worker could not carry on: until when it leaves each alone, and for how long."""
         self._loops: list[asyncio.Task[None]] = []
         self._stopping = False
+        self._relay = Relay(app.host.db)
         self._listening = contextlib.ExitStack()
 
     @property
@@ -137,7 +139,7 @@ class AsyncWorker:
         room = [graph for graph, limit in self._limits.items() if busy[graph] < limit]
         if room and len(self._jobs) < self.concurrency and (found := await self._queue.fetch(room)):
             delivery, graph = found
-            job = Job(self._host, graph, str(delivery.queueing_lock))
+            job = Job(self._host, self._relay, graph, str(delivery.queueing_lock))
             task = asyncio.create_task(self._work(delivery, job))
             self._jobs[task] = job
             task.add_done_callback(self._done)
