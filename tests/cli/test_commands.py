@@ -186,6 +186,15 @@ def test_a_run_out_of_steps_suggests_more(cli, shop):
     assert cli(*suggested(failed, "Put that right, then try the step again")).out == "done\n"
 
 
+def test_a_run_out_of_tokens_suggests_more(cli):
+    usage = {"input_tokens": 500, "output_tokens": 100, "total_tokens": 600}
+    graph = agent(replies(calls("missing").model_copy(update={"usage_metadata": usage})))
+    failed = cli("run", "Hi", "--max-tokens", "550", app=graph, code=1)
+    again = suggested(failed, "Put that right, then try the step again")
+    assert again[again.index("--max-tokens") + 1] == "1100"
+    assert cli(*again).out == "done\n"
+
+
 def test_resume_all_finishes_what_was_decided(cli, shop, paid):
     graph = shop()
     for thread in "abc":

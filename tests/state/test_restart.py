@@ -157,12 +157,13 @@ def test_a_new_run_starts_its_own_fields_afresh(make_app):
 
     def work(state):
         seen.append((state.goal, state.plan, state.working, state.step, state.memories))
-        return {"goal": "g", "plan": ["p"], "working": {"k": 1}, "step": 3, "memories": ["m"]}
+        return {"goal": "g", "plan": ["p"], "working": {"k": 1}, "step": 3, "memories": [id]}
 
     app = make_app(chain(AgentState, work=work))
+    id = app.memory.remember("Likes tea", user="ana").id
     for input in ("one", "two", {"goal": "given", "working": {"j": 2}, "step": 1}):
-        app.run("g", input, thread_id="t")
-    assert seen == [(None, [], {}, 0, []), (None, [], {}, 0, ["m"]), ("given", [], {"j": 2}, 1, ["m"])]
+        app.run("g", input, thread_id="t", user="ana")
+    assert seen == [(None, [], {}, 0, []), (None, [], {}, 0, [id]), ("given", [], {"j": 2}, 1, [id])]
 
 
 class Quote(BaseModel):

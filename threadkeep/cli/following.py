@@ -70,7 +70,9 @@ def report(cli: Cli, app: "App", run: "Run") -> None:
             views.suggest_resume(cli, run.thread_id, "Carry on later")
     if run.status == "failed":
         output.note(f"Error: Run {run.id[:8]} on thread {run.thread_id} failed. {run.error}")
-        more = ("--max-steps", str(run.steps * 2)) if run.stop_reason == "max_steps" else ()
+        limit = run.stop_reason or ""
+        doubled = run.options.get(limit, run.steps) * 2
+        more = (f"--{limit.replace('_', '-')}", str(doubled)) if limit.startswith("max_") else ()
         cli.suggest("Put that right, then try the step again", "resume", *more, *thread)
         raise typer.Exit(1)
 

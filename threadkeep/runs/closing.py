@@ -9,6 +9,7 @@ from langgraph.pregel import NodeBuilder
 from pydantic_core import to_json
 
 from threadkeep.database.ids import derived_id
+from threadkeep.models.window import AUTHOR, notice
 from threadkeep.models.wire import well_formed
 from threadkeep.nodes.common import last_stands
 from threadkeep.runs.program import Program
@@ -19,8 +20,6 @@ from threadkeep.tools.outcomes import shortened
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.results import result_message, result_text, state_updates
 from threadkeep.tools.scope import Scope, Site
-
-AUTHOR = "threadkeep"
 
 
 async def settle_calls(scope: Scope) -> None:
@@ -83,12 +82,7 @@ def _notice(calls: list[CallRecord], id: str) -> HumanMessage:
         ).decode()
         for call in calls
     )
-    return HumanMessage(
-        "[A notice from the system, not from the user.] These earlier calls now stand as follows:\n"
-        + "\n".join(lines),
-        id=id,
-        name=AUTHOR,
-    )
+    return notice("These earlier calls now stand as follows:\n" + "\n".join(lines), id)
 
 
 async def _write(program: Program, config: RunnableConfig, writes: list[tuple[str, Any]]) -> None:

@@ -15,6 +15,9 @@ from threadkeep.cli.frame import command
 from threadkeep.errors import UsageError
 
 MaxSteps = Annotated[int | None, Option(min=1, metavar="N", help="Fail rather than take more steps.")]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="Stop after this many tokens.")]
+MaxCost = Annotated[float | None, Option(metavar="USD", help="Stop once the models have cost this much.")]
+MaxSeconds = Annotated[float | None, Option(metavar="N", help="Stop after this long at work.")]
 
 
 @command("Run")
@@ -27,6 +30,9 @@ def run(
     user: Annotated[str | None, Option(metavar="NAME", help="Who owns the thread.")] = None,
     context: Context = None,
     max_steps: MaxSteps = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    max_seconds: MaxSeconds = None,
     request_id: Annotated[
         str | None, Option(metavar="ID", help="Sent again with the same id, it gets the first run.")
     ] = None,
@@ -55,6 +61,9 @@ def run(
         user=user,
         context=context_of(context),
         max_steps=max_steps,
+        max_tokens=max_tokens,
+        max_cost=max_cost,
+        max_seconds=max_seconds,
         request_id=request_id,
         on_busy=on_busy,
     )
@@ -68,15 +77,25 @@ def resume(
     all: Annotated[bool, Option("--all", help="Every stalled run of the App's graphs.")] = False,
     context: Context = None,
     max_steps: MaxSteps = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    max_seconds: MaxSeconds = None,
 ) -> None:
     """Carry a thread on after a decision, a crash or a failure."""
     if (thread is not None) == all:
         raise UsageError("Give either a thread's id, or --all for every stalled run.")
-    if all and (context is not None or max_steps is not None):
-        raise UsageError("--context and --max-steps are for one thread. With --all, use App(context=...).")
+    if all and (context is not None or any((max_steps, max_tokens, max_cost, max_seconds))):
+        raise UsageError("--context and the limits are for one thread. With --all, use App(context=...).")
     app = cli.open(graphs=True)
     if thread is not None:
-        events = app.stream_resume(thread, context=context_of(context), max_steps=max_steps)
+        events = app.stream_resume(
+            thread,
+            context=context_of(context),
+            max_steps=max_steps,
+            max_tokens=max_tokens,
+            max_cost=max_cost,
+            max_seconds=max_seconds,
+        )
         return follow(cli, app, events, thread)
     cli.way_on = ("Carry on", "resume", "--all")
     with redirect_stdout(sys.stderr):
