@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from threadkeep.runs.run import Run, Status
     from threadkeep.runs.workers import Retention, Schedule
     from threadkeep.tools.call import Call
+    from threadkeep.tools.delegation import delegate
     from threadkeep.tools.errors import NOT_APPLIED, OutcomeUnknown, ToolError
+    from threadkeep.tools.task import Task
     from threadkeep.tools.tool import tool
 
 __all__ = [
@@ -35,11 +37,13 @@ __all__ = [
     "RunFailed",
     "Schedule",
     "Status",
+    "Task",
     "ThreadBusy",
     "ThreadLost",
     "ThreadkeepError",
     "ToolError",
     "UsageError",
+    "delegate",
     "tool",
 ]
 
@@ -56,6 +60,8 @@ _HOMES = {
     "runs.run": "Run Status",
     "runs.workers": "Retention Schedule",
     "tools.call": "Call",
+    "tools.delegation": "delegate",
+    "tools.task": "Task",
     "tools.errors": "NOT_APPLIED OutcomeUnknown ToolError",
     "tools.tool": "tool",
 }

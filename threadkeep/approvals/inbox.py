@@ -51,9 +51,15 @@ class Inbox:
         after: int | None = None,
         limit: int | None = None,
     ) -> builtins.list[Request]:
-        """What waits for a person, oldest first. `after` is the `seq` of the last one seen."""
+        """What waits for a person, oldest first, a thread's children included. `after` is the last `seq` seen."""
         return await requests.search(
-            self._runs.db, thread_id=thread_id, user=user, pending=True, after=after, limit=limit
+            self._runs.db,
+            thread_id=thread_id,
+            user=user,
+            pending=True,
+            children=True,
+            after=after,
+            limit=limit,
         )
 
     async def list(
@@ -65,7 +71,9 @@ class Inbox:
         limit: int | None = None,
     ) -> builtins.list[Request]:
         """All requests, open and closed, oldest first."""
-        return await requests.search(self._runs.db, thread_id=thread_id, user=user, after=after, limit=limit)
+        return await requests.search(
+            self._runs.db, thread_id=thread_id, user=user, children=True, after=after, limit=limit
+        )
 
     async def get(self, id: str) -> Request:
         return await requests.get(self._runs.db, id)

@@ -112,12 +112,20 @@ async def search(
     call_id: str | None = None,
     user: str | None = None,
     pending: bool = False,
+    children: bool = False,
     after: int | None = None,
     limit: int | None = None,
 ) -> list[Request]:
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "call_id": call_id}
-    rest, params = listing(equal, *([_WAITING] if pending else []), after=after, limit=limit, user=user)
-    return _records(sql, await sql.rows(_SELECT + rest, params, prepare=None if thread_id else False))
+    tests = [_WAITING] if pending else []
+    rest, params = listing(equal, *tests, after=after, limit=limit, user=user)
+    if children and thread_id is not None:
+        family, root = "ARRAY[%(root)s] || threadkeep_descendants(ARRAY[%(root)s])", params["thread_id"]
+        tests.append(f"thread_id = ANY({family})")
+        rest, params = listing(equal | {"thread_id": None}, *tests, after=after, limit=limit, user=user)
+        params["root"] = root
+    prepare = None if thread_id and not children else False
+    return _records(sql, await sql.rows(_SELECT + rest, params, prepare=prepare))
 
 
 async def still_open(sql: Sql, thread_id: str) -> list[Request]:

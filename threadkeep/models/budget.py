@@ -17,6 +17,15 @@ class OverBudget(ThreadkeepError):
         self.stop_reason = stop_reason
 
 
+def spent(usage: Mapping[str, float]) -> dict[str, float]:
+    """What a usage counts against each limit."""
+    return {
+        "max_tokens": usage.get("input_tokens", 0) + usage.get("output_tokens", 0),
+        "max_cost": usage.get("cost", 0),
+        "max_seconds": usage.get("seconds", 0),
+    }
+
+
 class Budget:
     """`used` has the fields of `Usage`. `save` is given them after each change, to store with the step."""
 
@@ -34,18 +43,15 @@ class Budget:
         return {name: amount for name, amount in used.items() if amount}
 
     def spend(self, used: Mapping[str, float]) -> None:
-        """Add the usage of a model call, or of another run. Time is this run's own."""
+        """Add the usage of a model call, or of a child."""
+        self._began -= used.get("seconds", 0)
         for name, amount in used.items():
             self._used[name] += amount
         self._save(self.used)
 
     def left(self) -> dict[str, float]:
         """What remains of each limit, by the name of its option."""
-        used = {
-            "max_tokens": self._used["input_tokens"] + self._used["output_tokens"],
-            "max_cost": self._used["cost"],
-            "max_seconds": time.monotonic() - self._began,
-        }
+        used = spent(self._used) | {"max_seconds": time.monotonic() - self._began}
         return {name: limit - used[name] for name, limit in self.limits.items()}
 
     def after_step(self) -> bool:

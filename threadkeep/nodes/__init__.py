@@ -1,6 +1,7 @@
 """Nodes for any `StateGraph` that an App runs."""
 
 from threadkeep.nodes.ask import AskNode
+from threadkeep.nodes.delegate import DelegateNode
 from threadkeep.nodes.memory import ForgetNode, RecallNode, RememberNode
 from threadkeep.nodes.model import ModelNode
 from threadkeep.nodes.sleep import SleepNode
@@ -10,6 +11,7 @@ from threadkeep.nodes.tools import ApprovalNode, ToolsNode, has_calls
 __all__ = [
     "ApprovalNode",
     "AskNode",
+    "DelegateNode",
     "ForgetNode",
     "ModelNode",
     "RecallNode",

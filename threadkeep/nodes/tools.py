@@ -70,7 +70,9 @@ class ToolsNode(CallsNode):
         asked, new = self._calls(scope, site)
         work = [scope.executor.perform(call, self.tools.get(call.tool), site, new=new) for call in asked]
         calls = (
-            [await work[0]] if len(work) == 1 else _all(await asyncio.gather(*work, return_exceptions=True))
+            [await work[0]]
+            if len(work) == 1
+            else settled(await asyncio.gather(*work, return_exceptions=True))
         )
         if any(call.status in ("pending", "in_doubt") for call in calls):
             wait()
@@ -107,7 +109,7 @@ class ApprovalNode(CallsNode):
         return update(scope, site, [], self.then)
 
 
-def _all(outcomes: list[CallRecord | BaseException]) -> list[CallRecord]:
+def settled(outcomes: list[CallRecord | BaseException]) -> list[CallRecord]:
     """The records, once every call has had its turn. An error counts for more than a pause."""
     errors = [outcome for outcome in outcomes if isinstance(outcome, BaseException)]
     if errors:

@@ -15,7 +15,7 @@ from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import ThreadkeepError, UsageError
-from threadkeep.runs import driver, ownership, records
+from threadkeep.runs import driver, family, ownership, records
 from threadkeep.runs.blocking import Facade, Portal, blocking, iterating
 from threadkeep.runs.events import Event, events_of
 from threadkeep.runs.following.follower import Follower
@@ -177,6 +177,7 @@ class AsyncApp:
             else:
                 run = next((run for run in await records.line(tx, thread_id) if not run.status.ended), None)
             if run is None:
+                await family.stop_below(host, tx, thread_id, "cancelled")  # a failed run's children
                 return thread.last_run, False
             if run.thread_id != thread_id:
                 raise UsageError(f"Run {run.id[:8]} does not belong to thread {thread_id!r}.")
@@ -191,23 +192,7 @@ class AsyncApp:
 
     async def compensate(self, run_id: str, *, context: Any = None) -> "Compensation":
         """Undo the effects of a run that has ended, newest first. Call it again to retry an undo that failed."""
-        host = self.host
-        run = await records.get(host.db, run_id)
-        host.program(run.graph)
-
-        async def ask(tx: Transaction) -> None:
-            await ownership.lock(tx, run.thread_id)
-            if not (status := (await records.get(tx, run.id)).status).ended:
-                raise UsageError(f"Run {run.id[:8]} is {status}. Cancel it before undoing it.")
-            await host.wake(tx, run.id, undo=True)
-
-        visit = Visit(thread_id=run.thread_id, run_id=run.id, context=context)
-        while visit.undone is None:  # another process may have done the work, and then has the report
-            await host.db.transaction(ask)
-            await driver.carry_on(host, visit)
-        if isinstance(visit.undone, Exception):
-            raise visit.undone
-        return visit.undone
+        return await driver.compensate(self.host, await records.get(self.host.db, run_id), context)
 
     async def recover(self) -> list[Run]:
         """Carry on every stalled run of this App's graphs, and return them. One that fails does not raise."""

@@ -16,6 +16,7 @@ from threadkeep.runs.program import Program
 from threadkeep.state._langgraph import CONFIG_KEY_SEND
 from threadkeep.tools import registry
 from threadkeep.tools.admission import unanswered
+from threadkeep.tools.delegation import has_child
 from threadkeep.tools.outcomes import shortened
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.results import result_message, result_text, state_updates
@@ -25,8 +26,12 @@ from threadkeep.tools.scope import Scope, Site
 async def settle_calls(scope: Scope) -> None:
     """Give every call that was started, in a run that will not go on, an outcome or a place in the inbox."""
     await scope.journal.flush()
-    for call in await registry.loose(scope.journal.db, scope.thread_id):
-        if not call.undoes and call.status in ("started", "in_doubt"):
+    loose = await registry.loose(scope.journal.db, scope.thread_id)
+    if delegated := [call for call in loose if call.status == "started" and has_child(call)]:
+        await scope.children.give_up(delegated)
+        await scope.journal.flush()
+    for call in loose:
+        if not (call.undoes or has_child(call)) and call.status in ("started", "in_doubt"):
             await scope.executor.give_up(call, scope.tools.get(call.tool))
 
 

@@ -1,20 +1,26 @@
 """Carries a thread on for one caller: takes its turns, and waits while others take theirs."""
 
 import asyncio
+import contextlib
 import time
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from threadkeep import telemetry
-from threadkeep.errors import NotFound
-from threadkeep.runs import line, ownership, records
-from threadkeep.runs.errors import RunFailed
+from threadkeep.database.pool import Transaction
+from threadkeep.errors import NotFound, UsageError
+from threadkeep.runs import family, line, ownership, records
+from threadkeep.runs.errors import RunFailed, UnknownGraph
 from threadkeep.runs.host import Host
 from threadkeep.runs.line import NoTurn, Turn, Visit
 from threadkeep.runs.options import NewRun, RunOptions, new_run
 from threadkeep.runs.run import Run, RunRecord, Status
 
+if TYPE_CHECKING:
+    from threadkeep.tools.compensation import Compensation
+
 _FIRST_POLL, _LAST_POLL = 0.004, 0.05
+_CHILDREN_AT_ONCE = 32
 
 
 def accept(host: Host, graph: str, input: Any, options: RunOptions) -> tuple[NewRun, Any]:
@@ -46,6 +52,58 @@ async def drive(host: Host, visit: Visit, turn: Turn | None = None) -> Run:
 
 
 async def carry_on(host: Host, visit: Visit, turn: Turn | None = None) -> tuple[Run, BaseException | None]:
+    """Take the thread's turns, and those of the children that it waits for."""
+    insist = visit.insist
+    run, cause = await _take_turns(host, visit, turn)
+    while not run.status.ended and (family.DELEGATES in run.options or run.status == Status.QUEUED):
+        below = await family.unfinished(host.db, run.thread_id)
+        children = [child for child in below if family.ancestors(child)[-1] == run.thread_id]
+        await carry_all(host, children, visit.context, insist=insist)
+        insist, ahead = False, await records.line(host.db, run.thread_id)
+        if all(r.at_rest for r in ahead[:1]) and (await records.get(host.db, run.id)).moves == run.moves:
+            break
+        run, cause = await _take_turns(host, visit, None)
+    if visit.run_id is None and (above := family.ancestors(run)):
+        with contextlib.suppress(NotFound, UnknownGraph):  # then the parent is left for another process
+            await carry_on(host, Visit(thread_id=above[0], context=visit.context))
+    return run, cause
+
+
+async def carry_all(host: Host, runs: list[RunRecord], context: Any, *, insist: bool = False) -> None:
+    """Bring each run to rest. An error is raised once all have had their turn."""
+    slots = asyncio.Semaphore(_CHILDREN_AT_ONCE)
+
+    async def one(run: RunRecord) -> None:
+        async with slots:
+            with contextlib.suppress(NotFound):  # it was erased
+                await carry_on(
+                    host, Visit(thread_id=run.thread_id, run_id=run.id, context=context, insist=insist)
+                )
+
+    for error in await asyncio.gather(*map(one, runs), return_exceptions=True):
+        if error:
+            raise error
+
+
+async def compensate(host: Host, run: RunRecord, context: Any) -> "Compensation":
+    host.program(run.graph)
+
+    async def ask(tx: Transaction) -> None:
+        await ownership.lock(tx, run.thread_id)
+        if not (status := (await records.get(tx, run.id)).status).ended:
+            raise UsageError(f"Run {run.id[:8]} is {status}. Cancel it before undoing it.")
+        await host.wake(tx, run.id, undo=True)
+
+    visit = Visit(thread_id=run.thread_id, run_id=run.id, context=context)
+    while visit.undone is None:  # another process may have done the work, and then has the report
+        await host.db.transaction(ask)
+        await carry_on(host, visit)
+    if isinstance(visit.undone, Exception):
+        raise visit.undone
+    return visit.undone
+
+
+async def _take_turns(host: Host, visit: Visit, turn: Turn | None) -> tuple[Run, BaseException | None]:
     result: Run | None = None
     causes: dict[str, BaseException | None] = {}
     while turn := turn or await _next_turn(host, visit):

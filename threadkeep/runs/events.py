@@ -100,7 +100,9 @@ async def events_of(
         error = task.exception()
         run = error.run if isinstance(error, RunFailed) else task.result()
         if run.status == Status.AWAITING_HUMAN:
-            for request in await requests.search(host.db, thread_id=run.thread_id, pending=True):
+            for request in await requests.search(
+                host.db, thread_id=run.thread_id, pending=True, children=True
+            ):
                 yield RequestEvent(request)
         yield StatusEvent(run)
         task.result()

@@ -17,7 +17,8 @@ from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.budget import Budget, OverBudget
 from threadkeep.models.errors import Unanswered
-from threadkeep.runs import closing, ownership, records
+from threadkeep.runs import closing, family, ownership, records
+from threadkeep.runs.children import Children
 from threadkeep.runs.host import Host
 from threadkeep.runs.line import Turn, Visit
 from threadkeep.runs.program import placeholder
@@ -50,6 +51,7 @@ class Execution:
         self.cause: BaseException | None = None
         self.left_idle = False
         self._budget = Budget(self.run.options, asdict(self.run.usage), self._save_usage)
+        self._children = Children(host, visit, self.run)
         self._alarm: asyncio.Timeout | None = None
         self._values: Any = None
 
@@ -93,8 +95,10 @@ class Execution:
             tools=self.program.tools,
             background=host.background,
             budget=self._budget,
+            children=self._children,
             emit=self.visit.emit if self.visit.run_id in (None, run.id) else None,
         )
+        self._children.scope = self.scope
         self.scope.executor = Executor(self.scope, loose)
         if self.scope.emit and not run.undoing:
             self.scope.emit(run)
@@ -183,7 +187,9 @@ class Execution:
         if halt is Halt.PAUSED:
             if questions.asked:
                 await self.journal.flush()  # the status depends on which requests are open
-            return {"status": "awaiting_tool", "due_at": self.scope.wake_at}
+            await self._children.start()
+            status = "awaiting_human" if self._children.asking else "awaiting_tool"
+            return {"status": status, "due_at": self.scope.wake_at}
         return {"status": "running" if halt is Halt.DRAINED else "succeeded"}
 
     async def _input(self) -> Any:
@@ -221,6 +227,8 @@ class Execution:
             # The message that began the run stays in the thread.
             await self.stepper.advance(None if self.stepper.has_begun else await self._input(), limit=0)
         await self._close(self.run.id)
+        for node in self.program.cancellable:
+            await node.cancelled(self.scope)
         return {"status": "cancelled"}
 
     async def _undo(self) -> Ending:
@@ -258,6 +266,8 @@ class Execution:
             "error": self.host.db.codec.dump(ending.get("error")),
         }
         self.journal.drop(records.SPEND, None)
+        if family.PARENT in run.options:
+            self.journal.fence = ownership.CHILD_FENCE
         rows: Rows = {
             records.STOP: {None: row},
             ownership.RELEASE: {None: {"idle_after": run.id if idle else None}},

@@ -14,7 +14,7 @@ from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.memory.bank import Bank
-from threadkeep.runs import ownership, records
+from threadkeep.runs import family, ownership, records
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.runs.heartbeat import Heartbeat
 from threadkeep.runs.run import RunRecord, Status
@@ -119,6 +119,7 @@ class Host:
         if status and not status.ended:
             await ownership.stir(tx, thread_id, stopping=True)
             await self.withdraw(tx, thread_id, reason)
+            await family.stop_below(self, tx, thread_id, reason)
 
     async def withdraw(self, tx: Transaction, thread_id: str, reason: str) -> None:
         """Close the thread's requests, and its calls that have not started, approved or not."""

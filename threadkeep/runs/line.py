@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from threadkeep.approvals import inbox, requests
@@ -11,7 +12,7 @@ from threadkeep.database.ids import new_id
 from threadkeep.database.pool import Transaction
 from threadkeep.database.process import this_process
 from threadkeep.errors import UsageError
-from threadkeep.runs import ownership, parked, records
+from threadkeep.runs import family, ownership, parked, records
 from threadkeep.runs.errors import ThreadBusy
 from threadkeep.runs.host import Host
 from threadkeep.runs.options import NewRun
@@ -147,10 +148,17 @@ async def _waiting_for(tx: Transaction, thread_id: str) -> list[Request]:
 
 async def _make_way(host: Host, tx: Transaction, run: RunRecord, waiting_for: list[Request]) -> bool:
     """A new message is behind a paused run, and it may say "no, don't". Returns whether the run was stopped."""
+    below = await family.lock_below(tx, run.thread_id) if family.DELEGATES in run.options else []
+    theirs = {child.id: await _waiting_for(tx, child.thread_id) for child in below}
+    waiting_for = [*waiting_for, *chain(*theirs.values())]
     if any(request.kind == "doubt" for request in waiting_for):
-        await host.withdraw(tx, run.thread_id, "superseded")
+        for one in (run, *below):
+            await host.withdraw(tx, one.thread_id, "superseded")
+            if any(request.kind != "doubt" for request in theirs.get(one.id, ())):
+                await host.wake(tx, one.id)
         return False
-    if waiting_for or any(call.status == "ready" for call in await registry.loose(tx, run.thread_id)):
-        await host.stop(tx, run.thread_id, run.id, "superseded")
-        return True
+    for one in (run, *below):
+        if waiting_for or any(call.status == "ready" for call in await registry.loose(tx, one.thread_id)):
+            await host.stop(tx, run.thread_id, run.id, "superseded")
+            return True
     return False

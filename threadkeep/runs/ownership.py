@@ -16,6 +16,11 @@ SELECT id AS thread_id, epoch, stopping FROM threadkeep_threads
 WHERE id = %(thread_id)s AND epoch = %(epoch)s AND owner IS NOT NULL FOR SHARE
 """
 
+# A condition that locks a child's ancestors before its own row is locked.
+IN_ORDER = "(ancestors IS NULL OR threadkeep_lock_all(ancestors))"
+# For the statement that ends a child's turn, which may wake its parent.
+CHILD_FENCE = FENCE.replace("FOR SHARE", f"AND {IN_ORDER} FOR SHARE")
+
 # Creates the thread, or takes it if it is idle. Whether it is idle must be on the row itself: after waiting for
 # a lock, Postgres checks the row again, but not other tables. The run exists already after a lost commit.
 TAKE_IDLE = f"""
@@ -40,7 +45,10 @@ RELEASE = Write(
 
 RENEW = f"""
 UPDATE threadkeep_threads SET lease_until = {_LEASE}
-WHERE id = ANY(%(threads)s) AND epoch = ANY(%(epochs)s) AND owner IS NOT NULL RETURNING epoch, stopping
+WHERE id = ANY(ARRAY(
+    SELECT id FROM threadkeep_threads WHERE id = ANY(%(threads)s) AND epoch = ANY(%(epochs)s) AND owner IS NOT NULL
+    ORDER BY cardinality(ancestors) NULLS FIRST, id FOR NO KEY UPDATE))
+RETURNING epoch, stopping
 """
 
 
@@ -74,7 +82,7 @@ async def lock(tx: Transaction, thread_id: str) -> Locked:
     rows = await tx.rows(
         f"""
         SELECT id, graph, user_id AS user, owner, {HOLDER} AS holder, last_run
-        FROM threadkeep_threads WHERE id = %(id)s FOR UPDATE
+        FROM threadkeep_threads WHERE id = %(id)s AND {IN_ORDER} FOR UPDATE
         """,
         {"id": thread_id},
     )

@@ -26,6 +26,8 @@ class Program:
         self.graph = self.gate.graph
         parts = list(_with_subgraphs(self.graph))
         self.tools: dict[str, Tool[..., Any]] = {}
+        self.cancellable: list[Any] = []
+        """Nodes with work elsewhere, whose `cancelled(scope)` stops it."""
         self._answer_types: list[AnswerType] = []
         for part in parts:
             for _, node in _nodes(part):
@@ -33,6 +35,8 @@ class Program:
                 # One of a create_agent's nodes is a method of our middleware, which holds its tools.
                 middleware = getattr(getattr(node, "afunc", None), "__self__", None)
                 self.tools.update(getattr(middleware, "registry_tools", {}))
+                if isinstance(node, Node) and hasattr(node, "cancelled"):
+                    self.cancellable.append(node)
                 if isinstance(node, ModelNode) and node.output:
                     self._answer_types.append(node.output)
         self.has_breakpoints = any(

@@ -39,7 +39,7 @@ STOP = Write(
         status = CASE WHEN s.status = 'awaiting_tool' AND {_ASKING} THEN 'awaiting_human' ELSE s.status END,
         stop_reason = CASE s.status WHEN 'succeeded' THEN NULL ELSE coalesce(s.stop_reason, r.stop_reason) END,
         due_at = CASE WHEN s.undoing THEN now()
-            WHEN s.status = 'awaiting_tool' THEN least(r.due_at, s.due_at, ({_EXPIRY})) END
+            WHEN s.status IN ('awaiting_tool', 'awaiting_human') THEN least(r.due_at, s.due_at, ({_EXPIRY})) END
     FROM fence, jsonb_to_record(%(run)s::jsonb -> 0) s (status text, stop_reason text, error text, usage jsonb,
         steps int, checkpoint_id text, undoing boolean, due_at timestamptz)
     WHERE r.id = %(run_id)s RETURNING {_OWN}
@@ -158,25 +158,25 @@ async def input_of(sql: Sql, run_id: str) -> tuple[str, bytes]:
 
 async def get(sql: Sql, run_id: str) -> RunRecord:
     """The run with this id, or with an id that starts so."""
-    found = await _select(sql, "WHERE r.id BETWEEN %(low)s AND %(high)s LIMIT 2", id_range("run", run_id))
+    found = await select(sql, "WHERE r.id BETWEEN %(low)s AND %(high)s LIMIT 2", id_range("run", run_id))
     return only("run", run_id, found)
 
 
 async def find(sql: Sql, run_id: str | None) -> RunRecord | None:
-    found = await _select(sql, "WHERE r.id = %(id)s", {"id": run_id})
+    found = await select(sql, "WHERE r.id = %(id)s", {"id": run_id})
     return found[0] if found else None
 
 
 async def same_as(sql: Sql, new: NewRun) -> RunRecord | None:
     """The run that an earlier try of this very request stored."""
     rest = "WHERE r.id = %(id)s OR (thread_id = %(thread_id)s AND request_id = %(request_id)s)"
-    found = await _select(sql, rest, {"id": new.id, "thread_id": new.thread_id, "request_id": new.request_id})
+    found = await select(sql, rest, {"id": new.id, "thread_id": new.thread_id, "request_id": new.request_id})
     return found[0] if found else None
 
 
 async def line(sql: Sql, thread_id: str) -> list[RunRecord]:
     """The first few of the thread's runs that have something left to do, in order."""
-    return await _select(sql, f"WHERE thread_id = %(id)s AND {OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
+    return await select(sql, f"WHERE thread_id = %(id)s AND {OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
 
 
 async def stalled(sql: Sql, limit: int | None = None) -> list[RunRecord]:
@@ -203,7 +203,7 @@ async def search(
     newest_first: bool = False,
 ) -> list[RunRecord]:
     equal: dict[str, object] = {"thread_id": thread_id, "status": status and checked_status(status).value}
-    return await _select(
+    return await select(
         sql, *listing(equal, after=after, limit=limit, newest_first=newest_first), prepare=False
     )
 
@@ -214,9 +214,7 @@ def checked_status(status: str) -> Status:
     return Status(status)
 
 
-async def _select(
-    sql: Sql, rest: str, params: dict[str, Any], prepare: bool | None = None
-) -> list[RunRecord]:
+async def select(sql: Sql, rest: str, params: dict[str, Any], prepare: bool | None = None) -> list[RunRecord]:
     return [
         record(row, sql.codec)
         for row in await sql.rows(f"SELECT {_COLUMNS} {_FROM} {rest}", params, prepare=prepare)

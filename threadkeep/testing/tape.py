@@ -23,6 +23,7 @@ from threadkeep.models import Model, notes, summaries
 from threadkeep.nodes import ForgetNode, RecallNode, SleepNode
 from threadkeep.nodes.common import update
 from threadkeep.nodes.context import Context
+from threadkeep.runs.children import Children
 from threadkeep.runs.stepper import Stepper
 from threadkeep.testing.record import Json, Recorded
 from threadkeep.tools import reconcile
@@ -143,6 +144,10 @@ async def _try(tape: Tape, executor: Executor, call: CallRecord, tool: Any, *_: 
     return await executor.ledger.save(call, doubt)
 
 
+async def _carry(tape: Tape, children: Children, call: CallRecord, *_: Any) -> CallRecord:
+    return await children.scope.executor.ledger.save(tape.outcome(call)) if call.status == "ready" else call
+
+
 def _generate(tape: Tape, *_: Any, **__: Any) -> ChatResult:
     return ChatResult(generations=[ChatGeneration(message=tape.reply())])
 
@@ -157,6 +162,7 @@ def _pass(tape: Tape, node: Any, state: Any, config: Any) -> Any:
 
 def _install() -> None:
     _wrap(Executor, "_try", _try)
+    _wrap(Children, "carry", _carry)
     _wrap(reconcile, "look_up", lambda tape, call, *_: call.but(status="in_doubt"))
     _wrap(Context, "reply", lambda tape, context, _: tape.reply(context))
     _wrap(summaries, "write", lambda *_: "A replay writes no summary.")

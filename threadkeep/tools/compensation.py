@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from threadkeep.database.ids import derived_id
 from threadkeep.tools import registry
+from threadkeep.tools.delegation import has_child
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope
 
@@ -36,10 +37,17 @@ async def compensate(scope: Scope) -> Compensation:
     undos = {call.undoes: call for call in calls}
     effects = [call for call in calls if call.effect != "read" and not call.undoes]
     report.unsettled.extend(call for call in effects if call.unknown)
-    done = [call for call in effects if call.status in ("succeeded", "compensated")]
-    for call in sorted(done, key=lambda call: (call.ended_at, call.seq), reverse=True):
+    done = [call for call in effects if call.status in ("succeeded", "compensated") or has_child(call)]
+    for call in sorted(done, key=lambda call: (call.ended_at or call.created_at, call.seq), reverse=True):
         tool = scope.tools[call.tool].undo if call.tool in scope.tools else None
-        if call.status == "compensated":
+        if has_child(call) and report.failed:
+            report.remaining.append(call)
+        elif has_child(call) and (below := await scope.children.undo(call)):
+            for name, found in vars(below).items():
+                getattr(report, name).extend(found)
+            if below.undone and below.complete and call.status != "compensated":
+                await executor.ledger.save(call.but(status="compensated", untold=True))
+        elif call.status == "compensated":
             report.undone.append(call)
         elif tool is None:
             report.irreversible.append(call)

@@ -19,6 +19,7 @@ from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.tools import reconcile, registry
 from threadkeep.tools.admission import Asked, admit, request_for
 from threadkeep.tools.attempt import Attempt, Overtaken
+from threadkeep.tools.delegation import Delegation, has_child
 from threadkeep.tools.errors import Stopped, ToolError
 from threadkeep.tools.ledger import Ledger
 from threadkeep.tools.outcomes import leaves_doubt
@@ -92,6 +93,8 @@ class Executor:
     async def carry(
         self, call: CallRecord, tool: AnyTool | None, site: Site | None, undone: Any = None
     ) -> CallRecord:
+        if isinstance(tool, Delegation) or has_child(call):
+            return await self._scope.children.carry(call, tool, site)
         call, tries = await self.recheck(call, tool, undone), 0
         while call.status in ("ready", "started"):
             try:

@@ -19,6 +19,7 @@ from threadkeep.state.gate import Gate
 
 if TYPE_CHECKING:
     from threadkeep.memory.bank import Bank
+    from threadkeep.tools.delegation import Children
     from threadkeep.tools.executor import Executor
     from threadkeep.tools.tool import Tool
 
@@ -44,6 +45,7 @@ class Scope:
     background: Callable[[Coroutine[Any, Any, Any]], None]
     """Runs work that may outlast the run."""
     budget: Budget
+    children: "Children"
     emit: Callable[[object], None] | None = None
     """Set when someone streams the run. It takes pieces of text, as `show_text` gives them, and call records."""
     step: int = 1

@@ -18,6 +18,7 @@ from threadkeep.errors import UsageError
 SCHEMAS = {
     "snapshot": "threadkeep.state.snapshot",
     "memory": "threadkeep.memory.item",
+    "task": "threadkeep.tools.task",
 }
 MAX_BYTES = 64 * 2**20
 MAX_ERRORS = 100

@@ -17,6 +17,7 @@ from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.memory import records as memories
 from threadkeep.memory.item import SHARED, Draft, Owner
+from threadkeep.runs import ownership
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.view import View
 from threadkeep.runs.host import Host
@@ -150,11 +151,15 @@ async def erase(db: Database, thread_id: str | None, user: str | None) -> list[s
         # The lock waits for a write that is under way. Every later one finds no row to check its epoch against.
         rows = await tx.rows(
             f"SELECT id FROM threadkeep_threads WHERE {'id' if user is None else 'user_id'} = %(name)s "
-            f"LIMIT {_ERASE_AT_ONCE} FOR UPDATE",
+            f"AND {ownership.IN_ORDER} LIMIT {_ERASE_AT_ONCE} FOR UPDATE",
             {"name": thread_id or user},
         )
         ids = [row["id"] for row in rows] if thread_id is None else [thread_id]
         if ids:
+            [below] = await tx.rows(
+                "SELECT ids, threadkeep_lock_all(ids) FROM threadkeep_descendants(%(ids)s) ids", {"ids": ids}
+            )
+            ids = list(dict.fromkeys([*ids, *below["ids"]]))
             await memories.erase_threads(tx, ids)
         for table in TABLES:
             query = f"DELETE FROM {table.name} WHERE {table.key} = ANY(%(ids)s) RETURNING {table.key} AS id"

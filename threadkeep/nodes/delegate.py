@@ -1,0 +1,71 @@
+"""The node that hands work to other graphs, each as a run of its own."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command
+from pydantic_core import to_jsonable_python
+
+from threadkeep.approvals.questions import wait
+from threadkeep.database.ids import derived_id
+from threadkeep.errors import UsageError
+from threadkeep.nodes.common import update
+from threadkeep.nodes.tools import MAX_PARALLEL_CALLS, CallsNode, settled
+from threadkeep.tools.admission import Asked
+from threadkeep.tools.delegation import TASK, TaskFailed, delegate
+from threadkeep.tools.scope import Scope, Site
+
+
+class DelegateNode(CallsNode):
+    """Runs the App's graph of this name as a child, and puts its `Task` in the field `into`.
+
+    `input` is a function of the state that returns the child's input: a message, or a dict of its fields.
+    Give `each` instead to return a list of inputs: their children run in parallel, and `into` gets a list.
+    """
+
+    def __init__(
+        self,
+        graph: str,
+        *,
+        into: str,
+        input: Callable[[dict[str, Any]], Any] | None = None,
+        each: Callable[[dict[str, Any]], list[Any]] | None = None,
+        then: str | None = None,
+    ) -> None:
+        if not callable(make := input or each) or (input and each):
+            raise UsageError("DelegateNode takes either input= or each=, as a function of the state.")
+        self._tool = delegate(graph, input=_given, name="delegate")
+        self._tool.name = f"delegate.{graph}"  # no model's tool has a dot in its name
+        super().__init__("delegate", [self._tool], then)
+        self.into, self._make, self._many = into, make, each is not None
+
+    async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
+        scope, site, tool = Scope.of(config, "DelegateNode"), Site(config, state), self._tool
+        scope.tools.update(self.tools)
+        made = self._make(scope.gate.values(dict(state)))
+        inputs = made if self._many else [made]
+        if not isinstance(inputs, list | tuple) or len(inputs) > MAX_PARALLEL_CALLS:
+            raise UsageError(
+                f"DelegateNode's each= must return a list of at most {MAX_PARALLEL_CALLS} inputs."
+            )
+        # An edit of the state gives the root's tasks new ids, and must not give them new children.
+        place = site.task if site.subgraph else (scope.step, *config["metadata"]["langgraph_path"])
+        work = []
+        for number, input in enumerate(inputs):
+            id = derived_id(scope.thread_id, scope.run_id, place, tool.name, self.into, number)
+            asked = Asked(id, id, tool.name, {"input": to_jsonable_python(input)}, None)
+            work.append(scope.executor.perform(asked, tool, site, new=False))
+        calls = settled(await asyncio.gather(*work, return_exceptions=True))
+        if any(call.status == "pending" for call in calls):
+            wait()
+        for call in calls:
+            if call.output is None:
+                raise TaskFailed(f"No run of {tool.graph!r} was started. {call.error}")
+        tasks = [call.output[TASK] for call in calls]
+        return update(scope, site, [(self.into, tasks if self._many else tasks[0])], self.then)
+
+
+def _given(input: Any) -> Any:
+    return input

@@ -1,0 +1,80 @@
+"""`delegate`: a tool whose call is a run of another graph."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from threadkeep.approvals.policy import Approval
+from threadkeep.database.ids import checked_name
+from threadkeep.errors import ThreadkeepError
+from threadkeep.tools.registry import CallRecord
+from threadkeep.tools.tool import Tool, tool
+
+if TYPE_CHECKING:
+    from threadkeep.tools.compensation import Compensation
+    from threadkeep.tools.scope import Site
+
+MAX_DEPTH = 8
+
+
+class TaskFailed(ThreadkeepError):
+    """A child's run failed, or could not start."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Delegation(Tool[..., Any]):
+    """Its function only makes the child's input. The call's output is a `Task`, from the moment it starts."""
+
+    graph: str
+
+
+class Children(Protocol):
+    """What calls need from the runs that they start."""
+
+    async def carry(self, call: CallRecord, tool: Tool[..., Any] | None, site: "Site | None") -> CallRecord:
+        """Return the call with its child's outcome, or pause until there is one."""
+
+    async def give_up(self, calls: Sequence[CallRecord]) -> None:
+        """Stop the children of a run that will not go on, and close their calls."""
+
+    async def undo(self, call: CallRecord) -> "Compensation | None":
+        """Undo the effects of the call's child. `None` if it has been erased."""
+
+
+TASK = "__task__"
+"""In a call's output, its envelope."""
+
+
+def has_child(call: CallRecord) -> bool:
+    """Told from the record alone, since the tool's code may be gone."""
+    task = call.output.get(TASK) if isinstance(call.output, dict) else None
+    return call.effect == "idempotent" and isinstance(task, dict) and task.get("idempotency_key") == call.id
+
+
+def _task(task: str) -> str:
+    """Pass a task on.
+
+    Args:
+        task: What to do, with every fact that is needed. It sees nothing else of this conversation.
+    """
+    return task
+
+
+def delegate(
+    graph: str,
+    description: str | None = None,
+    *,
+    input: Callable[..., Any] | None = None,
+    name: str | None = None,
+    approval: Approval | bool | None = None,
+) -> Delegation:
+    """A tool that runs the App's graph of this name as a child, and gives the model its answer.
+
+    The model writes a `task`, which is the child's first message. With `input`, it gives that function's
+    arguments instead, and the child gets what the function returns.
+    """
+    graph = checked_name("The name of the graph to delegate to", graph)
+    made = tool(input or _task, name=name or graph, effect="idempotent", approval=approval)
+    said = description or (input and made.description) or f"Give a task to {graph}, and get its answer."
+    fields: dict[str, Any] = vars(made) | {"description": said}
+    return Delegation(**fields, graph=graph)
