@@ -8,11 +8,13 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from threadkeep.database.embedded import EmbeddedServer
 from threadkeep.errors import UsageError
 from threadkeep.runs.app import App, AsyncApp
 from threadkeep.runs.workers.worker import WorkerOptions
-from threadkeep.server import console, errors, inbox, memory, sessions
+from threadkeep.server import agents, console, errors, inbox, memory, reference, sessions
 from threadkeep.server.guard import HEALTH, Authenticate, Guard
+from threadkeep.server.protocol import assistants, runs, threads
 from threadkeep.server.routing import Json, TheApp
 
 MAX_BODY = 4 * 1024 * 1024
@@ -47,8 +49,8 @@ def create_app(
     for kind in errors.HANDLED:
         api.add_exception_handler(kind, errors.respond)
     api.get(HEALTH, tags=["Access"])(health)
-    for router in (sessions.router, inbox.router, memory.router, console.router):
-        api.include_router(router)
+    for part in (sessions, assistants, threads, runs, inbox, memory, agents, reference, console):
+        api.include_router(part.router)
     return api
 
 
@@ -92,5 +94,6 @@ class _Life:
 def _twin(inner: AsyncApp) -> AsyncApp:
     """Connections belong to one event loop, and a blocking App keeps its own for whoever else uses it."""
     twin = AsyncApp(inner.host.graphs, None, inner.host.settings.lease, **inner.options)
-    twin.host.db.address = copy.copy(inner.host.db.address)
+    twin.host.db.address = address = copy.copy(inner.host.db.address)
+    address.server = address.server and EmbeddedServer(address.server.folder)  # each lets go by itself
     return twin

@@ -41,8 +41,7 @@ async def list_requests(
 ) -> Json:
     """What waits for a person, oldest first. With `closed`, also what has been decided."""
     search = app.approvals.list if closed else app.approvals.pending
-    only: dict[str, Any] = {"user": caller.user} if caller.confined else {}
-    return Json(await search(thread_id, after=after, limit=limit, **only))
+    return Json(await search(thread_id, user=caller.user, after=after, limit=limit))
 
 
 @router.get("/approvals/{id}")
@@ -84,9 +83,8 @@ async def list_calls(
     limit: Limit = PAGE,
 ) -> Json:
     """The registry of calls, oldest first."""
-    only: dict[str, Any] = {"user": caller.user} if caller.confined else {}
     page: dict[str, Any] = {"after": after, "limit": limit, "newest_first": newest_first}
-    return Json(await app.calls.list(thread_id, tool, status, **page, **only))
+    return Json(await app.calls.list(thread_id, tool, status, user=caller.user, **page))
 
 
 @router.get("/calls/{id}")

@@ -37,18 +37,18 @@ class Body(BaseModel):
 
 
 class Needs:
-    """Gives the caller, who must have this right."""
+    """Gives the caller, who must have one of these rights."""
 
-    def __init__(self, right: Right) -> None:
-        self.right = right
+    def __init__(self, *rights: Right) -> None:
+        self.rights = rights
 
     async def __call__(self, request: Request) -> Principal:
-        return allowed(request.state.caller, self.right)
+        return allowed(request.state.caller, *self.rights)
 
 
-def allowed(caller: Principal, right: Right) -> Principal:
-    if not caller.may(right):
-        roles = " or ".join(role for role, rights in RIGHTS.items() if right in rights)
+def allowed(caller: Principal, *needed: Right) -> Principal:
+    if not any(map(caller.may, needed)):
+        roles = " or ".join(role for role, rights in RIGHTS.items() if {*needed} & {*rights})
         raise Forbidden(f"This needs the role {roles}; {caller.name} has the role {caller.role}.")
     return caller
 

@@ -1,0 +1,56 @@
+"""`serve`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from threadkeep.cli import output
+from threadkeep.cli.commands.inbox import login_name
+from threadkeep.cli.commands.workers import _logging
+from threadkeep.cli.context import Cli
+from threadkeep.cli.frame import command
+
+CONFIG = "langgraph.json"
+PORT = 2024
+
+
+@command("Operate", json=False)
+def serve(
+    cli: Cli,
+    host: Annotated[
+        str, Option(help="The address to listen on. 0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65_535, help="0 picks a free one.")] = PORT,
+    worker: Annotated[bool, Option(help="Carry runs on in this process.")] = True,
+    concurrency: Annotated[
+        int, Option("--concurrency", "-c", metavar="N", help="Carry on at most N runs at once.")
+    ] = 16,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Log each run's outcome.")] = False,
+) -> None:
+    """Start the HTTP API, the console and a worker. Graphs come from --app, or else from ./langgraph.json."""
+    import asyncio
+
+    from threadkeep.server import create_app
+    from threadkeep.server.listening import listening
+
+    if not cli.target and Path(CONFIG).is_file():
+        cli.target = CONFIG
+    app = cli.open_async(create=True)
+    api = create_app(app, worker=worker and {"concurrency": concurrency})
+
+    async def run() -> None:
+        from threadkeep.server import sessions, tokens
+
+        async with listening(api, host, port) as (url, stopped):
+            output.note(f"Serving {', '.join(cli.graphs) or 'no graph (name yours with --app)'} at {url}")
+            if not any(token.kind == "token" for token in await tokens.search(app.host.db)):
+                if sys.stderr.isatty():  # anywhere else, the link would land in a log
+                    link = await sessions.link(app.host.db, url, login_name())
+                    output.note(f"Sign in, once and within 15 minutes: {link}")
+                cli.suggest("Make a token", "token", "create", "NAME", "--role", "admin")
+            await stopped()
+
+    with _logging(verbose):
+        asyncio.run(run())

@@ -1,0 +1,185 @@
+"""Threads and runs as the protocol lists them, and all SQL on the metadata that clients attach to them."""
+
+from typing import Any, Literal
+
+from pydantic_core import to_json
+
+from threadkeep.database.ids import checked_name
+from threadkeep.database.pool import Database, Transaction
+from threadkeep.errors import UsageError
+from threadkeep.runs import ownership
+from threadkeep.runs.run import RunRecord, Status
+from threadkeep.server.errors import Forbidden, Unsupported
+from threadkeep.server.principal import Principal
+
+ThreadStatus = Literal["idle", "busy", "interrupted", "error"]
+RunStatus = Literal["pending", "running", "error", "success", "timeout", "interrupted"]
+Order = Literal["thread_id", "created_at", "updated_at", "state_updated_at"]
+
+MAX_METADATA = 16_384
+UNBOUND = ""
+"""The graph of a thread that was made without naming one. Its first run does."""
+
+_OPEN = "ended_at IS NULL AND start_at IS NULL"
+_STATUS = """CASE WHEN r.asking THEN 'interrupted' WHEN NOT r.asking THEN 'busy'
+    WHEN standing = 'failed' THEN 'error' ELSE 'idle' END"""
+_SELECT = f"""
+SELECT t.id AS thread_id, created_at, updated_at, metadata, {_STATUS} AS status, graph, user_id
+FROM threadkeep_threads t LEFT JOIN LATERAL (
+    SELECT status = 'awaiting_human' AND (due_at <= now()) IS NOT TRUE AS asking FROM threadkeep_runs
+    WHERE thread_id = t.id AND {_OPEN} ORDER BY seq LIMIT 1) r ON true
+"""
+# For each status, a test that an index can serve, and that all threads with that status pass.
+_LIKELY = {
+    "interrupted": "standing = 'awaiting_human'",
+    "error": "standing = 'failed'",
+    "busy": """t.id = ANY (ARRAY(SELECT thread_id FROM threadkeep_runs WHERE status IN ('queued', 'running',
+        'awaiting_tool') OR (due_at <= now() AND ended_at IS NULL)))""",
+    "idle": "true",
+}
+_HAS = (
+    "metadata IS NOT NULL AND (CASE WHEN metadata LIKE '{%%' THEN metadata::jsonb END) @> %(metadata)s::jsonb"
+)
+_RUN_STATUS: dict[Status, RunStatus] = {
+    Status.QUEUED: "pending",
+    Status.AWAITING_HUMAN: "interrupted",
+    Status.CANCELLED: "interrupted",
+    Status.SUCCEEDED: "success",
+    Status.FAILED: "error",
+}
+
+
+def split(
+    caller: Principal, metadata: dict[str, Any] | None
+) -> tuple[str | None, str | None, dict[str, Any]]:
+    """The graph and the user that a thread's metadata names, and the rest of it."""
+    rest = dict(checked(metadata))
+    graph, user = (
+        None if (value := rest.pop(key, None)) is None else checked_name(key, value)
+        for key in ("graph_id", "user_id")
+    )
+    if user is not None and not caller.sees(user):
+        raise Forbidden(f"{caller.name} may reach only their own threads.")
+    return graph, caller.user or user, rest
+
+
+def checked(metadata: dict[str, Any] | None) -> dict[str, Any]:
+    text = to_json(metadata)
+    if len(text) > MAX_METADATA:
+        raise UsageError(f"Metadata may have {MAX_METADATA:,} bytes at most.")
+    if b"\\u0000" in text.replace(b"\\\\", b"") or to_json(metadata, inf_nan_mode="null") != text:
+        raise UsageError("Metadata cannot hold a NUL character or an infinite number.")
+    return metadata or {}
+
+
+async def create(db: Database, id: str, graph: str, user: str | None, metadata: dict[str, Any]) -> bool:
+    """Whether the thread is new. One that stock LangGraph wrote is left for `threadkeep adopt`."""
+    tried = False
+
+    async def insert(tx: Transaction) -> bool:
+        nonlocal tried
+        rows = await tx.rows(
+            """
+            INSERT INTO threadkeep_threads (id, graph, user_id, metadata)
+            SELECT %(id)s, %(graph)s, %(user)s, %(metadata)s
+            WHERE NOT EXISTS (SELECT FROM checkpoints WHERE thread_id = %(id)s) ON CONFLICT DO NOTHING RETURNING id
+            """,
+            {"id": id, "graph": graph, "user": user, "metadata": tx.codec.dump(metadata or None)},
+        )
+        tried = tried or bool(rows)  # the answer to an earlier commit may have been lost
+        return tried
+
+    id = checked_name("thread_id", id)
+    return await db.transaction(insert)
+
+
+async def bind(db: Database, id: str, graph: str) -> None:
+    query = "UPDATE threadkeep_threads SET graph = %(graph)s WHERE id = %(id)s AND graph = %(unbound)s"
+    await db.rows(query, {"id": id, "graph": graph, "unbound": UNBOUND})
+
+
+async def relabel(db: Database, id: str, metadata: dict[str, Any]) -> None:
+    async def merge(tx: Transaction) -> None:
+        await ownership.lock(tx, id)
+        [row] = await tx.rows("SELECT metadata FROM threadkeep_threads WHERE id = %(id)s", {"id": id})
+        merged = checked((tx.codec.load(row["metadata"]) or {}) | metadata)
+        query = "UPDATE threadkeep_threads SET metadata = %(metadata)s WHERE id = %(id)s"
+        await tx.rows(query, {"id": id, "metadata": tx.codec.dump(merged)})
+
+    await db.transaction(merge)
+
+
+async def threads(
+    db: Database,
+    caller: Principal,
+    *,
+    ids: list[str] | None = None,
+    metadata: dict[str, Any] | None = None,
+    status: ThreadStatus | None = None,
+    sort_by: Order = "updated_at",
+    sort_order: Literal["asc", "desc"] = "desc",
+    limit: int = 1,
+    offset: int = 0,
+) -> list[dict[str, Any]]:
+    graph, user, metadata = split(caller, metadata)
+    if metadata and db.codec.cipher:
+        raise Unsupported("Metadata is encrypted here, so only graph_id and user_id can be searched for.")
+    tests = (
+        (ids, "t.id = ANY (%(ids)s)"),
+        (graph, "graph = %(graph)s"),
+        (user, "user_id = %(user)s"),
+        (metadata, _HAS),
+        (status, f"{_LIKELY[status or 'idle']} AND {_STATUS} = %(status)s"),
+    )
+    where = " AND ".join(test for given, test in tests if given) or "true"
+    column = {"thread_id": "t.id", "created_at": "created_at"}.get(sort_by, "updated_at")
+    rows = await db.rows(
+        f"{_SELECT} WHERE {where} ORDER BY {column} {sort_order}, t.id {sort_order} LIMIT %(limit)s OFFSET %(offset)s",
+        {"ids": [checked_name("thread_id", id) for id in ids or ()], "metadata": to_json(metadata).decode()}
+        | {"graph": graph, "user": user, "status": status, "limit": limit, "offset": offset},
+        prepare=False,
+    )
+    for row in rows:
+        own = {"graph_id": row.pop("graph"), "user_id": row.pop("user_id")}
+        row["metadata"] = (db.codec.load(row["metadata"]) or {}) | {k: v for k, v in own.items() if v}
+    return rows
+
+
+async def note_run(db: Database, run_id: str, asked: dict[str, Any]) -> None:
+    """Keep what a client gave with a run, to give it back."""
+    query = "UPDATE threadkeep_runs SET metadata = %(asked)s WHERE id = %(id)s AND metadata IS NULL"
+    await db.rows(query, {"id": run_id, "asked": db.codec.dump(asked)})
+
+
+async def noted(db: Database, runs: list[RunRecord]) -> list[dict[str, Any]]:
+    query = "SELECT id, metadata FROM threadkeep_runs WHERE id = ANY (%(ids)s::uuid[])"
+    found = {row["id"]: row["metadata"] for row in await db.rows(query, {"ids": [run.id for run in runs]})}
+    return [db.codec.load(found.get(run.id)) or {} for run in runs]
+
+
+def run_status(run: RunRecord) -> RunStatus:
+    return "running" if run.status.waiting and run.due else _RUN_STATUS.get(run.status, "running")
+
+
+def own_statuses(status: RunStatus) -> list[Status]:
+    """The statuses of which `run_status` can make this one."""
+    direct = [own for own in Status if _RUN_STATUS.get(own, "running") == status]
+    return [*direct, Status.AWAITING_HUMAN] if status == "running" else direct
+
+
+async def runs(db: Database, found: list[RunRecord]) -> list[dict[str, Any]]:
+    return [
+        {
+            "run_id": run.id,
+            "thread_id": run.thread_id,
+            "assistant_id": run.graph,
+            "created_at": run.created_at,
+            "updated_at": run.moves[-1][1],
+            "status": run_status(run),
+            "metadata": asked.get("metadata", {}),
+            "kwargs": {},
+            "multitask_strategy": asked.get("multitask_strategy", "enqueue"),
+            "cancel_reason": run.stop_reason if run.status == Status.CANCELLED else None,
+        }
+        for run, asked in zip(found, await noted(db, found), strict=True)
+    ]

@@ -1,0 +1,185 @@
+"""Routes for runs. A worker carries each on, so it outlives its request, and the server too."""
+
+import re
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
+from typing import Annotated, Literal, get_args
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Depends, Header, Query, Response
+
+from threadkeep.errors import NotFound, ThreadkeepError
+from threadkeep.runs import records
+from threadkeep.runs.app import AsyncApp
+from threadkeep.runs.errors import RunFailed
+from threadkeep.runs.run import RunRecord
+from threadkeep.server.errors import Unsupported
+from threadkeep.server.principal import Principal
+from threadkeep.server.protocol import catalog, streams
+from threadkeep.server.protocol.following import Following
+from threadkeep.server.protocol.starting import Mode, RunRequest, start
+from threadkeep.server.protocol.streams import Place, Stream
+from threadkeep.server.protocol.threads import Select
+from threadkeep.server.protocol.wire import MAX_OFFSET, Reply, dumps, selected
+from threadkeep.server.routing import Limit, Needs, OwnThread, Reader, Runner, TheApp, ThreadId, allowed
+
+router = APIRouter(tags=["Runs"])
+
+# An approver may send a resume value, and a user an input. `start` tells which it is.
+Starter = Annotated[Principal, Depends(Needs("run", "decide"))]
+Key = Annotated[
+    str | None,
+    Header(alias="Idempotency-Key", description="An input sent again with this key gets its first run."),
+]
+
+
+async def _own_run(app: TheApp, thread: OwnThread, run_id: str) -> RunRecord:
+    with suppress(NotFound):
+        if (run := await records.get(app.host.db, run_id)).thread_id == thread.id:
+            return run
+    raise NotFound(f"Thread {thread.id!r} has no run {run_id!r:.60}.")
+
+
+OwnRun = Annotated[RunRecord, Depends(_own_run)]
+
+
+@router.post("/threads/{thread_id}/runs")
+async def create_run(app: TheApp, caller: Starter, id: ThreadId, body: RunRequest, key: Key = None) -> Reply:
+    """Queue a run with `input`, or go on with the paused one with `command.resume`."""
+    return await _created(app, (await start(app, caller, id, body, key))[0])
+
+
+@router.post("/threads/{thread_id}/runs/wait")
+async def wait_for_run(
+    app: TheApp, caller: Starter, id: ThreadId, body: RunRequest, key: Key = None
+) -> Response:
+    """The same, and answer with the values once it has ended or paused."""
+    return _waiting(app, (await start(app, caller, id, body, key))[0], _cancels(caller, body))
+
+
+@router.post("/threads/{thread_id}/runs/stream")
+async def stream_run(
+    app: TheApp, caller: Starter, id: ThreadId, body: RunRequest, key: Key = None
+) -> Response:
+    """The same, as server-sent events."""
+    run, after = await start(app, caller, id, body, key)
+    return _streaming(app, run, body.modes, Place(after), True, _cancels(caller, body))
+
+
+@router.post("/runs")
+async def create_lone_run(app: TheApp, caller: Runner, body: RunRequest, key: Key = None) -> Reply:
+    """Queue a run on a new thread, which is kept."""
+    return await _created(app, (await start(app, caller, None, body, key))[0])
+
+
+@router.post("/runs/wait")
+async def wait_for_lone_run(app: TheApp, caller: Runner, body: RunRequest, key: Key = None) -> Response:
+    """The same, and answer with the values."""
+    return _waiting(app, (await start(app, caller, None, body, key))[0], _cancels(caller, body))
+
+
+@router.post("/runs/stream")
+async def stream_lone_run(app: TheApp, caller: Runner, body: RunRequest, key: Key = None) -> Response:
+    """The same, as server-sent events."""
+    run, _ = await start(app, caller, None, body, key)
+    return _streaming(app, run, body.modes, Place(), True, _cancels(caller, body))
+
+
+@router.get("/threads/{thread_id}/runs")
+async def list_runs(
+    app: TheApp,
+    thread: OwnThread,
+    limit: Limit = 10,
+    offset: Annotated[int, Query(ge=0, le=MAX_OFFSET)] = 0,
+    status: catalog.RunStatus | None = None,
+    select: Select = None,
+) -> Reply:
+    """The thread's runs, newest first."""
+    found = [
+        run
+        for own in (catalog.own_statuses(status) if status else [None])
+        for run in await app.runs.list(thread.id, own, limit=offset + limit + 1, newest_first=True)
+        if status in (None, catalog.run_status(run))
+    ]
+    page = sorted(found, key=lambda run: -run.seq)[offset : offset + limit]
+    return Reply([selected(run, select) for run in await catalog.runs(app.host.db, page)])
+
+
+@router.get("/threads/{thread_id}/runs/{run_id}")
+async def get_run(app: TheApp, run: OwnRun) -> Reply:
+    """A run and its status."""
+    return await _created(app, run)
+
+
+@router.get("/threads/{thread_id}/runs/{run_id}/join")
+async def join_run(app: TheApp, run: OwnRun) -> Response:
+    """The values, once the run has ended or paused."""
+    return _waiting(app, run, False)
+
+
+@router.get("/threads/{thread_id}/runs/{run_id}/stream")
+async def join_stream(
+    app: TheApp,
+    caller: Reader,
+    run: OwnRun,
+    stream_mode: Select = None,
+    cancel_on_disconnect: bool = False,
+    last_event_id: Annotated[str | None, Header()] = None,
+) -> Response:
+    """The run's events: all of them, or those after `Last-Event-ID`."""
+    modes = re.findall(r"[\w-]+", " ".join(stream_mode or ()))
+    if odd := [mode for mode in modes if mode not in get_args(Mode)]:
+        raise Unsupported(f"stream_mode takes {', '.join(get_args(Mode))}; got {odd[0]!r:.60}.")
+    modes = modes or (await catalog.noted(app.host.db, [run]))[0].get("stream_mode", ["values"])
+    cancels = cancel_on_disconnect and bool(allowed(caller, "run"))
+    return _streaming(app, run, modes, Place.parse(run.id, last_event_id), not last_event_id, cancels)
+
+
+@router.post("/threads/{thread_id}/runs/{run_id}/cancel", status_code=204)
+async def cancel_run(
+    app: TheApp, caller: Runner, run: OwnRun, action: Literal["interrupt"] = "interrupt"
+) -> None:
+    """Stop a run, and wait for that. What it has done stays done."""
+    await app.cancel(run.thread_id, run_id=run.id)
+
+
+def _path(run: RunRecord) -> str:
+    """Clients add it to their base URL, so it leaves out any prefix that the server is mounted at."""
+    thread = quote(run.thread_id, safe="")
+    return f"/threads/{thread if thread.strip('.') else '%2E' * len(thread)}/runs/{run.id}"
+
+
+def _cancels(caller: Principal, body: RunRequest) -> bool:
+    return body.on_disconnect == "cancel" and caller.may("run")
+
+
+def _canceller(app: AsyncApp, run: RunRecord) -> Callable[[], None]:
+    async def cancel() -> None:
+        with suppress(NotFound):
+            await app.cancel(run.thread_id, run_id=run.id)
+
+    return lambda: app.host.background(cancel())
+
+
+async def _created(app: AsyncApp, run: RunRecord) -> Reply:
+    return Reply((await catalog.runs(app.host.db, [run]))[0], headers={"Content-Location": _path(run)})
+
+
+def _waiting(app: AsyncApp, run: RunRecord, cancels: bool) -> Response:
+    async def result() -> AsyncGenerator[bytes]:
+        try:
+            yield dumps((await streams.outcome(app, await app.wait(run.id)))[0])
+        except ThreadkeepError as error:
+            yield dumps({"__error__": streams.failure(error.run if isinstance(error, RunFailed) else error)})
+
+    headers = {"Content-Location": _path(run), "Location": f"{_path(run)}/join"}
+    return Following(result(), Reply.media_type, headers, _canceller(app, run) if cancels else None)
+
+
+def _streaming(
+    app: AsyncApp, run: RunRecord, modes: Sequence[str], place: Place, first: bool, cancels: bool
+) -> Response:
+    query = urlencode({"stream_mode": list(dict.fromkeys(modes))}, doseq=True)
+    headers = {"Content-Location": _path(run), "Location": f"{_path(run)}/stream?{query}"}
+    chunks = Stream(app, run, modes, place).chunks(first=first)
+    return Following(chunks, "text/event-stream", headers, _canceller(app, run) if cancels else None)

@@ -1,0 +1,111 @@
+"""A thread's checkpoints in the protocol's shape."""
+
+from typing import Any
+
+from langgraph.constants import END
+
+from threadkeep.approvals import requests
+from threadkeep.database.ids import checked_name, derived_id
+from threadkeep.errors import NotFound
+from threadkeep.runs import records
+from threadkeep.runs.app import AsyncApp
+from threadkeep.runs.history.position import open_tasks
+from threadkeep.runs.history.trail import IN_THREAD, Stored, Trail
+from threadkeep.runs.history.view import View, viewing
+from threadkeep.server.protocol import interrupts
+from threadkeep.state._langgraph import ROOT
+
+_ANCESTORS = f"""
+WITH RECURSIVE line (id, parent, n) AS (
+    SELECT checkpoint_id, parent_checkpoint_id, 1 FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id = %(id)s
+    UNION ALL SELECT c.*, n + 1 FROM line, LATERAL (
+        SELECT checkpoint_id, parent_checkpoint_id FROM checkpoints
+        WHERE {IN_THREAD} AND checkpoint_id = line.parent LIMIT 1) c WHERE n < %(count)s)
+SELECT id, parent FROM line ORDER BY n
+"""
+_METADATA = ("source", "step", "parents", "run_id", "nodes", "author")
+
+
+def checkpoint(thread_id: str, id: str | None) -> dict[str, Any]:
+    return {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": id}
+
+
+def _trail(app: AsyncApp, view: View, thread_id: str, graph: str | None) -> Trail:
+    return Trail(view, thread_id, app.host.program(graph) if graph in app.host.graphs else None)
+
+
+def _values(stored: Stored) -> Any:
+    """The fields, or the one value of a graph that has none."""
+    return stored.channels.get(END, stored.values.get(ROOT, stored.values))
+
+
+async def values(app: AsyncApp, thread_id: str, graph: str | None, id: str | None = None) -> Any:
+    """The values at a checkpoint, or else at the head."""
+
+    async def read(view: View) -> Any:
+        trail = _trail(app, view, thread_id, graph)
+        if id and not await trail.rows(_ANCESTORS, id=id, count=1):
+            raise NotFound(f"That step of thread {thread_id!r} has been pruned or erased.")
+        return _values((await trail.walk([at]))[0]) if (at := id or await trail.head()) else {}
+
+    return await viewing(app.host.db, read)
+
+
+async def history(
+    app: AsyncApp, thread_id: str, graph: str, *, at: str | None = None, before: bool = False, limit: int = 1
+) -> list[dict[str, Any]]:
+    """States, newest first: from the head or from `at`, which `before` leaves out."""
+
+    async def read(view: View) -> list[dict[str, Any]]:
+        trail = _trail(app, view, thread_id, graph)
+        head = await trail.head()
+        start = head if at is None else checked_name("checkpoint_id", at)
+        line = await trail.rows(_ANCESTORS, id=start, count=limit + before)
+        if at and not line:
+            raise NotFound(f"Thread {thread_id!r} has no checkpoint {at!r:.60}.")
+        parents = {row["id"]: row["parent"] for row in reversed(line[before:])}
+        walked = await trail.walk(list(parents)) if parents else []
+        return [await _state(trail, one, parents[one.id], one.id == head) for one in reversed(walked)]
+
+    return await viewing(app.host.db, read)
+
+
+async def state(app: AsyncApp, thread_id: str, graph: str, at: str | None = None) -> dict[str, Any]:
+    if found := await history(app, thread_id, graph, at=at):
+        return found[0]
+    lists: dict[str, Any] = {"next": [], "tasks": [], "interrupts": [], "values": {}, "metadata": {}}
+    return lists | {"checkpoint": checkpoint(thread_id, None), "parent_checkpoint": None, "created_at": None}
+
+
+async def _state(trail: Trail, stored: Stored, parent: str | None, is_head: bool) -> dict[str, Any]:
+    thread_id, waiting, error = trail.thread_id, [], None
+    found = [task for task in await open_tasks(trail, stored) if not is_head or task["status"] != "finished"]
+    if is_head and found:
+        waiting = interrupts.shown(await requests.search(trail.view, thread_id=thread_id, pending=True))
+        run = (
+            await records.find(trail.view, stored.metadata["run_id"])
+            if "run_step" in stored.metadata
+            else None
+        )
+        error = run and run.error
+    asking = next((task for task in found if task["status"] == "waiting"), found[0] if found else None)
+    tasks = [
+        {
+            "id": derived_id(stored.id, place),
+            "name": task["node"],
+            "error": error if task["status"] == "failed" else None,
+            "interrupts": waiting if task is asking else [],
+            **dict.fromkeys(("checkpoint", "state", "result")),
+        }
+        for place, task in enumerate(found)
+    ]
+    return {
+        "values": _values(stored),
+        "next": [task["name"] for task in tasks],
+        "tasks": tasks,
+        "interrupts": waiting,
+        "metadata": {key: stored.metadata[key] for key in _METADATA if key in stored.metadata},
+        "created_at": stored.checkpoint["ts"],
+        "checkpoint": checkpoint(thread_id, stored.id),
+        "parent_checkpoint": checkpoint(thread_id, parent) if parent else None,
+    }
