@@ -29,8 +29,10 @@ CREATE TABLE threadkeep_schedules (
 );
 
 -- The queue is empty one moment and long the next, so its statistics are always wrong. Keep its plans on indexes.
-ALTER FUNCTION threadkeep_queue_fetch_job_v2 SET enable_seqscan = off SET enable_sort = off SET jit = off;
-ALTER FUNCTION threadkeep_queue_finish_job_v1 SET enable_seqscan = off SET jit = off;
+ALTER FUNCTION threadkeep_queue_fetch_job_v2(varchar[], bigint)
+    SET enable_seqscan = off SET enable_sort = off SET jit = off;
+ALTER FUNCTION threadkeep_queue_finish_job_v1(bigint, threadkeep_queue_job_status, boolean)
+    SET enable_seqscan = off SET jit = off;
 
 -- A graph's name can be longer than a channel's.
 CREATE FUNCTION threadkeep_queue_of(graph text) RETURNS text LANGUAGE sql STABLE AS $$
