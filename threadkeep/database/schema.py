@@ -70,8 +70,8 @@ async def migrate(conn: AsyncConnection[Any], *, create: bool) -> None:
     await conn.set_isolation_level(IsolationLevel.READ_COMMITTED)
     async with conn.transaction():
         await conn.execute(checkpoint_script())
-        [row] = await (await conn.execute("SELECT to_regclass(%s) AS v", [queue.LEDGER])).fetchall()
-        await conn.execute(migration_script(queue.LEDGER, *queue.migrations(installed=bool(row["v"]))))
+        [row] = await (await conn.execute(f"SELECT {_is_here(queue.LEDGER)} AS v")).fetchall()
+        await conn.execute(migration_script(queue.LEDGER, *queue.migrations(installed=row["v"])))
         await conn.execute(
             migration_script("threadkeep_migrations", [s.read_text("utf-8") for s in scripts], 1)
         )
