@@ -178,6 +178,8 @@ class AsyncApp:
                 run = next((run for run in await records.line(tx, thread_id) if not run.status.ended), None)
             if run is None:
                 await family.stop_below(host, tx, thread_id, "cancelled")  # a failed run's children
+                if thread.last_run:
+                    await host.withdraw(tx, thread_id, "cancelled")  # and its requests
                 return thread.last_run, False
             if run.thread_id != thread_id:
                 raise UsageError(f"Run {run.id[:8]} does not belong to thread {thread_id!r}.")

@@ -8,7 +8,9 @@ from langgraph.graph import END
 from langgraph.pregel import NodeBuilder
 from pydantic_core import to_json
 
+from threadkeep.approvals import requests
 from threadkeep.database.ids import derived_id
+from threadkeep.models.history import NO_RESULT
 from threadkeep.models.window import AUTHOR, notice
 from threadkeep.models.wire import well_formed
 from threadkeep.nodes.common import last_stands
@@ -53,6 +55,8 @@ async def close_step(scope: Scope, program: Program, config: RunnableConfig, sto
         for asked in unanswered(messages, scope.thread_id, f"{stopped_run} None")[1]:
             call = await ledger.find(asked.id)
             said.append(result_message(asked, call))
+            if call is None and await _may_have_run(scope, asked.tool, stopped_run):
+                said[-1].content = NO_RESULT
             news.pop(asked.id, None)
             if call:
                 writes.extend(
@@ -77,6 +81,16 @@ async def close_step(scope: Scope, program: Program, config: RunnableConfig, sto
         await _write(program, config, [("messages", said), *writes])
     for call in told:
         ledger.hold(call.but(untold=False))
+
+
+async def _may_have_run(scope: Scope, tool: str, stopped_run: str | None) -> bool:
+    """Whether a call with no row could have run: as a plain tool, in a fork's origin, or before adoption."""
+    if stopped_run is None:
+        return True
+    if tool in scope.tools:
+        return False
+    asked = await requests.search(scope.journal.db, thread_id=scope.thread_id, run_id=stopped_run)
+    return not (asked and asked[-1].kind == "pause" and asked[-1].status != "approved")
 
 
 def _notice(calls: list[CallRecord], id: str) -> HumanMessage:

@@ -84,6 +84,8 @@ async def join(host: Host, tx: Transaction, new: NewRun, reserved: float) -> str
         raise ThreadBusy(
             f"Thread {new.thread_id!r} has a run that is {ahead.status}. Nothing was saved. Try again later."
         )
+    if ahead and new.on_busy == "supersede":
+        await records.supersede_queued(tx, new.thread_id)
     await records.enqueue(tx, new, reserved)
     await ownership.note_run(tx, new.thread_id, new.id, new.user)
     if ahead and new.on_busy == "supersede" and ahead.status != Status.QUEUED:
@@ -122,6 +124,8 @@ async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
                 await records.reserve(tx, mine.id, 0)
             return NoTurn.DONE
         run = await records.get(tx, run.id) if stopped else run
+    elif run.status == Status.RUNNING and len(line) > 1 and await _make_way(host, tx, run, []):
+        run = await records.get(tx, run.id)  # it stalled between an approval and its call
     if run.status == Status.QUEUED:
         if run is not mine and not run.due:
             if mine:

@@ -151,6 +151,17 @@ async def ask_to_stop(tx: Transaction, run_id: str, reason: str) -> Status | Non
     return Status(rows[0]["status"]) if rows else None
 
 
+async def supersede_queued(tx: Transaction, thread_id: str) -> None:
+    """Each still takes its turn, but only to put its input in the thread."""
+    await tx.rows(
+        f"""
+        UPDATE threadkeep_runs SET stop_reason = 'superseded'
+        WHERE thread_id = %(id)s AND status = 'queued' AND {OPEN}
+        """,
+        {"id": thread_id},
+    )
+
+
 async def input_of(sql: Sql, run_id: str) -> tuple[str, bytes]:
     [row] = await sql.rows("SELECT input_type, input FROM threadkeep_runs WHERE id = %(id)s", {"id": run_id})
     return sql.codec.unseal((row["input_type"], row["input"]))

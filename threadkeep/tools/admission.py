@@ -96,7 +96,9 @@ async def admit(
             ), None
         if earlier.tool == call.tool and earlier.args == call.args:
             call = call.but(key=earlier.key)
-    warning = await forks.repeat_warning(call, scope) if forks.ORIGINS in scope.options else None
+    warning = (
+        await forks.repeat_warning(call, asked.args, scope, site) if forks.ORIGINS in scope.options else None
+    )
     if not warning and (tool.approval is None or not await tool.approval.applies(parsed.values)):
         return call, None
     description = tool.approval.describe(parsed.values) if tool.approval else None

@@ -1,8 +1,10 @@
 """Keeps a fork from doing again, unasked, what its origin has done or may still do."""
 
+from typing import Any
+
 from threadkeep.tools import registry
 from threadkeep.tools.registry import CallRecord
-from threadkeep.tools.scope import Scope
+from threadkeep.tools.scope import Scope, Site
 
 # Among the options of each run of a fork: its origin, then that one's origins.
 ORIGINS = "forked_from"
@@ -10,8 +12,8 @@ ORIGINS = "forked_from"
 REPLAY = "replay"
 
 
-async def repeat_warning(call: CallRecord, scope: Scope) -> str | None:
-    """Why a call in a fork needs approval, whatever its tool's policy is."""
+async def repeat_warning(call: CallRecord, written: dict[str, Any], scope: Scope, site: Site) -> str | None:
+    """Why a call in a fork needs approval, whatever its tool's policy is. `written` is the model's arguments."""
     if call.effect == "read":
         return None
     origins = scope.options[ORIGINS]
@@ -21,4 +23,14 @@ async def repeat_warning(call: CallRecord, scope: Scope) -> str | None:
                 return f"This is a fork. Thread {origin!r} has already made this call ({made.id[:8]}, {made.status})."
     if scope.options.get(REPLAY):
         return f"This is a fork that replays a run of thread {origins[0]!r}, so each of its effects needs approval."
+    # An origin that was erased, or is in another database, has no rows here. Its replies are still in the fork.
+    replies = [message for message in site.state.get("messages", ()) if getattr(message, "tool_calls", None)]
+    if any(
+        earlier["name"] == call.tool and earlier["args"] in (written, call.args)
+        for reply in replies[:-1]
+        for earlier in reply.tool_calls
+    ):
+        own = await registry.search(scope.journal.db, thread_id=scope.thread_id, tool=call.tool)
+        if not any(made.attempts and made.args == call.args for made in own):
+            return f"This is a fork. The conversation that it took from {origins[0]!r} already has this call."
     return None
