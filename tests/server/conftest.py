@@ -1,6 +1,7 @@
 import pytest
 
 from tests.server.serving import Served
+from tests.server.shop import shop
 
 
 @pytest.fixture
@@ -15,3 +16,20 @@ def serve(database):
     yield start
     for served in started:
         served.stop()
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def served(serve, paid):
+    return serve(shop(paid))
+
+
+@pytest.fixture
+def sdk(served):
+    """The real client, as the admin ana."""
+    with served.sdk() as client:
+        yield client

@@ -6,6 +6,7 @@ import threading
 
 import httpx
 import uvicorn
+from langgraph_sdk.client import SyncLangGraphClient
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
@@ -55,6 +56,9 @@ class Served:
             httpx.Client(base_url=self.url, headers=headers, timeout=30, trust_env=False, verify=False)
         )
         return self._clients[-1]
+
+    def sdk(self, name="ana", role="admin"):
+        return SyncLangGraphClient(self.client(name, role))
 
     def stop(self):
         for client in self._clients:

@@ -12,7 +12,7 @@ from fastapi import Request, Response
 from google.protobuf.json_format import MessageToDict, ParseDict
 from pydantic_core import from_json
 
-from threadkeep.errors import NotFound, ThreadkeepError, UsageError
+from threadkeep.errors import NotFound, UsageError
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
 from threadkeep.runs.errors import RunFailed
@@ -132,7 +132,10 @@ class Tasks(RequestHandler):
 
     async def _follow(self, run: RunRecord, after: str) -> AsyncGenerator[Any]:
         yield (task := await self._task(run.id))
-        if task.status.state not in (types.TASK_STATE_SUBMITTED, types.TASK_STATE_WORKING):
+        if task.status.state not in (
+            types.TaskState.TASK_STATE_SUBMITTED,
+            types.TaskState.TASK_STATE_WORKING,
+        ):
             return
         place, writing = {"task_id": run.id, "context_id": run.thread_id}, None
         async with aclosing(cast(AsyncGenerator[Any], self._app.events(run.id, after=after))) as events:
@@ -202,7 +205,9 @@ def _whole_numbers(value: Any) -> Any:
 def _as_rpc() -> Iterator[None]:
     try:
         yield
-    except ThreadkeepError as error:
+    except rpc.A2AError:
+        raise
+    except Exception as error:  # the SDK would show the caller its text
         status, body = errors.described(error)
         kind = rpc.InternalError if status >= 500 else rpc.InvalidParamsError
         raise kind(message=body["detail"]) from error

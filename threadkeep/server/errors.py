@@ -62,7 +62,7 @@ def described(error: Exception) -> tuple[int, dict[str, Any]]:
     status = next((status for kinds, status in _STATUSES if isinstance(error, kinds)), 500)
     body: dict[str, Any] = {"error": type(error).__name__, "detail": printable(str(error))}
     if status >= 500:  # the cause can name hosts and users, and is for the operator
-        log.error("A request failed: %s", error)
+        log.error("A request failed: %s", error, exc_info=not isinstance(error, ThreadkeepError))
         body["detail"] = "The server cannot do this now. Its log says why."
     if isinstance(error, AlreadyDecided):
         body["request"] = plain(error.request)

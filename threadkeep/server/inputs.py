@@ -84,9 +84,9 @@ def _parsed(name: str, value: Any) -> list[BaseMessage]:
 
 def _vetted(caller: Principal, message: BaseMessage, old: Any, edit: bool) -> BaseMessage | None:
     """The message with nothing but its words, its name and its id. None if the thread has it already."""
-    if old and (old.get("type"), old.get("content")) == (message.type, as_json(message.content)):
-        if not edit or as_json(getattr(message, "tool_calls", [])) == old.get("tool_calls", []):
-            return None
+    same = old and (old.get("type"), old.get("content")) == (message.type, as_json(message.content))
+    if same and (not edit or as_json(getattr(message, "tool_calls", [])) == old.get("tool_calls", [])):
+        return None
     if edit and message.type == "remove":
         return message
     if old and (not edit or old.get("type") == "tool"):

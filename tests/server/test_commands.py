@@ -1,0 +1,71 @@
+"""Tokens and `langgraph.json` on the command line."""
+
+import json
+import os
+import socket
+
+import pytest
+
+from tests.cli.conftest import cli  # noqa: F401
+
+GRAPH = """
+import os
+from langgraph.graph import START, MessagesState, StateGraph
+from shop_words import WORD
+
+def make(config):
+    say = lambda state: {"messages": [("ai", WORD + os.environ["SHOP_NAME"])]}
+    return StateGraph(MessagesState).add_node("say", say).add_edge(START, "say").compile()
+"""
+
+
+@pytest.fixture
+def run(request):
+    return request.getfixturevalue("cli")
+
+
+def test_token_is_printed_alone_stored_hashed_and_revoked_with_its_sessions(run, serve, sql):
+    made = run("token", "create", "bo", "--role", "approver")
+    [token] = made.out.splitlines()
+    assert token[3:] not in str(sql("SELECT t::text, encode(hash, 'escape') FROM threadkeep_tokens t"))
+    http = serve().client(role=None)
+    assert http.post("/session", headers={"x-api-key": token}).json()["role"] == "approver"
+    assert http.get("/session").status_code == 200
+    [listed] = run("token", "list", "--json").json
+    other = run("token", "create", "bo").out.strip()
+    run("token", "revoke", listed["id"][:8])
+    statuses = [http.get("/session", headers={"x-api-key": key}).status_code for key in ("", token, other)]
+    assert statuses == [401, 401, 200]
+    run("token", "revoke", "bo")
+    assert "No token" in run("token", "revoke", "bo", code=1).err
+
+
+def test_port_in_use_is_a_plain_error(run):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "Try another" in run("serve", "--port", taken.getsockname()[1], code=1).err
+
+
+def test_langgraph_json_as_windows_saves_it(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    (source := tmp_path / "project" / "src").mkdir(parents=True)
+    (source / "shop_graph.py").write_text(GRAPH)
+    (source / "shop_words.py").write_text("WORD = 'Hello, '")
+    (source.parent / ".env").write_text("SHOP_NAME=Zoë\r\n", "utf-8-sig")
+    config = {"dependencies": ["."], "graphs": {"g": {"path": ".\\src\\shop_graph.py:make"}}, "env": ".env"}
+    (source.parent / "langgraph.json").write_text(json.dumps(config), "utf-8-sig")
+    assert "Hello, Zoë" in run("run", "hi", "--app", "project/langgraph.json").out
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ('{"graphs": {"g": "a.py:g"},}', "line 1"),
+        ('{"graphs": {"g": "a.py:g", "g": "b.py:g"}}', "given twice"),
+        ('{"graphs": {"g": "a.py"}}', "file.py:variable"),
+        ('{"graphs": {"g": "json:decoder"}}', "not a graph"),
+        ('{"graphs": {"g": "a.py:g"}, "auth": {"path": "auth.py:auth"}}', "access rules"),
+    ],
+)
+def test_bad_langgraph_json_is_named(run, tmp_path, text, problem):
+    (tmp_path / "langgraph.json").write_text(text)
+    assert problem in run("serve", code=1).err
