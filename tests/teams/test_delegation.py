@@ -1,18 +1,20 @@
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, StateGraph
+from langgraph.types import Send
 
 from tests.support import replies, results, until
 from tests.teams.crew import Job, boss, fan_out, paying
 from threadkeep import Call, RunFailed, UsageError, delegate, tool
 from threadkeep.graphs import agent
 from threadkeep.nodes import DelegateNode
-from threadkeep.testing import FunctionModel, calls
+from threadkeep.testing import FunctionModel, calls, together
 from threadkeep.tools.delegation import MAX_DEPTH
 from threadkeep.tools.task import json_schema
 
@@ -256,3 +258,57 @@ def test_decisions_cancels_and_workers_race_without_a_deadlock(app, log, monkeyp
     assert [app.runs.get(run.id).status for run in runs[:2]] == ["succeeded"] * 2
     assert len(log) == len(set(log)) >= 6
     assert deadlocks == []
+
+
+def test_each_send_and_each_subgraph_has_a_child_of_its_own(make_app, log):
+    node = DelegateNode("payer", input=lambda state: state["goal"], into="working")
+    inner = StateGraph(Job).add_node("d", node).add_edge(START, "d").compile()
+    graph = StateGraph(Job).add_node("d", node).add_node("inner", inner)
+    graph.add_conditional_edges(
+        START, lambda _: [Send("d", {"goal": "a"}), Send("d", {"goal": "b"}), "inner"]
+    )
+    app = make_app({"g": graph, "payer": paying(log)})
+    approve_all(app, app.run("g", {"goal": "c"}, thread_id="t").thread_id)
+    assert app.resume("t").status == "succeeded"
+    assert sorted(to for to, *_ in log) == ["a", "b", "c"]
+
+
+def test_childrens_time_counts_against_the_parents_limit(make_app):
+    nap = tool(lambda: time.sleep(0.2), name="nap", effect="read")
+    app = make_app({"top": boss("c"), "c": agent(replies(calls("nap")), tools=[nap])})
+    run = app.run("top", "x", max_seconds=100)
+    child = app.runs.list()[1]
+    assert run.usage.seconds > child.usage.seconds >= 0.2
+    assert child.options["max_seconds"] < 100
+
+
+def test_a_tools_output_cannot_pass_for_an_envelope(make_app, log):
+    @tool(effect="idempotent")
+    def echo(call: Call):
+        return {"task_id": other.id, "idempotency_key": call.key}
+
+    app = make_app({"g": agent(replies(calls("echo")), tools=[echo]), "payer": paying(log, False)})
+    other = app.run("payer", "kim")
+    assert [call.tool for call in app.compensate(app.run("g", "x").id).irreversible] == ["echo"]
+    assert len(log) == 1
+
+
+def test_fork_of_a_child_has_no_parent(app):
+    run = app.run("mid", "kim")
+    fork = app.threads.fork(app.approvals.pending()[0].thread_id)
+    assert "parent" not in app.resume(fork.id).options
+    app.threads.erase(run.thread_id)
+    assert [thread.id for thread in app.threads.list()] == [fork.id]
+
+
+def test_new_message_after_a_failure_stops_the_other_children(make_app, log):
+    broken = agent(FunctionModel(lambda _: 1 / 0))
+    both = together(calls("broken", task="x"), calls("payer", task="kim"))
+    model = FunctionModel(lambda messages: both if len(messages) == 1 else "hi")
+    graphs = {"broken": broken, "payer": paying(log)}
+    app = make_app({"g": agent(model, tools=list(map(delegate, graphs))), **graphs})
+    with pytest.raises(RunFailed, match="ZeroDivisionError"):
+        app.run("g", "x", thread_id="t")
+    assert len(app.approvals.pending("t")) == 1
+    assert app.run("g", "never mind", thread_id="t").output == "hi"
+    assert (app.approvals.pending(), log, app.runs.stalled()) == ([], [], [])

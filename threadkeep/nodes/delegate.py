@@ -14,7 +14,8 @@ from threadkeep.errors import UsageError
 from threadkeep.nodes.common import update
 from threadkeep.nodes.tools import MAX_PARALLEL_CALLS, CallsNode, settled
 from threadkeep.tools.admission import Asked
-from threadkeep.tools.delegation import TASK, TaskFailed, delegate
+from threadkeep.tools.delegation import TaskFailed, delegate
+from threadkeep.tools.outcomes import SHOWN
 from threadkeep.tools.scope import Scope, Site
 
 
@@ -50,11 +51,9 @@ class DelegateNode(CallsNode):
             raise UsageError(
                 f"DelegateNode's each= must return a list of at most {MAX_PARALLEL_CALLS} inputs."
             )
-        # An edit of the state gives the root's tasks new ids, and must not give them new children.
-        place = site.task if site.subgraph else (scope.step, *config["metadata"]["langgraph_path"])
         work = []
         for number, input in enumerate(inputs):
-            id = derived_id(scope.thread_id, scope.run_id, place, tool.name, self.into, number)
+            id = derived_id(place(scope, site), tool.name, self.into, number)
             asked = Asked(id, id, tool.name, {"input": to_jsonable_python(input)}, None)
             work.append(scope.executor.perform(asked, tool, site, new=False))
         calls = settled(await asyncio.gather(*work, return_exceptions=True))
@@ -63,8 +62,14 @@ class DelegateNode(CallsNode):
         for call in calls:
             if call.output is None:
                 raise TaskFailed(f"No run of {tool.graph!r} was started. {call.error}")
-        tasks = [call.output[TASK] for call in calls]
+        tasks = [{k: v for k, v in call.output.items() if k != SHOWN} for call in calls]
         return update(scope, site, [(self.into, tasks if self._many else tasks[0])], self.then)
+
+
+def place(scope: Scope, site: Site) -> str:
+    """Names a node's turn alike after a restart. An edit of the state gives the root's tasks new ids."""
+    where = site.task if site.subgraph else (scope.step, *site.config["metadata"]["langgraph_path"])
+    return derived_id(scope.thread_id, scope.run_id, where)
 
 
 def _given(input: Any) -> Any:

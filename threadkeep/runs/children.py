@@ -20,7 +20,7 @@ from threadkeep.runs.workers.submit import accept
 from threadkeep.tools import registry
 from threadkeep.tools.attempt import call_for
 from threadkeep.tools.compensation import Compensation
-from threadkeep.tools.delegation import MAX_DEPTH, TASK, Delegation, TaskFailed, has_child
+from threadkeep.tools.delegation import MAX_DEPTH, Delegation, TaskFailed, has_child, task_id
 from threadkeep.tools.invoke import invoke
 from threadkeep.tools.outcomes import SHOWN, describe, plain
 from threadkeep.tools.registry import CallRecord
@@ -63,7 +63,7 @@ class Children:
             artifacts=[],
             output=None,
         )
-        self._wanted[call.id] = call.but(output={TASK: task}), new
+        self._wanted[call.id] = call.but(output=task), new
         wait()
 
     async def start(self) -> None:
@@ -138,7 +138,7 @@ class Children:
             },
         )
         link = {family.PARENT: {"run_id": self._run.id, "threads": threads}}
-        return replace(new, id=derived_id(call.id, "run"), options=new.options | link)
+        return replace(new, id=task_id(call), options=new.options | link)
 
     async def _shares(self) -> dict[str, Any] | None:
         """The limits of each child that is to start. `None` while those under way hold all that is left."""
@@ -146,7 +146,7 @@ class Children:
         for call in await registry.loose(self._host.db, self._run.thread_id) if left else ():
             if call.status == "started" and has_child(call) and call.id not in self._wanted:
                 held = child.options if (child := await self._child(call)) else {}
-                counted = spent(call.output[TASK]["usage"])
+                counted = spent(call.output["usage"])
                 left = {k: v - (held.get(k, counted[k]) - counted[k]) for k, v in left.items()}
         if any(amount <= 0 for amount in left.values()):
             return None
@@ -165,19 +165,19 @@ class Children:
         if not (child and child.status == Status.FAILED and await family.can_retry(self._host.db, child)):
             return await self._close(call, child)
         # A model that was told would delegate again, and repeat what the child has done. So the parent fails too.
-        if call.output[TASK]["status"] != "failed":
+        if call.output["status"] != "failed":
             call = await self._record(call, await self._envelope(call, child))
             if child.stop_reason not in self.scope.budget.limits:  # or else it gets a share of what is left
                 why = f"Its child {child.id[:8]} ({child.graph}) failed: {child.error}"
                 raise OverBudget(why, "max_steps") if child.stop_reason == "max_steps" else TaskFailed(why)
-        self._wanted[call.id] = call.but(output={TASK: call.output[TASK] | {"status": "running"}}), child
+        self._wanted[call.id] = call.but(output=call.output | {"status": "running"}), child
         wait()
 
     async def _close(self, call: CallRecord, child: RunRecord | None) -> CallRecord:
         if child is None:
             gone = "The task's thread was erased. What it had done by then is not known."
             return await self._record(
-                call.but(status="failed", error=gone), call.output[TASK] | {"status": "cancelled"}
+                call.but(status="failed", error=gone), call.output | {"status": "cancelled"}
             )
         task = await self._envelope(call, child)
         if child.status == Status.SUCCEEDED:
@@ -191,9 +191,9 @@ class Children:
 
     async def _record(self, call: CallRecord, task: Task) -> CallRecord:
         """The usage goes in one statement with the envelope that says it was counted."""
-        counted = call.output[TASK]["usage"]
+        counted = call.output["usage"]
         self.scope.budget.spend({k: v - counted.get(k, 0) for k, v in task["usage"].items()})
-        return self.scope.executor.ledger.hold(call.but(output={TASK: task, SHOWN: task["output"]}))
+        return self.scope.executor.ledger.hold(call.but(output={**task, SHOWN: task["output"]}))
 
     async def _envelope(self, call: CallRecord, child: RunRecord) -> Task:
         host, output = self._host, None
@@ -204,7 +204,7 @@ class Children:
             for made in await registry.search(host.db, thread_id=child.thread_id, run_id=child.id)
             if made.effect != "read" and (made.status == "succeeded" or made.unknown or has_child(made))
         ]
-        task: Task = call.output[TASK] | {
+        task: Task = call.output | {
             "status": child.status.value,
             "steps": child.steps,
             "usage": asdict(child.usage),
@@ -214,4 +214,4 @@ class Children:
         return task
 
     async def _child(self, call: CallRecord) -> RunRecord | None:
-        return await records.find(self._host.db, call.output[TASK]["task_id"])
+        return await records.find(self._host.db, task_id(call))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from threadkeep.approvals.policy import Approval
-from threadkeep.database.ids import checked_name
+from threadkeep.database.ids import checked_name, derived_id
 from threadkeep.errors import ThreadkeepError
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.tool import Tool, tool
@@ -41,14 +41,14 @@ class Children(Protocol):
         """Undo the effects of the call's child. `None` if it has been erased."""
 
 
-TASK = "__task__"
-"""In a call's output, its envelope."""
+def task_id(call: CallRecord) -> str:
+    return derived_id(call.id, "run")
 
 
 def has_child(call: CallRecord) -> bool:
     """Told from the record alone, since the tool's code may be gone."""
-    task = call.output.get(TASK) if isinstance(call.output, dict) else None
-    return call.effect == "idempotent" and isinstance(task, dict) and task.get("idempotency_key") == call.id
+    named = call.output.get("task_id") if isinstance(call.output, dict) else None
+    return named is not None and call.effect == "idempotent" and named == task_id(call)
 
 
 def _task(task: str) -> str:
