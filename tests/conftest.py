@@ -26,7 +26,11 @@ def postgres(tmp_path_factory):
         yield url
         return
     server = EmbeddedServer(tmp_path_factory.mktemp("postgres"))
-    yield server.start()
+    with psycopg.connect(url := server.start(), autocommit=True) as conn:
+        # Nothing kills this server, and tests that kill theirs start their own, so this only saves time.
+        conn.execute("ALTER SYSTEM SET fsync = off")
+        conn.execute("SELECT pg_reload_conf()")
+    yield url
     server.stop()
 
 

@@ -191,7 +191,7 @@ def test_client_input_cannot_reuse_an_approval(make_app, paid):
     assert paid == [1]
 
 
-def test_on_request_is_called_until_it_has_returned(shop):
+def test_on_request_is_called_until_it_has_returned(shop, make_app):
     heard, down = [], [ConnectionError()]
 
     def notify(request):
@@ -201,6 +201,7 @@ def test_on_request_is_called_until_it_has_returned(shop):
 
     app = shop(on_request=notify)
     request = ask(app)
+    make_app({"other": agent(replies())}, on_request=heard.append).recover()
     assert heard == []
     app.recover()
     app.resume("t")

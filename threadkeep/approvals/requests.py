@@ -174,10 +174,13 @@ async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:
     )
 
 
-async def unannounced(sql: Sql, thread_id: str | None) -> list[Request]:
-    """Waiting requests for which the `on_request` hook has not yet returned."""
-    rest, params = listing({"thread_id": thread_id}, _WAITING, "notified_at IS NULL", after=None, limit=None)
-    return _records(sql, await sql.rows(_SELECT + rest, params))
+async def unannounced(sql: Sql, thread_id: str | None, graphs: list[str]) -> list[Request]:
+    """Waiting requests, in threads of these graphs, for which the `on_request` hook has not yet returned."""
+    ours = "(SELECT graph FROM threadkeep_threads t WHERE t.id = thread_id) = ANY(%(graphs)s)"
+    rest, params = listing(
+        {"thread_id": thread_id}, _WAITING, "notified_at IS NULL", ours, after=None, limit=None
+    )
+    return _records(sql, await sql.rows(_SELECT + rest, params | {"graphs": graphs}))
 
 
 async def announced(sql: Sql, request_id: str) -> None:

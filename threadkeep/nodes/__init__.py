@@ -4,6 +4,7 @@ from threadkeep.nodes.ask import AskNode
 from threadkeep.nodes.delegate import DelegateNode
 from threadkeep.nodes.memory import ForgetNode, RecallNode, RememberNode
 from threadkeep.nodes.model import ModelNode
+from threadkeep.nodes.remote import RemoteNode
 from threadkeep.nodes.sleep import SleepNode
 from threadkeep.nodes.summarize import SummarizeNode, read_long_result
 from threadkeep.nodes.tools import ApprovalNode, ToolsNode, has_calls
@@ -16,6 +17,7 @@ __all__ = [
     "ModelNode",
     "RecallNode",
     "RememberNode",
+    "RemoteNode",
     "SleepNode",
     "SummarizeNode",
     "ToolsNode",

@@ -97,7 +97,7 @@ class Host:
     async def announce(self, thread_id: str | None = None) -> None:
         """Call `on_request` for each waiting request, until one call of it has returned."""
         if hook := self.settings.on_request:
-            for request in await requests.unannounced(self.db, thread_id):
+            for request in await requests.unannounced(self.db, thread_id, list(self.graphs)):
                 try:
                     await invoke(partial(hook, request))
                 except Exception:
