@@ -3,6 +3,7 @@
 import itertools
 import os
 
+import pytest
 import schemathesis
 from hypothesis import Phase, given, settings
 from schemathesis import GenerationMode
@@ -12,6 +13,7 @@ from tests.server.shop import said
 EXAMPLES = int(os.environ.get("THREADKEEP_TEST_EXAMPLES", "3"))
 
 
+@pytest.mark.filterwarnings("ignore:Do not use the `random` module")
 def test_no_request_makes_a_server_error(served, sdk):
     http, turns, statuses = served.client(), itertools.count(), set()
     schema = schemathesis.openapi.from_dict(http.get("/openapi.json").json())

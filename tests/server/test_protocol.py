@@ -45,8 +45,8 @@ def test_threads_are_made_found_and_deleted(serve):
     assert refusal(sdk.runs.create, "waits", "g", input=said("5")) == 404
     sdk.runs.wait("waits", "g", input=said("5"), if_not_exists="create")
     sdk.runs.wait("broke", "g", input=said("hi"), if_not_exists="create")
-    with pytest.raises(Exception, match="the model broke"):
-        raise Exception(sdk.runs.wait("broke", "g", input=said("break"))["__error__"])
+    broken = sdk.runs.create("broke", "g", input=said("break"))
+    assert "the model broke" in sdk.runs.join("broke", broken["run_id"])["__error__"]["message"]
     sdk.runs.create("waits", "g", input=said("later"), after_seconds=600)
 
     def found(**filters):
@@ -135,6 +135,7 @@ def test_busy_thread_strategies_and_cancel(serve):
     ]
     assert sdk.runs.list("t", status="pending") == sdk.runs.list("t", offset=1) == [first]
     assert list(sdk.runs.join_stream("t", second["run_id"]))[-1].data["error"] == "RunCancelled"
+    assert sdk.runs.join("t", second["run_id"])["__error__"]["error"] == "RunCancelled"
 
 
 def test_leaving_cancels_only_when_asked(serve):

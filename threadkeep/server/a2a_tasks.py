@@ -137,7 +137,7 @@ class Tasks(RequestHandler):
             types.TaskState.TASK_STATE_WORKING,
         ):
             return
-        place, writing = {"task_id": run.id, "context_id": run.thread_id}, None
+        place, writing = dict[str, Any](task_id=run.id, context_id=run.thread_id), None
         async with aclosing(cast(AsyncGenerator[Any], self._app.events(run.id, after=after))) as events:
             async for event in events:
                 if isinstance(event, TextEvent) and not event.subgraph:
@@ -175,7 +175,8 @@ class Tasks(RequestHandler):
             }
         artifacts = [{"artifactId": _OUTPUT, "parts": [_part(run.output)]}] if state == "COMPLETED" else []
         task = {"id": run.id, "contextId": run.thread_id, "status": status, "artifacts": artifacts}
-        return ParseDict(from_json(dumps(task)), types.Task())
+        ParseDict(from_json(dumps(task)), parsed := types.Task())
+        return parsed
 
 
 def _part(value: Any) -> dict[str, Any]:

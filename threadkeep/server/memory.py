@@ -60,7 +60,8 @@ async def remember(app: TheApp, caller: Admin, body: NewMemory) -> Json:
     """Keep text, data or both, for a user or `shared` by every run."""
     if body.shared and caller.confined:
         raise Forbidden(f"{caller.name} may add only their own memories.")
-    return Json(await app.memory.remember(**vars(body) | {"user": _whose(caller, body.user)}))
+    body.user = _whose(caller, body.user)
+    return Json(await app.memory.remember(**vars(body)))
 
 
 @router.get("/memory/{id}")

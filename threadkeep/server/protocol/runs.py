@@ -12,7 +12,7 @@ from threadkeep.errors import NotFound, ThreadkeepError
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
 from threadkeep.runs.errors import RunFailed
-from threadkeep.runs.run import RunRecord
+from threadkeep.runs.run import RunRecord, Status
 from threadkeep.server.errors import Unsupported
 from threadkeep.server.principal import Principal
 from threadkeep.server.protocol import catalog, streams
@@ -168,7 +168,9 @@ async def _created(app: AsyncApp, run: RunRecord) -> Reply:
 def _waiting(app: AsyncApp, run: RunRecord, cancels: bool) -> Response:
     async def result() -> AsyncGenerator[bytes]:
         try:
-            yield dumps((await streams.outcome(app, await app.wait(run.id)))[0])
+            if (rested := await app.wait(run.id)).status == Status.CANCELLED:
+                raise RunFailed(rested)
+            yield dumps((await streams.outcome(app, rested))[0])
         except ThreadkeepError as error:
             yield dumps({"__error__": streams.failure(error.run if isinstance(error, RunFailed) else error)})
 

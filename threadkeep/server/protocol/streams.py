@@ -62,6 +62,8 @@ async def outcome(app: AsyncApp, run: RunRecord) -> tuple[Any, list[dict[str, An
 
 def failure(cause: RunRecord | ThreadkeepError) -> dict[str, Any]:
     if isinstance(cause, RunRecord):
+        if cause.status == Status.CANCELLED:
+            return {"error": "RunCancelled", "message": f"The run was {cause.stop_reason}."}
         return {"error": "RunFailed", "message": cause.error}
     _, body = errors.described(cause)
     return {"error": body["error"], "message": body["detail"]}
@@ -135,7 +137,7 @@ class Stream:
 
     async def _ending(self) -> list[Part]:
         run, parts = await records.get(self._app.host.db, self._run.id), list[Part]()
-        if run.status == Status.FAILED:
+        if run.status in (Status.FAILED, Status.CANCELLED):
             return [("error", failure(run))]
         if run.status.waiting or not self._has_values:
             values, waiting = await outcome(self._app, run)
@@ -143,8 +145,6 @@ class Stream:
                 parts.append(("updates", {INTERRUPT: waiting}))
             if "values" in self._modes:
                 parts.append(("values", values))
-        if run.status == Status.CANCELLED:
-            return [("error", {"error": "RunCancelled", "message": f"The run was {run.stop_reason}."})]
         return [*parts, ("end", None)]
 
     def _about(self, node: str | None) -> dict[str, Any]:
