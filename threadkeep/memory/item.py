@@ -1,7 +1,7 @@
 """What a memory is, whose it is, and what may be stored as one."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
@@ -72,9 +72,15 @@ class Owner(NamedTuple):
 SHARED = Owner("shared", "all")
 
 
-def readable(user: str | None, thread_id: str) -> tuple[Owner, Owner]:
-    """Whose memories a run may read."""
-    return SHARED, Owner.of(user, thread_id)
+def owned(user: str | None, thread_id: str, origins: Sequence[str] = ()) -> list[Owner]:
+    """Whose memories are a run's own. A thread keeps those from before it had a user, and a fork its origins'."""
+    threads = [Owner("thread", id) for id in (thread_id, *origins)]
+    return threads if user is None else [*threads, Owner("user", user)]
+
+
+def readable(user: str | None, thread_id: str, origins: Sequence[str] = ()) -> list[Owner]:
+    """Whose memories a run may read. A search leaves out `origins`, whose ids may have been used again."""
+    return [SHARED, *owned(user, thread_id, origins)]
 
 
 @dataclass(frozen=True, kw_only=True)

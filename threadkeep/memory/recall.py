@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from threadkeep.database.pool import Sql
 from threadkeep.memory import records
 from threadkeep.memory.echoes import Scrubber
-from threadkeep.memory.item import Memory, readable
+from threadkeep.memory.item import Memory, Owner, readable
 
 if TYPE_CHECKING:
     from threadkeep.tools.scope import Scope
@@ -17,14 +17,14 @@ ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 async def cited(scope: "Scope", ids: Collection[str]) -> list[Memory]:
     """The memories that a run's state cites, as they are now, in that order. Never keep the result."""
-    return await visible(scope.journal.db, scope.user, scope.thread_id, ids)
+    return await visible(scope.journal.db, readable(scope.user, scope.thread_id, scope.origins), ids)
 
 
-async def visible(db: Sql, user: str | None, thread_id: str, ids: Collection[str]) -> list[Memory]:
+async def visible(db: Sql, owners: Collection[Owner], ids: Collection[str]) -> list[Memory]:
     """`cited`, outside a run. Forgotten and unknown memories, and those of others, are left out."""
     if not (ids := _well_formed(ids)):
         return []
-    found = {memory.id: memory for memory in await records.read(db, ids, readable(user, thread_id))}
+    found = {memory.id: memory for memory in await records.read(db, ids, owners)}
     return [found[id] for id in ids if id in found and not found[id].forgotten_at]
 
 
@@ -34,9 +34,9 @@ async def uncitable(db: Sql, user: str | None, thread_id: str, ids: Collection[s
     return [id for id in ids if owners.get(id) not in readable(user, thread_id)]
 
 
-async def scrubber(db: Sql, user: str | None, thread_id: str, ids: Collection[str]) -> Callable[[str], str]:
+async def scrubber(db: Sql, owners: Collection[Owner], ids: Collection[str]) -> Callable[[str], str]:
     """A function that takes copies of the text of those memories that are forgotten out of any text."""
-    return Scrubber(await records.echoes(db, _well_formed(ids), readable(user, thread_id)))
+    return Scrubber(await records.echoes(db, _well_formed(ids), owners))
 
 
 def _well_formed(ids: Collection[str]) -> list[str]:

@@ -170,6 +170,31 @@ async def echoes(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> li
     return [Echo(*db.codec.load(row["echo"])) for row in rows if row["echo"]]
 
 
+async def traces(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> list[dict[str, Any]]:
+    """What is left of those of the memories that are forgotten, for `add_traces` in another database."""
+    return [
+        {name: row[name] for name in ("id", "scope", "name", "kind", "source", "forgotten_by")}
+        | {"echo": db.codec.load(row["echo"]), "at": row["forgotten_at"].isoformat()}
+        for row in await _rows(db, ids)
+        if row["forgotten_at"] and _owner(row) in owners
+    ]
+
+
+async def add_traces(tx: Sql, traces: Sequence[dict[str, Any]]) -> None:
+    for trace in traces:
+        shelf = await _lock(tx, _owner(trace))
+        await tx.rows(
+            """
+            WITH o AS (UPDATE threadkeep_memory_owners SET slots = slots + 1 WHERE id = %(owner)s)
+            INSERT INTO threadkeep_memories
+                (id, owner, slot, kind, source, echo, created_at, forgotten_at, forgotten_by)
+            VALUES (%(id)s, %(owner)s, %(slot)s, %(kind)s, %(source)s, %(echo)s, %(at)s, %(at)s, %(forgotten_by)s)
+            ON CONFLICT (id) DO NOTHING
+            """,
+            trace | {"owner": shelf.id, "slot": shelf.slots, "echo": tx.codec.dump(trace["echo"])},
+        )
+
+
 async def hold(tx: Sql, shelf: Shelf) -> None:
     await tx.rows(
         "SELECT FROM threadkeep_memory_owners WHERE id = %(id)s FOR NO KEY UPDATE", {"id": shelf.id}

@@ -8,7 +8,7 @@ from langchain_core.runnables import ensure_config
 
 from threadkeep.errors import UsageError
 from threadkeep.memory.bank import check_recall
-from threadkeep.memory.item import Draft, Kind, Owner, Source, readable
+from threadkeep.memory.item import Draft, Kind, Owner, Source, owned, readable
 from threadkeep.memory.recall import ID
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import ToolError
@@ -68,7 +68,8 @@ def memory_tools(*, limit: int = 5, approval: "Approval | bool | None" = None) -
             id: The memory's id.
         """
         with _serving("forget") as scope:
-            await scope.memory.forget(id, [Owner.of(scope.user, scope.thread_id)], "model", scope.journal)
+            own = owned(scope.user, scope.thread_id, scope.origins)
+            await scope.memory.forget(id, own, "model", scope.journal)
         return "Forgotten."
 
     for citing in (remember, recall):

@@ -13,7 +13,8 @@ from threadkeep.database.pool import Sql
 from threadkeep.models.wire import Json, encode
 
 KEY = "shown"
-_SUMMARY = "+"
+# The digests of these parts are marked, so that a later call can tell without a query that a reply has one.
+_MARKS = {"summary": "+", "known": "="}
 
 _SAVE = Write(
     "context",
@@ -35,7 +36,7 @@ class Part(NamedTuple):
     @classmethod
     def of(cls, thread_id: str | None, **values: Any) -> "Part":
         digest = hashlib.blake2b(encode([thread_id, values]), digest_size=12).digest()
-        mark = _SUMMARY if "summary" in values else ""
+        mark = "".join(_MARKS.get(name, "") for name in values)
         return cls(mark + base64.urlsafe_b64encode(digest).decode(), thread_id, values)
 
 
@@ -68,11 +69,11 @@ def save(journal: Journal, parts: Iterable[Part], previous: BaseMessage | None) 
             journal.add(_SAVE, digest, {"digest": digest, "thread": thread_id, "part": part})
 
 
-async def summary_behind(sql: Sql, reply: BaseMessage) -> Any:
-    """The summary that the model was shown for a reply. It costs no query if there was none."""
-    if _SUMMARY in str(reply.response_metadata.get(KEY)) and (note := Note.of(reply)):
-        marked = [digest for digest in note.digests if digest.startswith(_SUMMARY)]
-        return (await load(sql, note._replace(digests=marked)) or {}).get("summary")
+async def behind(sql: Sql, reply: BaseMessage, name: str) -> Any:
+    """A reply's "summary", or the memories "known" to it. It costs no query if there was none."""
+    if _MARKS[name] in str(reply.response_metadata.get(KEY)) and (note := Note.of(reply)):
+        marked = [digest for digest in note.digests if digest.startswith(_MARKS[name])]
+        return (await load(sql, note._replace(digests=marked)) or {}).get(name)
     return None
 
 

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from threadkeep.errors import UsageError
+from threadkeep.memory.item import readable
 from threadkeep.memory.recall import ID
 from threadkeep.models import (
     ContextOverflow,
@@ -106,6 +107,8 @@ class Context:
         self.stored: Summary | None = channel.get() if channel and channel.is_available() else None
         self.result_chars = self.rules.result_chars if self.rules and setup.tools != setup.all_tools else None
         self.recollection = NOTHING
+        # If the root state does not keep what a subgraph cites, each reply's note passes that on to the next.
+        self._keeps_citations = "memories" in scope.gate.graph.channels
         self._warm = reader.warm(scope.thread_id)
 
     async def load(self, messages: Sequence[BaseMessage], state: Mapping[str, Any]) -> None:
@@ -115,7 +118,7 @@ class Context:
             self._last_reply -= 1
         # A state with no field for the summary, or whose parent has none, finds it through the last reply.
         if self.stored is None and (self._in_subgraph or not self.has_field) and self._last_reply >= 0:
-            self.stored = await notes.summary_behind(scope.journal.db, messages[self._last_reply])
+            self.stored = await notes.behind(scope.journal.db, messages[self._last_reply], "summary")
         summary = self.stored
         # A state that is no AgentState may have a `memories` field with another meaning.
         cited = (
@@ -123,10 +126,13 @@ class Context:
             if isinstance(ids := state.get("memories"), list)
             else []
         )
-        if cited or (summary and summary["memories"]):
-            earlier = summary["memories"] if summary else ()
+        earlier = list(summary["memories"]) if summary else []
+        if not self._keeps_citations and self._last_reply >= 0:
+            earlier += await notes.behind(scope.journal.db, messages[self._last_reply], "known") or ()
+        if cited or earlier:
+            owners = readable(scope.user, scope.thread_id, scope.origins)
             self.recollection = await Recollection.of(
-                scope.journal.db, scope.user, scope.thread_id, cited, earlier
+                scope.journal.db, owners, scope.thread_id, cited, earlier
             )
             self.instructions = self.instructions and self.recollection.scrub(self.instructions)
             self.state = self.state and self.recollection.scrub(self.state)
@@ -163,6 +169,8 @@ class Context:
             parts.append(Part.of(thread_id, summary=self.summary))
         if recollection.memories:
             parts.append(Part.of(thread_id, memories=[memory.id for memory in recollection.memories]))
+        if recollection.known and not self._keeps_citations:
+            parts.append(Part.of(thread_id, known=recollection.known))
         if recollection.part:
             parts.append(recollection.part)
         if self.window.shortened:

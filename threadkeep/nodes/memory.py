@@ -12,7 +12,7 @@ from langgraph.types import Command
 from threadkeep.database.ids import derived_id
 from threadkeep.errors import UsageError
 from threadkeep.memory.bank import check_recall
-from threadkeep.memory.item import Draft, Kind, Owner, Source, readable
+from threadkeep.memory.item import Draft, Kind, Owner, Source, owned, readable
 from threadkeep.memory.terms import MAX_QUERY_CHARACTERS
 from threadkeep.nodes.common import messages_of, update
 from threadkeep.state.node import Node
@@ -81,7 +81,7 @@ class ForgetNode(Node):
 
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
         scope = Scope.of(config, "ForgetNode")
-        own = [Owner.of(scope.user, scope.thread_id)]
+        own = owned(scope.user, scope.thread_id, scope.origins)
         for id in _listed(await _ask(self.which, scope, state)):
             await scope.memory.forget(id, own, "graph", scope.journal)
         return _citing([], scope, Site(config, state))

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from threadkeep.database.pool import Sql
-from threadkeep.memory.item import Memory
+from threadkeep.memory.item import Memory, Owner
 from threadkeep.memory.recall import scrubber, visible
 from threadkeep.models.notes import KEY, Part
 
@@ -30,14 +30,19 @@ class Recollection:
 
     @classmethod
     async def of(
-        cls, db: Sql, user: str | None, thread_id: str, cited: Sequence[str], earlier: Collection[str]
+        cls,
+        db: Sql,
+        owners: Collection[Owner],
+        thread_id: str,
+        cited: Sequence[str],
+        earlier: Collection[str],
     ) -> "Recollection":
         known = sorted({*cited, *earlier})
-        live = {memory.id: memory for memory in await visible(db, user, thread_id, known)}
+        live = {memory.id: memory for memory in await visible(db, owners, known)}
         shown = sorted([live[id] for id in cited if id in live][-MOST_SHOWN:], key=lambda memory: memory.seq)
         if not (forgotten := sorted(known - live.keys())):
             return cls(shown, known)
-        scrub = await scrubber(db, user, thread_id, forgotten)
+        scrub = await scrubber(db, owners, forgotten)
         return cls(shown, known, forgotten, scrub, Part.of(thread_id, forgotten=forgotten))
 
     def over(self, messages: Sequence[BaseMessage], start: int = 0) -> "Recollection":

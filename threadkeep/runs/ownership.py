@@ -91,6 +91,12 @@ async def lock(tx: Transaction, thread_id: str) -> Locked:
     return Locked(**rows[0])
 
 
+async def origins(sql: Sql, thread_id: str) -> list[str]:
+    """If the thread is a fork: its origin, then that one's origins."""
+    query = "SELECT jsonb_array_elements_text(options -> 'forked_from') AS id FROM threadkeep_threads WHERE id = %(id)s"
+    return [row["id"] for row in await sql.rows(query, {"id": thread_id})]
+
+
 async def is_held(sql: Sql, thread_id: str) -> bool:
     rows = await sql.rows(
         f"SELECT {HOLDER} AS holder FROM threadkeep_threads WHERE id = %(id)s", {"id": thread_id}

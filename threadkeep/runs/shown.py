@@ -6,10 +6,12 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from threadkeep.errors import NotFound
+from threadkeep.memory.item import readable
 from threadkeep.models import Prompt, ToolSpec, notes, sections
 from threadkeep.models.notes import Note
 from threadkeep.models.window import EMPTY, READ_RESULT, check_of, uncovered
 from threadkeep.nodes.recollection import Recollection
+from threadkeep.runs import ownership
 from threadkeep.runs.host import Host
 from threadkeep.runs.stored import load_values
 from threadkeep.runs.threads import Thread
@@ -39,7 +41,9 @@ async def shown(host: Host, thread: Thread, reply_id: str | None, checkpoint_id:
         )
     summary = parts.get("summary") or {}
     earlier = [*parts.get("forgotten", ()), *summary.get("memories", ()), *_field(head, "memories")]
-    recollection = await Recollection.of(host.db, thread.user, thread.id, parts.get("memories", ()), earlier)
+    earlier += parts.get("known", ())
+    owners = readable(thread.user, thread.id, await ownership.origins(host.db, thread.id))
+    recollection = await Recollection.of(host.db, owners, thread.id, parts.get("memories", ()), earlier)
     window = EMPTY.extended(source, parts.get("result_chars"), recollection.over(messages[:place]).clean)
     text = summary.get("text")
     if text and not {*recollection.forgotten} <= {*summary["forgotten"]}:

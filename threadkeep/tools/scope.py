@@ -68,6 +68,11 @@ class Scope:
             )
         return scope
 
+    @property
+    def origins(self) -> list[str]:
+        """If the thread is a fork: its origin, then that one's origins."""
+        return list(self.options.get("forked_from", ()))
+
     def show_text(self, message_id: str, subgraph: str | None, text: str) -> None:
         """Stream a piece of the reply that a model is writing."""
         self.unfinished_text.setdefault(message_id, []).append(text)

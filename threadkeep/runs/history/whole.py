@@ -16,7 +16,8 @@ from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.memory import records as memories
-from threadkeep.memory.item import SHARED, Draft, Owner
+from threadkeep.memory.item import SHARED, Draft, Owner, readable
+from threadkeep.memory.recall import ID
 from threadkeep.runs import ownership
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.view import View
@@ -86,12 +87,16 @@ async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
                 row[kind], blob = view.codec.unseal((row[kind], found["data"]))
                 row[data] = base64.b64encode(blob).decode()
                 blobs.append(blob)
+    [thread] = tables["threadkeep_threads"]
+    owners = readable(thread["user_id"], thread_id, await ownership.origins(view, thread_id))
+    mentioned = {id for blob in blobs for id in ID.findall(blob.decode("latin-1"))}
     document = {
         "format": FORMAT,
         "version": VERSION,
         "thread_id": thread_id,
         "state": state,
         "memories": to_jsonable_python(await memories.search(view, thread_id=thread_id)),
+        "forgotten": await memories.traces(view, mentioned, owners),
         "tables": tables,
     }
     return document | {"checksum": _checksum(document)}
@@ -116,6 +121,7 @@ async def restore(host: Host, document: Any) -> str:
             )
         ]
         remembered = [_memory(item, thread_id) for item in document["memories"]]
+        forgotten = document["forgotten"]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"The export is damaged ({error}). Nothing was imported.") from None
     sent = False
@@ -135,6 +141,7 @@ async def restore(host: Host, document: Any) -> str:
             )
         for owner, draft in remembered:
             await memories.add(tx, owner, [draft])
+        await memories.add_traces(tx, forgotten)
         sent = True
 
     if remembered:
