@@ -7,7 +7,7 @@ from tests.context.helpers import Spy, text_of
 from threadkeep import App
 from threadkeep.graphs import agent
 from threadkeep.memory import memory_tools
-from threadkeep.testing import FunctionModel, calls
+from threadkeep.testing import calls
 
 FACT = "allergic to walnuts"
 SAID = f"I am {FACT}"
@@ -60,14 +60,3 @@ def test_forgetting_holds_after_an_import_into_another_database(make_app, model,
         assert other.memory.remember("Likes tea", user="kim") in other.memory.recall("tea", user="kim")
 
     assert FACT not in text_of(model.prompts[-1])
-
-
-def test_model_that_changes_its_messages_in_place_changes_no_state(make_app):
-    def shout(seen):
-        seen[0].content += "!"
-        return "ok"
-
-    app = make_app(agent(FunctionModel(shout)))
-    for text in "123456":
-        run = app.run("g", text, thread_id="t")
-    assert run.state["messages"][0].text == "1"

@@ -48,7 +48,6 @@ INITDB = [
 SETTINGS = {
     "listen_addresses": "",
     "port": PORT,
-    "fsync": "on",
     "dynamic_shared_memory_type": "mmap",  # In the data folder, so a kill leaves nothing in /dev/shm.
     "log_checkpoints": "off",
     # Errors, statements and details can all quote the user's data.
