@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
+import psycopg
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, StateGraph
@@ -11,7 +12,7 @@ from langgraph.types import Send
 
 from tests.support import replies, results, until
 from tests.teams.crew import Job, boss, fan_out, paying
-from threadkeep import Call, RunFailed, UsageError, delegate, tool
+from threadkeep import Approval, Call, OutcomeUnknown, RunFailed, UsageError, delegate, tool
 from threadkeep.graphs import agent
 from threadkeep.nodes import DelegateNode
 from threadkeep.testing import FunctionModel, calls, together
@@ -244,10 +245,8 @@ def test_one_worker_slot_serves_a_whole_family(app, log):
 
 
 def test_decisions_cancels_and_workers_race_without_a_deadlock(app, log, monkeypatch):
-    from psycopg import errors
-
     deadlocks = []
-    monkeypatch.setattr(errors.DeadlockDetected, "__init__", lambda *a, **k: deadlocks.append(a))
+    monkeypatch.setattr(psycopg.errors.DeadlockDetected, "__init__", lambda *a, **k: deadlocks.append(a))
     with app.worker(concurrency=8), ThreadPoolExecutor(8) as pool:
         runs = [app.submit("fan", f"a{n} b{n} c{n}") for n in range(4)]
         until(lambda: len(app.approvals.pending()) == 12)
@@ -312,3 +311,44 @@ def test_new_message_after_a_failure_stops_the_other_children(make_app, log):
     assert len(app.approvals.pending("t")) == 1
     assert app.run("g", "never mind", thread_id="t").output == "hi"
     assert (app.approvals.pending(), log, app.runs.stalled()) == ([], [], [])
+
+
+def test_expiry_in_a_child_lets_the_parent_go_on(make_app, log):
+    app = make_app({"top": boss("payer"), "payer": paying(log, Approval(expires=0.2))})
+    app.run("top", "kim", thread_id="t")
+    assert "Nobody approved" in until(lambda: app.resume("t").output)
+    assert log == []
+
+
+def test_new_message_waits_behind_a_childs_doubt(make_app):
+    @tool
+    def pay():
+        raise OutcomeUnknown("No answer.")
+
+    app = make_app({"top": boss("c"), "c": agent(replies(calls("pay")), tools=[pay])})
+    app.run("top", "x", thread_id="t")
+    assert app.run("top", "hello", thread_id="t").status == "queued"
+    [doubt] = app.approvals.pending("t")
+    app.calls.resolve(doubt.call_id, "paid", by="ana")
+    assert (app.resume("t").output, statuses(app)) == ("hello", ["succeeded"] * 3)
+
+
+def test_stream_gives_a_childs_request(app):
+    events = list(app.stream("top", "kim"))
+    assert [event.request.tool for event in events if event.type == "request"] == ["pay"]
+
+
+@pytest.mark.parametrize("act", ["approve", "erase"])
+def test_the_root_is_locked_before_a_child(app, database, sql, act):
+    app.run("top", "kim", thread_id="t")
+    [request] = app.approvals.pending()
+    with ThreadPoolExecutor() as pool, psycopg.connect(database) as conn:
+        conn.execute("SELECT FROM threadkeep_threads WHERE id = 't' FOR UPDATE")
+        if act == "approve":
+            acting = pool.submit(app.approvals.approve, request.id, by="ana")
+        else:
+            acting = pool.submit(app.threads.erase, request.thread_id)
+        blocked = "SELECT 1 FROM pg_stat_activity WHERE %s = ANY (pg_blocking_pids(pid))"
+        until(lambda: sql(blocked, conn.info.backend_pid))
+        assert len(conn.execute("SELECT id FROM threadkeep_threads FOR UPDATE SKIP LOCKED").fetchall()) == 3
+    assert acting.result()

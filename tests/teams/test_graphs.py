@@ -1,9 +1,9 @@
 import pytest
 from pydantic import BaseModel
 
-from tests.support import results
+from tests.support import results, until
 from tests.teams.crew import paying
-from threadkeep import UsageError, tool
+from threadkeep import Approval, UsageError, tool
 from threadkeep.graphs import Peer, agent, peers, plan_and_execute, supervisor, workflow
 from threadkeep.nodes import AskNode
 from threadkeep.state import AgentState
@@ -103,3 +103,11 @@ def test_mistakes_are_named():
     ):
         with pytest.raises(UsageError, match=words):
             make()
+
+
+def test_expired_approval_leads_to_a_new_plan(make_app):
+    hurried = tool(book.fn, approval=Approval(expires=0.1))
+    model = ScriptedModel(['["Book"]', calls("book", seat="1A"), "[]", "Too late."])
+    app = make_app(plan_and_execute(model, tools=[hurried]))
+    app.run("g", "A seat", thread_id="t")
+    assert until(lambda: app.resume("t").output) == "Too late."

@@ -15,6 +15,8 @@ from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
 from langgraph.graph import START, StateGraph
 from starlette.applications import Starlette
 
+from tests.server.serving import Served
+from tests.server.shop import shop
 from tests.support import until
 from tests.teams import victims
 from tests.teams.crew import boss
@@ -170,3 +172,13 @@ def test_headers_go_only_to_the_address_that_was_given(make_app, far):
     with pytest.raises(RunFailed, match="not meant for"):
         make_app(remote_agent(other_name, headers={"Authorization": "x"})).run("g", "this")
     assert far.heard == []
+
+
+def test_our_own_server_can_be_the_remote_agent(make_app, new_database):
+    served = Served(shop([]), new_database())
+    try:
+        headers = {"Authorization": f"Bearer {served.token('bo', 'user')}"}
+        app = make_app(remote_agent(f"{served.url}/a2a/g", headers=headers))
+        assert [app.run("g", text, thread_id="t").output for text in "ab"] == ["You said a", "You said b"]
+    finally:
+        served.stop()

@@ -1,5 +1,6 @@
 """What the tests of teams run in processes that they kill."""
 
+import signal
 from pathlib import Path
 
 from tests.support import replies
@@ -14,11 +15,13 @@ def payments(folder):
     return path.read_text().split() if path.exists() else []
 
 
-def paying_app(database, folder):
+def paying_app(database, folder, *, deadly=False):
     @tool(approval=True, settle=0)
     def pay(call: Call) -> str:
         with Path(folder, "payments").open("a") as file:
             print(call.key, file=file)
+        if deadly:
+            signal.raise_signal(signal.SIGKILL)
         return "paid"
 
     pay.reconcile(lambda call: "paid" if call.key in payments(folder) else NOT_APPLIED)
@@ -40,6 +43,13 @@ def finish(app, graph, thread):
 def pay(database, folder, graph, thread):
     with paying_app(database, folder) as app:
         finish(app, graph, thread)
+
+
+def work_until_paid(database, folder, run_id):
+    with paying_app(database, folder, deadly=True) as app, app.worker():
+        app.wait(run_id)
+        app.approvals.approve(app.approvals.pending()[0].id, by="ana")
+        app.wait(run_id)
 
 
 def ask_remote(database, url, text):
