@@ -17,7 +17,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks import commands, disk, listings, memory, report, rounds, turns
+from benchmarks import commands, disk, listings, memory, report, rounds, server, turns
 from benchmarks.measure import Bench
 from threadkeep.database.embedded import EmbeddedServer
 
@@ -40,6 +40,7 @@ ROWS = {
         commands.commands,
         listings.listings,
         memory.memory,
+        server.server,
     )
 }
 PACKAGES = ("threadkeep", "langgraph", "langgraph-checkpoint-postgres", "langchain", "psycopg")
@@ -66,9 +67,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     with ExitStack() as stack:
         if not (url := args.database):
             # Beside the results, since the system's temporary folder may be in memory, where fsync is free.
-            server = EmbeddedServer(Path(stack.enter_context(tempfile.TemporaryDirectory(dir=args.out))))
-            stack.callback(server.stop)
-            url = server.start()
+            postgres = EmbeddedServer(Path(stack.enter_context(tempfile.TemporaryDirectory(dir=args.out))))
+            stack.callback(postgres.stop)
+            url = postgres.start()
         bench = Bench(url, args.scale)
         stack.enter_context(bench.admin)
         stack.callback(bench.drop_schemas)
