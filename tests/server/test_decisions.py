@@ -2,7 +2,9 @@
 
 from typing import TypedDict
 
+import pytest
 from langgraph.graph import START, StateGraph
+from langgraph.pregel.remote import RemoteGraph
 from langgraph.types import interrupt
 
 from tests.server.shop import APPROVE, said
@@ -142,3 +144,18 @@ def test_call_in_doubt_is_settled_by_its_own_route(serve):
         .json()
     )
     assert "paid" in texts(sdk.runs.join("t", call["run_id"]))[2]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_decision_just_as_the_run_pauses_does_not_pass_for_its_end(served, sdk, monkeypatch, streamed):
+    inbox = served.app.approvals
+
+    async def decided_meanwhile(thread_id, pending=inbox.pending):
+        for request in await pending(thread_id):
+            await inbox.approve(request.id, by="bo")
+        return []
+
+    monkeypatch.setattr(inbox, "pending", decided_meanwhile)
+    remote = RemoteGraph("g", sync_client=sdk)
+    values = remote.invoke(said("5")) if streamed else sdk.runs.wait(None, "g", input=said("5"))
+    assert texts(values) == ["5", "", "refunded 5", "It is all done."]

@@ -48,7 +48,7 @@ def _read(path: Path) -> dict[str, Any]:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for key, value in pairs:
-            if found.setdefault(key, value) != value:
+            if found.setdefault(key, value) is not value and found[key] != value:
                 raise ValueError(f"the key {key!r} is given twice")
         return found
 
@@ -81,17 +81,27 @@ def _set_environment(path: Path, env: Any) -> None:
     if not isinstance(env, dict):
         raise UsageError(f'In {path}, "env" is the name of a file, or an object of variables.')
     for name, value in env.items():
-        if value is not None:
-            os.environ.setdefault(name, value if isinstance(value, str) else json.dumps(value))
+        try:
+            if value is not None:
+                os.environ.setdefault(name, value if isinstance(value, str) else json.dumps(value))
+        except (ValueError, OSError) as error:
+            raise UsageError(
+                f"The variable {name!a} of {path} cannot be set ({type(error).__name__}). Check its name, and that "
+                "the locale is UTF-8."
+            ) from None
 
 
 def _graph(path: Path, name: str, entry: Any, imported: Callable[[str], ModuleType]) -> Any:
     target = entry.get("path") if isinstance(entry, dict) else entry
     where, _, variable = (part.strip() for part in str(target).rpartition(":"))
     if not isinstance(target, str) or not where or not variable.isidentifier():
-        raise UsageError(f'In {path}, write the graph {name!r} as "./file.py:variable"; it is {target!r:.80}.')
+        raise UsageError(
+            f'In {path}, write the graph {name!r} as "./file.py:variable"; it is {target!r:.80}.'
+        )
     is_file = where.endswith(".py") or "/" in where
-    found = getattr(imported(str(_under(path.absolute().parent, where)) if is_file else where), variable, None)
+    found = getattr(
+        imported(str(_under(path.absolute().parent, where)) if is_file else where), variable, None
+    )
     if inspect.isfunction(found):
         found = found({"configurable": {}}) if inspect.signature(found).parameters else found()
         found = asyncio.run(found) if inspect.iscoroutine(found) else found

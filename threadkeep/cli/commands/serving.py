@@ -35,8 +35,9 @@ def serve(
     from threadkeep.server import create_app
     from threadkeep.server.listening import listening
 
-    if not cli.target and Path(CONFIG).is_file():
-        cli.target = CONFIG
+    # The file's variables may name the database, so a token must be made with the same file.
+    implied = ("--app", CONFIG) if not cli.target and Path(CONFIG).is_file() else ()
+    cli.target = CONFIG if implied else cli.target
     app = cli.open_async(create=True)
     api = create_app(app, worker=worker and {"concurrency": concurrency})
 
@@ -49,7 +50,7 @@ def serve(
                 if sys.stderr.isatty():  # anywhere else, the link would land in a log
                     link = await sessions.link(app.host.db, url, login_name())
                     output.note(f"Sign in, once and within 15 minutes: {link}")
-                cli.suggest("Make a token", "token", "create", "NAME", "--role", "admin")
+                cli.suggest("Make a token", "token", "create", "NAME", "--role", "admin", *implied)
             await stopped()
 
     with _logging(verbose):

@@ -8,11 +8,10 @@ from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Depends, Header, Query, Response
 
-from threadkeep.errors import NotFound, ThreadkeepError
+from threadkeep.errors import NotFound
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
-from threadkeep.runs.errors import RunFailed
-from threadkeep.runs.run import RunRecord, Status
+from threadkeep.runs.run import RunRecord
 from threadkeep.server.errors import Unsupported
 from threadkeep.server.principal import Principal
 from threadkeep.server.protocol import catalog, streams
@@ -167,12 +166,7 @@ async def _created(app: AsyncApp, run: RunRecord) -> Reply:
 
 def _waiting(app: AsyncApp, run: RunRecord, cancels: bool) -> Response:
     async def result() -> AsyncGenerator[bytes]:
-        try:
-            if (rested := await app.wait(run.id)).status == Status.CANCELLED:
-                raise RunFailed(rested)
-            yield dumps((await streams.outcome(app, rested))[0])
-        except ThreadkeepError as error:
-            yield dumps({"__error__": streams.failure(error.run if isinstance(error, RunFailed) else error)})
+        yield dumps(await streams.result(app, run.id))
 
     headers = {"Content-Location": _path(run), "Location": f"{_path(run)}/join"}
     return Following(result(), Reply.media_type, headers, _canceller(app, run) if cancels else None)

@@ -1,5 +1,6 @@
 """A run's events as the protocol's server-sent events, which a client can rejoin at any of them."""
 
+import asyncio
 import re
 import zlib
 from collections import Counter
@@ -14,7 +15,8 @@ from langgraph.constants import START
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
-from threadkeep.runs.events import Event, StepEvent, TextEvent
+from threadkeep.runs.errors import RunFailed
+from threadkeep.runs.events import Event, StatusEvent, StepEvent, TextEvent
 from threadkeep.runs.following.durable import Cursor
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.server import errors
@@ -24,6 +26,7 @@ from threadkeep.state._langgraph import INTERRUPT
 
 Part = tuple[str, Any]
 
+_AGAIN = 0.05
 _PLACE = re.compile(r"([^~]*)~(\d{1,6})((?:~\d{1,10}-\d{1,9})*)", re.ASCII)
 
 
@@ -49,7 +52,20 @@ class Place:
         return cls(found[1], int(found[2]), Counter(texts))
 
 
-async def outcome(app: AsyncApp, run: RunRecord) -> tuple[Any, list[dict[str, Any]]]:
+async def result(app: AsyncApp, run_id: str) -> Any:
+    """The run's values once it has succeeded or has an interrupt to show, or else its error."""
+    try:
+        while (run := await app.wait(run_id)).status != Status.CANCELLED:
+            values, waiting = await _outcome(app, run)
+            if waiting or run.status.ended:
+                return values
+            await asyncio.sleep(_AGAIN)  # someone has just decided
+        return {"__error__": failure(run)}
+    except ThreadkeepError as error:
+        return {"__error__": failure(error.run if isinstance(error, RunFailed) else error)}
+
+
+async def _outcome(app: AsyncApp, run: RunRecord) -> tuple[Any, list[dict[str, Any]]]:
     """The values that a run at rest has left, with its interrupts in them, and those interrupts."""
     values = await states.values(
         app, run.thread_id, run.graph, run.checkpoint_id if run.status.ended else None
@@ -82,14 +98,21 @@ class Stream:
         if first:
             yield self._sse("metadata", {"run_id": run.id, "thread_id": run.thread_id, "attempt": 1})
         try:
-            events = cast(AsyncGenerator[Event], app.events(run.id, after=self._place.cursor))
-            async with aclosing(events):
-                async for event in events:
-                    if isinstance(event, TextEvent):
-                        yield b"".join(self._text(event))
-                    elif isinstance(event, StepEvent):
-                        yield b"".join(self._step(event, await self._parts(event)))
-            yield b"".join(self._sse(*part) for part in await self._ending())
+            while True:
+                events = cast(AsyncGenerator[Event], app.events(run.id, after=self._place.cursor))
+                rested = None
+                async with aclosing(events):
+                    async for event in events:
+                        if isinstance(event, TextEvent):
+                            yield b"".join(self._text(event))
+                        elif isinstance(event, StepEvent):
+                            yield b"".join(self._step(event, await self._parts(event)))
+                        elif isinstance(event, StatusEvent):
+                            rested = event.run
+                if ending := await self._ending(rested or await records.get(app.host.db, run.id)):
+                    break
+                await asyncio.sleep(_AGAIN)
+            yield b"".join(self._sse(*part) for part in ending)
         except ThreadkeepError as error:
             if errors.described(error)[0] == 503:
                 return  # with no end, so the client comes back
@@ -135,12 +158,15 @@ class Stream:
             self._has_values = True
         return parts
 
-    async def _ending(self) -> list[Part]:
-        run, parts = await records.get(self._app.host.db, self._run.id), list[Part]()
+    async def _ending(self, run: RunRecord) -> list[Part]:
+        """Nothing if the run goes on after all, because someone has just decided."""
+        parts = list[Part]()
         if run.status in (Status.FAILED, Status.CANCELLED):
             return [("error", failure(run))]
-        if run.status.waiting or not self._has_values:
-            values, waiting = await outcome(self._app, run)
+        if not run.status.ended or not self._has_values:
+            values, waiting = await _outcome(self._app, run)
+            if not (waiting or run.status.ended):
+                return []
             if waiting and "updates" in self._modes:
                 parts.append(("updates", {INTERRUPT: waiting}))
             if "values" in self._modes:
