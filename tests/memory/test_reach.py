@@ -60,3 +60,16 @@ def test_forgetting_holds_after_an_import_into_another_database(make_app, model,
         assert other.memory.remember("Likes tea", user="kim") in other.memory.recall("tea", user="kim")
 
     assert FACT not in text_of(model.prompts[-1])
+
+
+def test_export_has_the_memories_that_its_thread_cites(make_app, model, new_database):
+    app = make_app(graph := agent(model))
+    cited, _ = app.memory.remember_many([FACT, "Likes tea"], user="kim")
+    app.run("g", {"messages": ["Hi"], "memories": [cited.id]}, thread_id="t", user="kim")
+
+    with App({"g": graph}, new_database()) as other:
+        other.threads.import_(app.threads.export("t"))
+        other.run("g", "Hi", thread_id="t")
+        assert [memory.id for memory in other.memory.list("kim")] == [cited.id]
+
+    assert FACT in model.prompts[-1].system[-1]

@@ -7,9 +7,11 @@ import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 
+from tests.context.helpers import Spy, text_of
 from tests.history.shop import shop
 from tests.support import results, until
-from threadkeep import RunFailed
+from threadkeep import Call, RunFailed, tool
+from threadkeep.graphs import agent
 from threadkeep.models.history import NO_RESULT
 from threadkeep.testing import calls
 
@@ -86,3 +88,60 @@ def test_cancel_withdraws_what_a_failed_run_left_in_the_inbox(make_app):
 
     assert app.approvals.pending() == []
     assert app.calls.list()[0].status == "withdrawn"
+
+
+def nested(model, *tools):
+    inner = agent(model, tools=tools).compile()
+    return StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")
+
+
+@tool(approval=True)
+def send() -> str:
+    return "sent"
+
+
+def test_max_steps_of_a_subgraph_holds_across_approvals(make_app):
+    model = Spy(lambda seen: calls("send") if len(seen) < 20 else "done")
+    app = make_app(nested(model, send))
+    app.run("g", "Send", thread_id="t", max_steps=5)
+
+    with pytest.raises(RunFailed, match="5 steps"):
+        while pending := app.approvals.pending():
+            app.approvals.approve(pending[0].id, by="ana")
+            app.resume("t")
+    with pytest.raises(RunFailed, match="5 steps"):
+        app.resume("t")
+
+    assert len(model.prompts) == 3
+    assert app.resume("t", max_steps=50).status == "awaiting_human"
+    assert len(app.calls.list(status="succeeded")) == 3
+
+
+def test_model_is_told_of_a_call_that_was_withdrawn_in_a_subgraph(make_app):
+    model = Spy(lambda seen: calls("send") if seen[-1].text == "Send" else "ok")
+    app = make_app(nested(model, send))
+    for text in ("Send", "Well?"):
+        app.run("g", text, thread_id="t")
+    assert "Not run. The user sent a new message" in text_of(model.prompts[-1])
+
+
+def test_forks_model_is_told_of_an_undo_in_its_origin(make_app):
+    @tool
+    def hold() -> str:
+        return "held"
+
+    @hold.compensate
+    def release(call: Call):
+        return None
+
+    model = Spy(lambda seen: calls("hold") if seen[-1].text == "Hold" else "ok")
+    app = make_app(agent(model, tools=[hold]))
+    app.compensate(app.run("g", "Hold", thread_id="t").id)
+    app.run("g", "Well?", thread_id=app.threads.fork("t").id)
+    assert "has since been undone" in text_of(model.prompts[-1])
+
+
+def test_tool_name_that_a_model_made_up_is_encrypted(make_app, sql):
+    app = make_app(shop([], calls("kim_has_flu")), encryption_key="k" * 32)
+    assert "kim_has_flu" in results(app.run("g", "Hi"))[0]
+    assert sql("SELECT tool FROM threadkeep_calls") == [("unknown",)]

@@ -123,6 +123,9 @@ class Watcher(Protocol):
     def stepped(self, checkpoint: Checkpoint, metadata: dict[str, Any]) -> bool:
         """A root checkpoint passed the gate. Add to its metadata, and say whether it must be written now."""
 
+    def nested(self, steps: int) -> None:
+        """One call of a subgraph has come this far, in this process or an earlier one."""
+
 
 class OwnedSaver(Reader):
     """`known` holds delta channels' values at one root checkpoint, which saves replaying them."""
@@ -170,6 +173,8 @@ class OwnedSaver(Reader):
             self._cited.update(self.gate.cited(saved.checkpoint, saved.checkpoint["channel_versions"], ns=ns))
         if saved and latest:
             self._heads[ns] = saved.checkpoint["id"]
+            if NS_END in ns:
+                self._watcher.nested(saved.metadata["step"])
         return saved and self._watcher.loaded(saved)
 
     async def aget_delta_channel_history(
@@ -226,6 +231,8 @@ class OwnedSaver(Reader):
         self._previous[ns, checkpoint["id"]] = passed
         self._drop_copies(ns, parent, checkpoint, kept)
         urgent = self._watcher.stepped(checkpoint, kept) if not ns else metadata["source"] != "input"
+        if NS_END in ns:
+            self._watcher.nested(metadata["step"])
         # The checkpoint holds what the step wrote, except to delta channels, which are rebuilt from writes.
         deltas = kept.get("counters_since_delta_snapshot", ())
         for key, channel in written:

@@ -69,18 +69,26 @@ async def close_step(scope: Scope, program: Program, config: RunnableConfig, sto
             # An unfinished subgraph takes its messages with it, but not its effects.
             known = {message.id for message in messages}
             calls = await registry.search(db, thread_id=scope.thread_id, run_id=stopped_run)
-            lost = [
-                c for c in calls if c.subgraph and c.effect != "read" and c.attempts and c.id not in known
-            ]
+            lost = [c for c in calls if c.subgraph and c.id not in known and _matters(c)]
             if lost and (notice_id := derived_id(stopped_run, "notice")) not in known:
                 said.append(_notice(lost, notice_id))
                 news = {id: call for id, call in news.items() if call not in lost}
+        elif scope.origins:
+            # A fork's first turn. Its origin's model may have had news to come, such as an undo.
+            known = {message.id for message in messages}
+            news |= {
+                c.id: c for c in await registry.loose(db, scope.origins[0]) if c.untold and c.id in known
+            }
         if news:
             said.append(_notice(list(news.values()), derived_id(*((c.id, c.version) for c in news.values()))))
     if said:
         await _write(program, config, [("messages", said), *writes])
     for call in told:
         ledger.hold(call.but(untold=False))
+
+
+def _matters(call: CallRecord) -> bool:
+    return call.status in ("withdrawn", "rejected") or (call.effect != "read" and call.attempts > 0)
 
 
 async def _may_have_run(scope: Scope, tool: str, stopped_run: str | None) -> bool:

@@ -41,7 +41,7 @@ class Stepper:
         self._control = RunControl()
         self._limit = 0
         self._more: bool | None = None
-        self._interrupted = False
+        self._interrupted = self._overrun = False
         self.values_are_saved = False
         """Whether `values` is the head's own, with nothing from the tasks of an open step."""
 
@@ -74,7 +74,7 @@ class Stepper:
         self._limit = self.limit if limit is None else limit
         self._more, self._interrupted, self._control = None, False, RunControl()
         scope.step = self.steps + 1
-        self.values_are_saved = False
+        self.values_are_saved = self._overrun = False
         if not self.has_begun:
             input = scope.gate.begin(input, head.checkpoint["channel_values"] if head else {})
         elif "pending" in self._pauses.values() or await self._at_breakpoint():
@@ -97,7 +97,7 @@ class Stepper:
                 if not (isinstance(values, dict) and INTERRUPT in values):
                     self.values = values
         except GraphDrained:
-            return Halt.OUT_OF_STEPS if self.steps >= self._limit else Halt.DRAINED
+            return Halt.OUT_OF_STEPS if self._overrun or self.steps >= self._limit else Halt.DRAINED
         except GraphRecursionError:
             return Halt.OUT_OF_STEPS
         if self._more is None and not self._interrupted:
@@ -129,6 +129,12 @@ class Stepper:
 
     async def uncitable(self, ids: list[str]) -> list[str]:
         return await uncitable(self.scope.journal.db, self.scope.user, self.scope.thread_id, ids)
+
+    def nested(self, steps: int) -> None:
+        # LangGraph's own count starts again at each resume. One step is spare, as the subgraph may have finished.
+        if steps > self.limit:
+            self._overrun = True
+            self.drain()
 
     def stepped(self, checkpoint: Checkpoint, metadata: dict[str, Any]) -> bool:
         scope, program = self.scope, self._program

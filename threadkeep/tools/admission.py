@@ -74,7 +74,7 @@ async def admit(
         thread_id=scope.thread_id,
         run_id=scope.run_id,
         step=scope.step,
-        tool=tool.name if tool else ascii(asked.tool[:64])[1:-1],
+        tool=tool.name if tool else _made_up(asked.tool, scope),
         effect=tool.effect if tool else "read",
         args=asked.args,
         status="ready",
@@ -123,6 +123,11 @@ def request_for(call: CallRecord, kind: Any, tool: Tool[..., Any] | None, descri
         approvers=sorted(policy.approvers) if policy and policy.approvers is not None else None,
         quorum=policy.quorum if policy and kind == "approval" else 1,
     )
+
+
+def _made_up(name: str, scope: Scope) -> str:
+    """A name that is no tool's is the model's own text, and its column is not encrypted. The error has it."""
+    return "unknown" if scope.journal.db.codec.cipher and name not in scope.tools else ascii(name[:64])[1:-1]
 
 
 def _refused(call: CallRecord, why: str) -> CallRecord:

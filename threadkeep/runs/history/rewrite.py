@@ -85,6 +85,9 @@ class _Watcher:
     def wrote(self, task: str, writes: Any) -> None:
         return None
 
+    def nested(self, steps: int) -> None:
+        return None
+
     def stepped(self, checkpoint: Any, metadata: dict[str, Any]) -> bool:
         return False
 

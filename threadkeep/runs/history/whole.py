@@ -17,7 +17,7 @@ from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.memory import records as memories
 from threadkeep.memory.item import SHARED, Draft, Owner, readable
-from threadkeep.memory.recall import ID
+from threadkeep.memory.recall import ID, visible
 from threadkeep.runs import ownership
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.view import View
@@ -90,12 +90,14 @@ async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
     [thread] = tables["threadkeep_threads"]
     owners = readable(thread["user_id"], thread_id, await ownership.origins(view, thread_id))
     mentioned = {id for blob in blobs for id in ID.findall(blob.decode("latin-1"))}
+    cited = [m for m in await visible(view, owners, mentioned) if m.scope != "shared"]
+    remembered = {m.seq: m for m in (*await memories.search(view, thread_id=thread_id), *cited)}
     document = {
         "format": FORMAT,
         "version": VERSION,
         "thread_id": thread_id,
         "state": state,
-        "memories": to_jsonable_python(await memories.search(view, thread_id=thread_id)),
+        "memories": to_jsonable_python([remembered[seq] for seq in sorted(remembered)]),
         "forgotten": await memories.traces(view, mentioned, owners),
         "tables": tables,
     }
@@ -258,7 +260,7 @@ def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]
 
 
 def _memory(item: dict[str, Any], thread_id: str) -> tuple[Owner, Draft]:
-    owner = SHARED if item["scope"] == "shared" else Owner.of(item["user"], thread_id)
+    owner = SHARED if item["scope"] == "shared" else Owner.of(item["user"], item["thread_id"] or thread_id)
     return owner, Draft(
         **{name: item[name] for name in ("id", "text", "data", "kind", "source", "thread_id", "call_id")}
     )
