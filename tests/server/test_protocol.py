@@ -118,6 +118,7 @@ def test_state_history_and_edit(sdk):
     state = remote.get_state(config)
     assert (state.config, state.values["goal"], state.metadata["author"]) == (edited, "help", "ana")
     assert refusal(remote.update_state, history[0].config, {"goal": "stale"}) == 409
+    assert refusal(remote.update_state, config, {"no_such_field": 1}) == 422
 
 
 def test_busy_thread_strategies_and_cancel(serve):

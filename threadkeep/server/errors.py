@@ -16,6 +16,7 @@ from threadkeep.errors import NotFound, ThreadkeepError, UsageError
 from threadkeep.memory.item import EmbedderError
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.runs.public import plain
+from threadkeep.state.errors import StateRefused
 
 log = logging.getLogger("threadkeep")
 
@@ -44,7 +45,7 @@ _STATUSES: tuple[tuple[type[Exception] | tuple[type[Exception], ...], int], ...]
     (TooLarge, 413),
     ((DatabaseDown, EmbedderError), 503),
     ((DatabaseError, WrongKey), 500),
-    (UsageError, 422),
+    ((UsageError, StateRefused), 422),
     (ThreadkeepError, 409),
 )
 HANDLED = (ThreadkeepError, HTTPException, RequestValidationError)
