@@ -1,14 +1,16 @@
 """The messages that a model is shown: those that no summary covers, with oversized results shortened."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 from zlib import crc32
 
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from threadkeep.models.parts import content_of
 from threadkeep.models.wire import compact
-from threadkeep.state.summary import Summary
+
+if TYPE_CHECKING:
+    from threadkeep.state.summary import Summary
 
 AUTHOR = "threadkeep"
 READ_RESULT = "read_long_result"
@@ -49,7 +51,7 @@ class Window(NamedTuple):
 EMPTY = Window([], [])
 
 
-def uncovered(messages: Sequence[BaseMessage], summary: Summary | None) -> list[BaseMessage]:
+def uncovered(messages: Sequence[BaseMessage], summary: "Summary | None") -> list[BaseMessage]:
     if summary is None:
         return messages if isinstance(messages, list) else list(messages)
     return [*(messages[place] for place in summary["kept"]), *messages[summary["covers"] :]]

@@ -153,7 +153,8 @@ def _main(news: Connection, fn: Callable[..., Any], args: Any, at: int | None, n
     _wrap(
         Database, "rows", lambda db, query, *_: (to := tables_written(query)) and f"writing {', '.join(to)}"
     )
-    _wrap(AsyncConnection, "commit", lambda *_: "a commit")
+    # Closing a connection calls `commit` too, with nothing to commit.
+    _wrap(AsyncConnection, "commit", lambda conn: conn.info.transaction_status and "a commit")
     _wrap(ToolTransaction, "commit", lambda *_: "a tool's commit")
     _wrap(Attempt, "run", lambda attempt, *_: f"calling {attempt.call.tool}")
     news.send(())
