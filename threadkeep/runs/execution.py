@@ -72,7 +72,10 @@ class Execution:
 
     def result(self, run: RunRecord) -> Run | None:
         """The run with its state, if this turn saw it."""
-        return None if self._values is None else with_values(self.program, run, self._values)
+        if self._values is None:
+            return None
+        head = self.scope.saver.head
+        return with_values(self.program, run, self._values, head and head.metadata)
 
     async def _prepare(self) -> None:
         host, visit, run, idle = self.host, self.visit, self.run, self.turn.idle

@@ -17,6 +17,9 @@ from threadkeep.state.gate import Gate
 from threadkeep.state.node import Node
 from threadkeep.tools.tool import Tool
 
+# In a checkpoint's metadata: its run has written no message, so the last one is an earlier run's.
+SILENT = "silent"
+
 
 class Program:
     def __init__(self, graph: Any) -> None:
@@ -55,11 +58,11 @@ class Program:
     def are_ours(self, nodes: set[str]) -> bool:
         return nodes <= self._own_nodes
 
-    def output(self, values: Any) -> Any:
+    def output(self, values: Any, silent: bool) -> Any:
         """A finished run's answer: the model's last words, or else the graph's output."""
         if not hasattr(self.graph, "builder") or not isinstance(values, dict):
             return values
-        messages = values.get("messages")
+        messages = None if silent else values.get("messages")
         if messages and isinstance(messages[-1], AIMessage) and "messages" in self.graph.output_channels:
             if "structured_response" in values:
                 return values["structured_response"]

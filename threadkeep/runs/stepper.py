@@ -12,7 +12,7 @@ from langgraph.runtime import RunControl
 from threadkeep.approvals.requests import Request
 from threadkeep.memory.recall import uncitable
 from threadkeep.runs import breakpoints
-from threadkeep.runs.program import Program
+from threadkeep.runs.program import SILENT, Program
 from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINTER, INTERRUPT
 from threadkeep.tools.scope import KEY, Scope
 
@@ -146,6 +146,9 @@ class Stepper:
         self.steps += metadata["source"] == "loop" and not took_input
         metadata.update(run_id=scope.run_id, run_step=self.steps)
         scope.step = self.steps + 1
+        wrote = "messages" in (checkpoint.get("updated_channels") or ())
+        if program.has_transcript and (took_input or SILENT in before) and not wrote:
+            metadata[SILENT] = True
         following = program.next_nodes(checkpoint.get("updated_channels"))
         self._more, self._interrupted, self.values_are_saved = bool(following), False, True
         if metadata["source"] == "input":

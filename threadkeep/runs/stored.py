@@ -7,7 +7,7 @@ from langchain_core.runnables import RunnableConfig
 from threadkeep.checkpointers.owned import Reader
 from threadkeep.runs.history.view import View, viewing
 from threadkeep.runs.host import Host
-from threadkeep.runs.program import Program
+from threadkeep.runs.program import SILENT, Program
 from threadkeep.runs.run import Run, RunRecord, Status
 from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINTER, MISSING
 from threadkeep.state.errors import UnreadableThread
@@ -34,18 +34,23 @@ async def load_values(host: Host, graph: str, thread_id: str, checkpoint_id: str
 async def load_run(host: Host, run: RunRecord) -> Run:
     if run.graph not in host.graphs:
         return Run(**vars(run))
+    program, at = host.program(run.graph), run.checkpoint_id if run.status.ended else None
     try:
-        values = await load_values(
-            host, run.graph, run.thread_id, run.checkpoint_id if run.status.ended else None
+        state = await viewing(
+            host.db, lambda view: program.graph.aget_state(reading(view, program, run.thread_id, at))
         )
     except UnreadableThread:
         if run.status != Status.FAILED:
             raise
         return Run(**vars(run))
-    return Run(**vars(run)) if values is MISSING else with_values(host.program(run.graph), run, values)
+    if at and state.metadata is None:  # it was pruned
+        return Run(**vars(run))
+    return with_values(program, run, state.values, state.metadata)
 
 
-def with_values(program: Program, run: RunRecord, values: Any) -> Run:
+def with_values(program: Program, run: RunRecord, values: Any, metadata: Any) -> Run:
     state = program.gate.values(values) if isinstance(values, dict) and program.has_start_step else None
-    output = program.output(values if state is None else state) if run.status == Status.SUCCEEDED else None
+    output = None
+    if run.status == Status.SUCCEEDED:
+        output = program.output(values if state is None else state, SILENT in (metadata or ()))
     return Run(**vars(run), state=state or {}, output=output)

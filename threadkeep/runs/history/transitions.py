@@ -11,6 +11,7 @@ from threadkeep.runs import records
 from threadkeep.runs.history.plain import as_json, changes
 from threadkeep.runs.history.results import Transition, Trigger, Turn
 from threadkeep.runs.history.trail import Stored, Trail
+from threadkeep.runs.program import SILENT
 from threadkeep.state._langgraph import TASKS
 
 _NOTHING = Stored("", {"versions_seen": {}}, {}, {}, {})
@@ -157,6 +158,6 @@ async def _replies(trail: Trail, ends: set[str | None]) -> dict[str | None, str]
         places = places[len(near) :]
         for stored in await trail.walk([link.id for link in links[near[0] : near[-1] + 1]]):
             match stored.values.get("messages"):
-                case [*_, AIMessage() as reply] if stored.id in ends:
+                case [*_, AIMessage() as reply] if stored.id in ends and SILENT not in stored.metadata:
                     replies[stored.id] = str(reply.text)
     return replies
