@@ -37,6 +37,7 @@ class Cipher:
                 f"{MIN_KEY} characters. Make one with: openssl rand -hex 32"
             )
         self._aes = AESGCM(hmac.digest(secret, b"threadkeep content", "sha256"))
+        self.digest_key = hmac.digest(secret, b"threadkeep digests", "sha256")
         self.fingerprint = hmac.digest(secret, b"threadkeep fingerprint", "sha256").hex()
 
     def encrypt(self, plaintext: bytes) -> Typed:

@@ -34,8 +34,9 @@ class Part(NamedTuple):
     values: Json
 
     @classmethod
-    def of(cls, thread_id: str | None, **values: Any) -> "Part":
-        digest = hashlib.blake2b(encode([thread_id, values]), digest_size=12).digest()
+    def of(cls, thread_id: str | None, key: bytes = b"", **values: Any) -> "Part":
+        """A digest is stored readable. With a `key`, it cannot be used to confirm a guess at the values."""
+        digest = hashlib.blake2b(encode([thread_id, values]), digest_size=12, key=key).digest()
         mark = "".join(_MARKS.get(name, "") for name in values)
         return cls(mark + base64.urlsafe_b64encode(digest).decode(), thread_id, values)
 

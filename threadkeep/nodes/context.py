@@ -161,12 +161,13 @@ class Context:
     def note(self) -> str:
         """The note for the reply. The parts that it names are written with it."""
         thread_id, recollection, parts = self.scope.thread_id, self.recollection, [self.setup.part]
+        key = cipher.digest_key if (cipher := self.scope.journal.db.codec.cipher) else b""
         if self.instructions:
-            parts.append(Part.of(thread_id, instructions=self.instructions))
+            parts.append(Part.of(thread_id, key, instructions=self.instructions))
         if self.state:
-            parts.append(Part.of(thread_id, state=self.state))
+            parts.append(Part.of(thread_id, key, state=self.state))
         if self.summary:
-            parts.append(Part.of(thread_id, summary=self.summary))
+            parts.append(Part.of(thread_id, key, summary=self.summary))
         if recollection.memories:
             parts.append(Part.of(thread_id, memories=[memory.id for memory in recollection.memories]))
         if recollection.known and not self._keeps_citations:
