@@ -22,8 +22,16 @@ def demo(
         str | None, Option(metavar="PROVIDER:NAME", help="A real model, in place of the scripted one.")
     ] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Approve without asking.")] = False,
+    serve: Annotated[bool, Option("--serve", help="Serve the console on sample threads instead.")] = False,
+    port: Annotated[int, Option(min=0, max=65_535, help="For --serve. 0 picks a free one.")] = 0,
 ) -> None:
     """Watch an agent wait for approval, be killed as it pays, and pay only once."""
+    if serve:
+        import asyncio
+
+        from threadkeep.cli.demo import showroom
+
+        return asyncio.run(showroom.serve(cli.database, model, port))
     from threadkeep.cli.demo.story import Story
 
     Story(cli, model, ask=not yes and sys.stdin is not None and sys.stdin.isatty()).tell()

@@ -1,1 +1,1 @@
-"""`threadkeep demo`: `shop` is the agent, and `story` takes it through a crash."""
+"""`threadkeep demo`: `story` takes the `shop` agent through a crash; `showroom` serves the `samples`."""

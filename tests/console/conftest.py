@@ -1,0 +1,53 @@
+import shutil
+
+import pytest
+
+from tests.server.serving import Served
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+@pytest.fixture
+def serve(database):
+    """A server under a path prefix, which every page must cope with."""
+    started = []
+
+    def start(graphs):
+        started.append(Served(graphs, database, prefix="/ops/agents"))
+        return started[-1]
+
+    yield start
+    for served in started:
+        served.stop()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One for each module: while Playwright runs, its event loop keeps async tests from running."""
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture
+def tab(browser, serve):
+    """`tab(served, name)` signs in. A script error, a breach of the policy or a request elsewhere fails."""
+    contexts, problems = [], []
+
+    def open_(served, name="ana", role="admin", **options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(served.url) or problems.append(sent.url))
+        page.goto(served.url + "/")
+        page.get_by_label("Your token").fill(served.token(name, role))
+        page.get_by_role("button", name="Sign in").click()
+        page.get_by_role("heading", name="Inbox").wait_for()
+        return page
+
+    yield open_
+    for context in contexts:
+        context.close()
+    assert problems == []

@@ -1,0 +1,62 @@
+"""The registry of calls as CSV in which a spreadsheet finds no formula."""
+
+import csv
+import io
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
+from functools import partial
+
+from fastapi import APIRouter
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+
+from threadkeep.runs.public import plain
+from threadkeep.server.routing import Reader, TheApp
+from threadkeep.tools.registry import CallRecord, CallStatus
+
+router = APIRouter(prefix="/console")
+
+COLUMNS = (
+    *("created_at", "ended_at", "tool", "status", "effect", "args", "output", "error", "reasoning", "note"),
+    *("attempts", "latency_ms", "thread_id", "run_id", "id", "key"),
+)
+BATCH = 500
+# Where a cell may start: a spreadsheet that splits at semicolons or tabs loses track of the quotes.
+_START = re.compile(r'((?:^|[;\t\r\n])[\s"\x00-\x1f\ufeff]*)([-=+@\uff0d\uff1d\uff0b\uff20]?)')
+
+
+@router.get("/calls.csv")
+async def export(
+    app: TheApp,
+    caller: Reader,
+    thread_id: str | None = None,
+    tool: str | None = None,
+    status: CallStatus | None = None,
+) -> StreamingResponse:
+    """Every call that fits, newest first."""
+    page = partial(app.calls.list, thread_id, tool, status, user=caller.user, limit=BATCH, newest_first=True)
+
+    async def lines(calls: list[CallRecord]) -> AsyncIterator[str]:
+        yield "\ufeff" + _csv([COLUMNS])  # without the mark, Excel does not read UTF-8
+        while calls:
+            yield _csv(map(_row, calls))
+            calls = await page(after=calls[-1].seq)
+
+    headers = {"Content-Disposition": 'attachment; filename="calls.csv"'}
+    # The first page is read here, while a refusal can still be the answer.
+    return StreamingResponse(lines(await page()), media_type="text/csv", headers=headers)
+
+
+def inert(text: str) -> str:
+    """The text, with an apostrophe before whatever could start a formula."""
+    return _START.sub(lambda found: f"{found[1]}'{found[2]}" if found[2] else found[0], text)
+
+
+def _row(call: CallRecord) -> list[str]:
+    values = (plain(getattr(call, name)) for name in COLUMNS)
+    return [inert(v if isinstance(v, str) else "" if v is None else to_json(v).decode()) for v in values]
+
+
+def _csv(rows: Iterable[Sequence[str]]) -> str:
+    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,93 @@
+"""A thread's timeline, and one step seen closely."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+from threadkeep.errors import NotFound, ThreadkeepError
+from threadkeep.runs import records
+from threadkeep.runs.app import AsyncApp
+from threadkeep.runs.history.plain import as_json
+from threadkeep.runs.history.results import Transition
+from threadkeep.server.console.threads import Named, tail
+from threadkeep.server.routing import PAGE, After, Json, Limit, Reader, TheApp
+
+router = APIRouter(prefix="/console/thread")
+
+
+@router.get("/steps")
+async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit = PAGE) -> Json:
+    """Newest first. `ms` is the time since the run's step before, waits included."""
+    found = await app.threads.history(thread.id, after=after, limit=limit + 1, newest_first=True)
+    runs = {id: await records.find(app.host.db, id) for id in {step.run_id for step in found[:limit]}}
+    rows = []
+    for step, before in zip(found[:limit], [*found[1:], None], strict=False):
+        run, follows = runs[step.run_id], before and before.run_id == step.run_id
+        if run and run.thread_id != thread.id:  # a fork's past was run by its origin
+            run = None
+        said = _messages(step)
+        rows.append(
+            {
+                "step": step.step,
+                "time": step.time,
+                "trigger": step.trigger,
+                "ms": (step.time - before.time).total_seconds() * 1000 if before and follows else None,
+                "tokens": sum((m.get("usage_metadata") or {}).get("total_tokens", 0) for m in said),
+                "messages": said[-1:],
+                "fields": _fields(step),
+                "calls": [await app.calls.get(id) for id in step.trigger.calls],
+                "run": run,
+            }
+        )
+    return Json(rows)
+
+
+@router.get("/step")
+async def inspect(app: TheApp, caller: Reader, thread: Named, step: int, limit: Limit = PAGE) -> Json:
+    """The state on either side of a step, and what the model was shown in it."""
+    after = await app.threads.state(thread.id, step, json=True)
+    near = await app.threads.history(thread.id, after=max(step + 1, 0), limit=2, newest_first=True)
+    if not near or near[0].step != step:
+        raise NotFound(f"Step {step} only holds a run's input. Look at step {step + 1}.")
+    this, previous = near[0], near[1].step if near[1:] else None
+    before = {} if previous is None else await app.threads.state(thread.id, previous, json=True)
+    following = await app.threads.history(thread.id, after=step, limit=1)
+    replies = [message.get("id") for message in _messages(this) if message.get("type") == "ai"]
+    return Json(
+        {
+            "step": step,
+            "time": this.time,
+            "trigger": this.trigger,
+            "previous": previous,
+            "next": following[0].step if following else None,
+            "before": tail(before, limit),
+            "after": tail(after, limit),
+            # A prompt holds the App's instructions and shared memories, which are not a confined caller's.
+            "prompts": [{"problem": "Your role is not shown what the model saw."}]
+            if caller.confined and replies
+            else [await _prompt(app, thread.id, this, reply, limit) for reply in replies],
+        }
+    )
+
+
+async def _prompt(app: AsyncApp, thread_id: str, step: Transition, reply: Any, limit: int) -> dict[str, Any]:
+    try:
+        prompt = await app.threads.shown(thread_id, reply, checkpoint_id=step.checkpoint_id)
+    except ThreadkeepError as error:
+        return {"problem": str(error)}
+    seen = tail({"messages": list(prompt.messages)}, limit)
+    return {**as_json(seen), "system": prompt.system_text, "tools": prompt.tools}
+
+
+def _messages(step: Transition) -> list[dict[str, Any]]:
+    """Those that the step added. What a prune stands for was not added by one step."""
+    added: list[Any] = []
+    for change in step.patch if step.trigger.kind != "prune" else ():
+        field, *place = change["path"].split("/")[1:] or [""]
+        if field == "messages" and change["op"] != "remove" and len(place) < 2:
+            added += change["value"] if isinstance(change["value"], list) else [change["value"]]
+    return [message for message in added if isinstance(message, dict)]
+
+
+def _fields(step: Transition) -> list[str]:
+    return list(dict.fromkeys(change["path"][1:].partition("/")[0] for change in step.patch))
