@@ -4,14 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from threadkeep.approvals.errors import AlreadyDecided
+    from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision, NotAllowed
     from threadkeep.approvals.policy import Approval
     from threadkeep.approvals.requests import Request
+    from threadkeep.database.codec import WrongKey
     from threadkeep.database.errors import DatabaseDown, ThreadLost
     from threadkeep.errors import NotFound, ThreadkeepError, UsageError
     from threadkeep.runs.app import App, AsyncApp
     from threadkeep.runs.errors import RunFailed, ThreadBusy
-    from threadkeep.runs.history.results import Conflict
+    from threadkeep.runs.history.results import Conflict, EditRefused
     from threadkeep.runs.run import Run, Status
     from threadkeep.runs.workers import Retention, Schedule
     from threadkeep.tools.call import Call
@@ -29,6 +30,9 @@ __all__ = [
     "Call",
     "Conflict",
     "DatabaseDown",
+    "EditRefused",
+    "InvalidDecision",
+    "NotAllowed",
     "NotFound",
     "OutcomeUnknown",
     "Request",
@@ -43,20 +47,22 @@ __all__ = [
     "ThreadkeepError",
     "ToolError",
     "UsageError",
+    "WrongKey",
     "delegate",
     "tool",
 ]
 
 # Names load on first use, so that the command line starts quickly.
 _HOMES = {
-    "approvals.errors": "AlreadyDecided",
+    "approvals.errors": "AlreadyDecided InvalidDecision NotAllowed",
     "approvals.policy": "Approval",
     "approvals.requests": "Request",
+    "database.codec": "WrongKey",
     "database.errors": "DatabaseDown ThreadLost",
     "errors": "NotFound ThreadkeepError UsageError",
     "runs.app": "App AsyncApp",
     "runs.errors": "RunFailed ThreadBusy",
-    "runs.history.results": "Conflict",
+    "runs.history.results": "Conflict EditRefused",
     "runs.run": "Run Status",
     "runs.workers": "Retention Schedule",
     "tools.call": "Call",

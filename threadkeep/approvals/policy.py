@@ -41,8 +41,12 @@ class Approval:
             names = {checked_name("An approver", name).casefold() for name in self.approvers}
             if len(names) < self.quorum:
                 raise UsageError(f"A quorum of {self.quorum} cannot be met by {len(names)} approvers.")
-        if self.seconds is not None and not 0 < self.seconds < 1e10:
-            raise UsageError(f"expires must be a positive time; got {self.expires!r}.")
+        if self.seconds is not None and not (
+            isinstance(self.seconds, int | float) and 0 < self.seconds < 1e10
+        ):
+            raise UsageError(
+                f"expires must be a positive time, in seconds or as a timedelta; got {self.expires!r}."
+            )
 
     @property
     def seconds(self) -> float | None:

@@ -43,6 +43,8 @@ def checked_name(what: str, value: object) -> str:
 
 def id_range(what: str, given: object) -> dict[str, str]:
     """The lowest and highest UUID that an id, or its first characters, can stand for."""
+    if hasattr(given, "id"):
+        raise UsageError(f"Give the {what}'s id, not a whole {type(given).__name__}.")
     digits = str(given).strip().lower().replace("-", "")
     if not _PREFIX.fullmatch(digits):
         raise NotFound(

@@ -21,6 +21,8 @@ class ScriptError(UsageError, AssertionError):
 
 def calls(tool: str, /, **args: Any) -> AIMessage:
     """A reply that calls one tool: `calls("refund", order_id="42")`."""
+    if not isinstance(tool, str):
+        raise UsageError('calls takes the name of a tool, in quotes: calls("refund", order_id="42").')
     [call_id] = distinct_ids([None])
     return AIMessage("", tool_calls=[{"name": tool, "args": args, "id": call_id}], id=None)
 
