@@ -1,8 +1,13 @@
+from typing import Any, Literal, TypedDict
+
 import pytest
+from langgraph.graph import START, StateGraph
+from pydantic import BaseModel
 
 from tests.console.agent import ACCOUNT, ask, payer
 from tests.support import until
 from threadkeep.cli.demo import samples
+from threadkeep.nodes import AskNode
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=20_000)
@@ -18,7 +23,8 @@ def test_edit_outlives_updates_and_is_what_runs_and_late_click_is_told_who_decid
     served = serve(payer(paid := []))
     ask(served, "Bo")
     page, late = tab(served, "ana", "approver"), tab(served, "cy", "approver")
-    late.route("**/console/requests/*", lambda route: route.abort())  # it hears no news
+    expect(button(late, "Reject")).to_be_enabled()
+    late.route("**/console/requests/*", lambda route: route.abort())  # it hears no more news
     expect(page.locator(".args")).to_contain_text(str(ACCOUNT))
     button(page, "Edit").click()
     page.get_by_label("cents").fill("1,5")
@@ -45,6 +51,28 @@ def test_edit_outlives_updates_and_is_what_runs_and_late_click_is_told_who_decid
         "Approved by ana, with changes. Your click changed nothing."
     )
     assert paid == [("Bo", 125, ACCOUNT)]
+
+
+def test_question_is_answered_through_a_form_from_its_schema(serve, tab):
+    class Slot(BaseModel):
+        day: Literal["Monday", "Friday"]
+        seats: int
+        window: bool = False
+
+    class State(TypedDict, total=False):
+        slot: Any
+
+    graph = StateGraph(State).add_node("ask", AskNode("When?", into="slot", answer=Slot))
+    served = serve(graph.add_edge(START, "ask"))
+    ask(served, {"slot": None})
+    page = tab(served)
+    page.get_by_label("day").select_option(label="Friday")
+    button(page, "Answer").click()
+    expect(page.locator(".news")).to_contain_text("'seats' is a required property")
+    page.get_by_label("seats").fill("2")
+    button(page, "Answer").click()
+    expect(page.locator(".news")).to_contain_text("Answered by ana. The run finished.")
+    assert served.call(served.app.approvals.list())[0].answer == {"day": "Friday", "seats": 2}
 
 
 def test_markup_stays_text_and_invisible_characters_show_on_every_page(serve, tab):

@@ -5,9 +5,14 @@ import subprocess
 import sys
 
 import httpx
+from langchain_core.messages import AIMessage
 
 from tests.console.agent import ask, payer
+from threadkeep.graphs import agent
+from threadkeep.models.prices import Price
+from threadkeep.models.replies import token_usage
 from threadkeep.server.console import export
+from threadkeep.testing import FunctionModel
 
 
 def test_export_has_every_call_and_no_formula_whatever_the_separator(serve, monkeypatch):
@@ -62,6 +67,16 @@ def test_pages_of_threads_messages_and_steps_join_up(serve):
     assert [m["content"] for m in ahead["messages"] + end["messages"]] == ["a", "It is owed."]
     [newest] = get("thread/steps", id="a", limit=1)
     assert [newest, *get("thread/steps", id="a", after=newest["step"])] == get("thread/steps", id="a")
+
+
+def test_step_shows_its_tokens_and_its_cost(serve):
+    model = FunctionModel(lambda _: AIMessage("Hello", usage_metadata=token_usage(500_000, 250_000)))
+    model.price = Price(2, 8)
+    served = serve(agent(model))
+    served.call(served.app.run("g", "Hi", thread_id="t"))
+    reply, asked = served.client().get("/console/thread/steps?id=t").json()
+    assert (reply["tokens"], reply["cost"], reply["run"]["usage"]["cost"]) == (750_000, 3, 3)
+    assert (asked["tokens"], asked["cost"]) == (0, None)
 
 
 def test_demo_serves_its_samples_behind_a_link(database, tmp_path):

@@ -3,8 +3,10 @@
 from typing import Any
 
 from fastapi import APIRouter
+from langchain_core.messages import AIMessage
 
 from threadkeep.errors import NotFound, ThreadkeepError
+from threadkeep.nodes import ModelNode
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
 from threadkeep.runs.history.plain import as_json
@@ -33,6 +35,7 @@ async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit
                 "trigger": step.trigger,
                 "ms": (step.time - before.time).total_seconds() * 1000 if before and follows else None,
                 "tokens": sum((m.get("usage_metadata") or {}).get("total_tokens", 0) for m in said),
+                "cost": _cost(app, thread.graph, step, said),
                 "messages": said[-1:],
                 "fields": _fields(step),
                 "calls": [await app.calls.get(id) for id in step.trigger.calls],
@@ -87,6 +90,24 @@ def _messages(step: Transition) -> list[dict[str, Any]]:
         if field == "messages" and change["op"] != "remove" and len(place) < 2:
             added += change["value"] if isinstance(change["value"], list) else [change["value"]]
     return [message for message in added if isinstance(message, dict)]
+
+
+def _cost(app: AsyncApp, graph: str, step: Transition, said: list[dict[str, Any]]) -> float | None:
+    """What the step's replies cost at today's price, if one model made them and its price is known."""
+    code = app.host.graphs.get(graph)
+    specs = getattr(getattr(code, "builder", code), "nodes", {})
+    match [getattr(specs.get(name), "runnable", None) for name in {*step.trigger.nodes}]:
+        case [ModelNode() as node]:
+            cost = 0.0
+            for message in said:
+                if usage := message.get("usage_metadata"):
+                    about = message.get("response_metadata", {})
+                    price = node.model.price_of(AIMessage("", usage_metadata=usage, response_metadata=about))
+                    if price is None:
+                        return None
+                    cost += price.of(usage)
+            return cost
+    return None
 
 
 def _fields(step: Transition) -> list[str]:

@@ -43,11 +43,12 @@ function roughly(ms) {
   return `${Math.floor(ms / Math.min(size, 864e5))} ${unit}`;
 }
 
+export const dollars = (cost) => (cost > 0 && cost < 0.0001 ? "<$0.0001" : `$${cost.toFixed(cost < 1 ? 4 : 2)}`);
+
 /** What a run's model calls cost, or nothing if it made none that were counted. */
 export function spent({ input_tokens, output_tokens, cost, unpriced_tokens }) {
   const tokens = input_tokens + output_tokens;
-  const dollars = cost < 0.0001 ? "<$0.0001" : `$${cost.toFixed(cost < 1 ? 4 : 2)}`;
-  const price = unpriced_tokens === tokens ? "price unknown" : `${unpriced_tokens ? "over " : ""}${dollars}`;
+  const price = unpriced_tokens === tokens ? "price unknown" : `${unpriced_tokens ? "over " : ""}${dollars(cost)}`;
   return tokens ? `${count(tokens, "token")} · ${price}` : "";
 }
 

@@ -16,7 +16,7 @@ export async function requestView(id, signal, { changed, onward }) {
   const { request, call, tool, run } = review;
   let [busy, problem, late, form] = [true, null, false, null];
 
-  const args = h("div.args", call && argsView(request));
+  const args = h("div.args", call && argsView(request), asChanged(request));
   const edit = h("button.small", { type: "button", onclick: toggleEdit }, "Edit");
   const note = h("input", { "aria-label": "Note", placeholder: "Add a note or a reason (optional)" });
   const news = h("div.news", { role: "status", tabindex: 0 });
@@ -49,8 +49,9 @@ export async function requestView(id, signal, { changed, onward }) {
   function toggleEdit() {
     form = form ? null : schemaForm({ ...request.schema, type: "object" }, request.args);
     const restart = form && request.quorum > 1 && h("p.quiet", "A change starts the count again, with your vote alone.");
-    fill(args, form?.element ?? argsView(request), restart);
-    fill(edit, form ? "Discard changes" : "Edit");
+    const stale = form && request.description && h("p.quiet", "The heading above describes the arguments before your edit.");
+    fill(args, form?.element ?? argsView(request), stale, restart);
+    fill(edit, form ? "Discard" : "Edit");
     fill(buttons[1], form ? "Approve as edited" : "Approve");
     args.querySelector("input, textarea, select")?.focus();
   }
@@ -81,10 +82,9 @@ export async function requestView(id, signal, { changed, onward }) {
     view.classList.toggle("closed", closed);
     patch(news, [now, review.run.status, review.call?.status, review.waiting, problem, late], () => {
       if (!closed) return problem ? prose(problem) : [tally(now), " ", barred()];
-      const edited = now.final_args && JSON.stringify(now.final_args) !== JSON.stringify(now.args);
       const successor = review.successor && h("a", { href: to("inbox", { id: review.successor }) }, "Review the new arguments");
       return [
-        h("strong", verdict(now), edited && now.status === "approved" && ", with changes", "."),
+        h("strong", verdict(now), wasEdited(now) && now.status === "approved" && ", with changes", "."),
         late && " Your click changed nothing.",
         now.reason && [" “", prose(now.reason), "”"],
         " ",
@@ -93,15 +93,12 @@ export async function requestView(id, signal, { changed, onward }) {
     });
   }
 
-  let position;
+  let position = run.checkpoint_id;
   async function update() {
     review = await get(`console/requests/${request.id}`);
     draw();
-    if (position === (position = review.run.checkpoint_id ?? null)) return;
-    const { final_args } = review.request;
-    if (final_args && JSON.stringify(final_args) !== JSON.stringify(request.args)) {
-      fill(outcome, section("Arguments as changed", h("div.args", value(final_args))));
-    }
+    if (request.status === "pending") patch(outcome, review.request.final_args, () => asChanged(review.request));
+    if (position === (position = review.run.checkpoint_id)) return;
     await converse();
   }
 
@@ -145,12 +142,14 @@ export async function requestView(id, signal, { changed, onward }) {
 
   // The request can be decided even if its thread's state cannot be read.
   await converse().catch((error) => fill(conversation, h("p.problem", prose(error.message))));
-  position = request.status === "pending" ? (run.checkpoint_id ?? null) : undefined;
   const refresh = poll(signal, 1000, update);
   setTimeout(() => ((busy = false), draw()), SETTLING_MS);
   draw();
   return view;
 }
+
+const wasEdited = ({ args, final_args }) => final_args && JSON.stringify(final_args) !== JSON.stringify(args);
+const asChanged = (request) => wasEdited(request) && section("Arguments as changed", value(request.final_args));
 
 function argsView({ args }) {
   if (!Object.keys(args).length) return h("p.quiet", "It takes no arguments.");

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { showCall } from "./calls.js";
 import { empty, fill, h, to } from "./dom.js";
-import { callBadge, capital, clock, count, duration, runBadge, spent } from "./format.js";
+import { callBadge, capital, clock, count, dollars, duration, runBadge, spent } from "./format.js";
 import { words } from "./messages.js";
 import { brief, exact, prose } from "./text.js";
 
@@ -49,8 +49,9 @@ function runRow({ run }) {
   return h("div.run", h("strong", clock(run.moves[0][1])), runBadge(run.status), h("span.quiet.end", totals));
 }
 
-function stepRow(id, { step, trigger, messages, fields, calls, tokens, ms }, longest) {
-  const said = !calls.length && messages[0]?.content && words(messages[0]).slice(0, 200);
+function stepRow(id, { step, trigger, messages, fields, calls, tokens, cost, ms }, longest) {
+  const asked = messages[0]?.tool_calls?.map((call) => call.name).join(", ");
+  const said = !calls.length && ((messages[0]?.content && words(messages[0]).slice(0, 200)) || (asked && `Asks for ${asked}`));
   const by = trigger.kind === "node" && trigger.by.length ? `Decided by ${trigger.by.join(", ")}` : null;
   const bar = h("i");
   bar.style.width = `${(100 * ms) / longest}%`;
@@ -60,7 +61,7 @@ function stepRow(id, { step, trigger, messages, fields, calls, tokens, ms }, lon
     h("span.quiet", step),
     h("strong", stepName(trigger)),
     h("span.gist", prose(by || said || (calls.length ? count(calls.length, "call") : fields.length ? `Changed ${fields.join(", ")}` : "No change"))),
-    h("span.quiet.tokens", tokens > 0 && count(tokens, "token")),
+    h("span.quiet.tokens", tokens > 0 && [count(tokens, "token"), cost !== null && ` · ${dollars(cost)}`]),
     h("span.bar", bar),
     h("span.quiet.took", duration(ms)),
   );
