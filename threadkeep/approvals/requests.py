@@ -1,4 +1,4 @@
-"""Requests that wait for a person, and all SQL on that table."""
+"""Requests that wait for a person, and every statement that changes one."""
 
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -161,6 +161,12 @@ async def reopen(sql: Sql, request: Request) -> Request:
         _params(request, sql.codec),
     )
     return _records(sql, rows)[0]
+
+
+async def move_pause(sql: Sql, request_id: str, checkpoint_id: str) -> None:
+    """Have a pause stand at another checkpoint. The caller holds the thread's lock."""
+    query = "UPDATE threadkeep_requests SET task = %(task)s WHERE id = %(id)s"
+    await sql.rows(query, {"id": request_id, "task": checkpoint_id})
 
 
 async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:

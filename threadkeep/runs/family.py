@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import to_json
-
 from threadkeep.database.pool import Sql, Transaction
 from threadkeep.runs import ownership, records
 from threadkeep.runs.options import NewRun
@@ -53,27 +51,14 @@ async def stop_below(host: "Host", tx: Transaction, thread_id: str, reason: str)
 
 async def add(tx: Transaction, new: NewRun, reserved: float) -> None:
     """Store a child's thread and run, unless this repeats a commit that landed."""
-    if await tx.rows(
-        """
-        INSERT INTO threadkeep_threads (id, graph, user_id, last_run, ancestors)
-        VALUES (%(thread_id)s, %(graph)s, %(user)s, %(id)s, %(threads)s) ON CONFLICT DO NOTHING RETURNING id
-        """,
-        vars(new) | {"threads": new.options[PARENT]["threads"]},
-    ):
+    if await ownership.create_child(tx, new, new.options[PARENT]["threads"]):
         await records.enqueue(tx, new, reserved)
 
 
 async def retry(tx: Transaction, child: RunRecord, limits: dict[str, Any]) -> None:
     """Put a failed child back in its line, for anyone to carry on from the step that failed."""
     await ownership.lock(tx, child.thread_id)
-    await tx.rows(
-        """
-        UPDATE threadkeep_runs SET status = 'running', error = NULL, stop_reason = NULL, due_at = now(),
-            options = options || %(limits)s
-        WHERE id = %(id)s AND status = 'failed'
-        """,
-        {"id": child.id, "limits": to_json(limits).decode()},
-    )
+    await records.retry(tx, child.id, limits)
 
 
 async def can_retry(sql: Sql, child: RunRecord) -> bool:
@@ -83,7 +68,4 @@ async def can_retry(sql: Sql, child: RunRecord) -> bool:
 
 
 async def mark_parent(tx: Transaction, run_id: str) -> None:
-    await tx.rows(
-        f"UPDATE threadkeep_runs SET options = options || '{{\"{DELEGATES}\": true}}' WHERE id = %(id)s",
-        {"id": run_id},
-    )
+    await records.add_options(tx, run_id, {DELEGATES: True})

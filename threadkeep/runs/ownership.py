@@ -6,6 +6,7 @@ from threadkeep.database.journal import Write
 from threadkeep.database.pool import Sql, Transaction
 from threadkeep.database.process import is_dead
 from threadkeep.errors import NotFound
+from threadkeep.runs.options import NewRun
 
 _LEASE = "clock_timestamp() + %(lease)s * interval '1 second'"
 HOLDER = "CASE WHEN lease_until > clock_timestamp() THEN owner END"
@@ -78,6 +79,18 @@ async def create(sql: Sql, thread_id: str, graph: str, user: str | None) -> None
     )
 
 
+async def create_child(tx: Transaction, new: NewRun, ancestors: list[str]) -> bool:
+    """Create the thread of a delegated run. Returns whether it was new."""
+    rows = await tx.rows(
+        """
+        INSERT INTO threadkeep_threads (id, graph, user_id, last_run, ancestors)
+        VALUES (%(thread_id)s, %(graph)s, %(user)s, %(id)s, %(ancestors)s) ON CONFLICT DO NOTHING RETURNING id
+        """,
+        vars(new) | {"ancestors": ancestors},
+    )
+    return bool(rows)
+
+
 async def lock(tx: Transaction, thread_id: str) -> Locked:
     rows = await tx.rows(
         f"""
@@ -115,6 +128,29 @@ async def take(tx: Transaction, thread_id: str, owner: str, lease: float) -> int
         {"id": thread_id, "owner": owner, "lease": lease},
     )
     return int(row["epoch"])
+
+
+async def epoch_of(tx: Transaction, thread_id: str, *, new: bool) -> int:
+    """A locked thread's epoch. A `new` one shuts out whoever holds the old."""
+    query = (
+        "UPDATE threadkeep_threads SET epoch = DEFAULT WHERE id = %(id)s RETURNING epoch"
+        if new
+        else "SELECT epoch FROM threadkeep_threads WHERE id = %(id)s"
+    )
+    [row] = await tx.rows(query, {"id": thread_id})
+    return int(row["epoch"])
+
+
+async def note_edit(tx: Transaction, thread_id: str, epoch: int) -> bool:
+    """Give a locked thread a new epoch, if it still has this one. Returns whether it did."""
+    rows = await tx.rows(
+        """
+        UPDATE threadkeep_threads SET epoch = DEFAULT, updated_at = now()
+        WHERE id = %(id)s AND epoch = %(epoch)s RETURNING id
+        """,
+        {"id": thread_id, "epoch": epoch},
+    )
+    return bool(rows)
 
 
 async def note_run(tx: Transaction, thread_id: str, run_id: str, user: str | None) -> None:

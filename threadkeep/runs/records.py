@@ -1,4 +1,4 @@
-"""All SQL on the runs table. A trigger there refuses an illegal move from one status to another."""
+"""The rows of runs. A trigger on their table refuses an illegal move from one status to another."""
 
 from datetime import datetime
 from typing import Any
@@ -162,6 +162,25 @@ async def supersede_queued(tx: Transaction, thread_id: str) -> None:
     )
 
 
+async def retry(tx: Transaction, run_id: str, limits: dict[str, Any]) -> None:
+    """Make a failed run due again, under these limits."""
+    await tx.rows(
+        """
+        UPDATE threadkeep_runs SET status = 'running', error = NULL, stop_reason = NULL, due_at = now(),
+            options = options || %(limits)s
+        WHERE id = %(id)s AND status = 'failed'
+        """,
+        {"id": run_id, "limits": to_json(limits).decode()},
+    )
+
+
+async def add_options(tx: Transaction, run_id: str, options: dict[str, Any]) -> None:
+    await tx.rows(
+        "UPDATE threadkeep_runs SET options = options || %(options)s WHERE id = %(id)s",
+        {"id": run_id, "options": to_json(options).decode()},
+    )
+
+
 async def input_of(sql: Sql, run_id: str) -> tuple[str, bytes]:
     [row] = await sql.rows("SELECT input_type, input FROM threadkeep_runs WHERE id = %(id)s", {"id": run_id})
     return sql.codec.unseal((row["input_type"], row["input"]))
@@ -190,7 +209,7 @@ async def line(sql: Sql, thread_id: str) -> list[RunRecord]:
     return await select(sql, f"WHERE thread_id = %(id)s AND {OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
 
 
-async def stalled(sql: Sql, limit: int | None = None) -> list[RunRecord]:
+async def stalled(sql: Sql) -> list[RunRecord]:
     """Runs that are first in their thread's line and could go on, but that no live process is carrying on."""
     rows = await sql.rows(
         f"""
@@ -201,7 +220,7 @@ async def stalled(sql: Sql, limit: int | None = None) -> list[RunRecord]:
         """,
         {},
     )
-    return [record(row, sql.codec) for row in rows if not ownership.is_live(row.pop("holder"))][:limit]
+    return [record(row, sql.codec) for row in rows if not ownership.is_live(row.pop("holder"))]
 
 
 async def search(

@@ -1,4 +1,4 @@
-"""The registry: one row for every call, and all SQL on that table."""
+"""The registry: one row for every call, and every statement that changes one."""
 
 from dataclasses import dataclass, fields
 from datetime import datetime

@@ -16,6 +16,7 @@ from threadkeep.runs.history.results import Conflict, Outcome
 from threadkeep.runs.history.trail import IN_THREAD, Trail
 from threadkeep.runs.history.view import View, viewing
 from threadkeep.runs.host import Host
+from threadkeep.runs.parked import is_parked, park
 from threadkeep.runs.program import Program
 from threadkeep.runs.stored import reading
 from threadkeep.state._langgraph import INTERRUPT, NULL_TASK_ID, RESUME
@@ -57,11 +58,8 @@ async def adopt(host: Host, graph: str, user_key: str | None, dry_run: bool, thr
     async def take(tx: Transaction) -> None:
         parked = {"id": run_id, "options": {}, "open": bool(state.tasks)}
         params = {"thread_id": thread_id, "head": head, "run_id": run_id}
-        if not await outside.park(tx, thread_id, graph, user, parked, time=state.created_at):
-            query = (
-                "SELECT 1 FROM threadkeep_threads WHERE id = %(thread_id)s AND parked ->> 'id' = %(run_id)s"
-            )
-            if await tx.rows(query, params):
+        if not await park(tx, thread_id, graph, user, parked, time=state.created_at):
+            if await is_parked(tx, thread_id, run_id):
                 return  # it landed, and the answer to its commit was lost
             raise Conflict("Threadkeep has it already.")
         if await Trail(View(tx.conn, tx.codec), thread_id, None).head() != head:

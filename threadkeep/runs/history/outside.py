@@ -1,9 +1,5 @@
 """Writing to a thread from outside its runs: rows are gathered first, then written under the thread's lock."""
 
-from typing import Any
-
-from psycopg.types.json import Jsonb
-
 from threadkeep.database.journal import Journal, statement
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.runs import ownership
@@ -39,13 +35,7 @@ async def lock_quiet(tx: Transaction, thread_id: str, *, shut_out: bool) -> int:
         raise ThreadBusy(
             f"Thread {thread_id!r} is running. Nothing was changed. Try again when it has stopped."
         )
-    query = (
-        "UPDATE threadkeep_threads SET epoch = DEFAULT WHERE id = %(id)s RETURNING epoch"
-        if shut_out or thread.owner
-        else "SELECT epoch FROM threadkeep_threads WHERE id = %(id)s"
-    )
-    [row] = await tx.rows(query, {"id": thread_id})
-    return int(row["epoch"])
+    return await ownership.epoch_of(tx, thread_id, new=shut_out or bool(thread.owner))
 
 
 async def refuse_existing(tx: Transaction, thread_id: str) -> None:
@@ -63,32 +53,3 @@ async def refuse_existing(tx: Transaction, thread_id: str) -> None:
 
 def taken(thread_id: str) -> Conflict:
     return Conflict(f"Thread {thread_id!r} exists already. Nothing was changed.")
-
-
-async def park(
-    tx: Transaction,
-    id: str,
-    graph: str,
-    user: str | None,
-    run: dict[str, Any],
-    *,
-    options: dict[str, Any] | None = None,
-    time: str | None = None,
-) -> bool:
-    """Create a thread whose `run` starts only at a resume. Returns whether it was new."""
-    rows = await tx.rows(
-        """
-        INSERT INTO threadkeep_threads (id, graph, user_id, options, parked, created_at, updated_at)
-        SELECT %(id)s, %(graph)s, %(user)s, %(options)s, %(run)s, t, t FROM coalesce(%(time)s::timestamptz, now()) t
-        ON CONFLICT DO NOTHING RETURNING id
-        """,
-        {
-            "id": id,
-            "graph": graph,
-            "user": user,
-            "options": Jsonb(options or {}),
-            "run": Jsonb(run),
-            "time": time,
-        },
-    )
-    return bool(rows)

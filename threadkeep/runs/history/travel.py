@@ -12,13 +12,14 @@ from threadkeep.checkpointers.tables import DROP_WRITES
 from threadkeep.database.ids import new_id
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import NotFound
-from threadkeep.runs import family, records
+from threadkeep.runs import family, ownership, records
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.results import At, Conflict
 from threadkeep.runs.history.rewrite import Rewrite, rewrite
 from threadkeep.runs.history.trail import IN_THREAD, Trail
 from threadkeep.runs.history.view import View, viewing
 from threadkeep.runs.host import Host
+from threadkeep.runs.parked import park
 from threadkeep.runs.program import Program
 from threadkeep.runs.threads import Thread
 from threadkeep.tools import forks, registry
@@ -71,14 +72,10 @@ async def edit(host: Host, thread: Thread, values: Mapping[str, Any], by: str, e
 
     async def finish(tx: Transaction) -> None:
         await host.lock(tx, thread.id)
-        params = {"thread_id": thread.id, "id": new.id, "epoch": epoch}
+        params = {"thread_id": thread.id, "id": new.id}
         if await tx.rows(f"SELECT 1 FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id = %(id)s", params):
             return  # it landed, and the answer to its commit was lost
-        if not await tx.rows(
-            "UPDATE threadkeep_threads SET epoch = DEFAULT, updated_at = now() "
-            "WHERE id = %(thread_id)s AND epoch = %(epoch)s RETURNING id",
-            params,
-        ):
+        if not await ownership.note_edit(tx, thread.id, epoch):
             raise stale(await head(tx))
         await _follow_edit(host, tx, program, thread.id, expected, new, by)
         await new.draft.write(tx, thread.id)
@@ -111,8 +108,7 @@ async def _follow_edit(
             withdrawn.add(call.id)
     for request in await requests.search(tx, thread_id=thread_id, pending=True):
         if request.kind == "pause" and request.task == old:
-            query = "UPDATE threadkeep_requests SET task = %(task)s WHERE id = %(id)s"
-            await tx.rows(query, {"id": request.id, "task": new.id})
+            await requests.move_pause(tx, request.id, new.id)
         elif request.call_id is None or request.call_id in withdrawn:
             reason = f"The state was edited by {by}."
             await requests.store(tx, replace(request, status="withdrawn", decided_by=by, reason=reason))
@@ -172,7 +168,7 @@ async def _create_fork(
         return  # it landed, and the answer to its commit was lost
     await outside.refuse_existing(tx, id)
     origins = [origin.id, *(locked[0]["options"].get(forks.ORIGINS, ()) if locked else ())]
-    if not await outside.park(tx, id, origin.graph, origin.user, parked, options={forks.ORIGINS: origins}):
+    if not await park(tx, id, origin.graph, origin.user, parked, options={forks.ORIGINS: origins}):
         raise outside.taken(id)
     [row] = await tx.rows(_COPY, {"origin": origin.id, "id": id, "ids": ids, "at": ids[-1]}, prepare=False)
     if row["copied"] != len(ids):
