@@ -3,6 +3,7 @@ import dataclasses
 import inspect
 from pathlib import Path
 
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 
 import threadkeep.state
@@ -22,8 +23,26 @@ def test_the_stored_and_configured_names_are_unchanged():
         "checkpoint_ns",
         "checkpoint_map",
     )
-    assert private._CHANNEL_BRANCH_TO.format("a") == "branch:to:a"
+    assert private.TRIGGER + "a" == "branch:to:a"
+    assert (private.PULL, private.PUSH, private.PREVIOUS) == (
+        "__pregel_pull",
+        "__pregel_push",
+        "__previous__",
+    )
     assert private._DeltaSnapshot(1).value == 1
+
+
+def test_channels_and_counters_are_named_as_history_expects():
+    graph = StateGraph(AgentState)
+    for name in "abc":
+        graph.add_node(name, lambda state: None)
+    graph.add_edge(START, "a").add_edge(START, "b").add_edge(["a", "b"], "c")
+    graph, config = graph.compile(InMemorySaver()), {"configurable": {"thread_id": "1"}}
+    graph.invoke({"messages": ["Hi"]}, config)
+    assert f"{private.JOIN}a+b:c" in graph.channels
+    fields = {name for name in graph.channels if not name.startswith(private.PLUMBING)}
+    assert fields == graph.builder.channels.keys()
+    assert "messages" in graph.get_state(config).metadata[private.COUNTERS]
 
 
 def test_a_task_is_configured_as_the_gate_expects():

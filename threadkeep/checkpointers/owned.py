@@ -35,6 +35,7 @@ from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.state._langgraph import (
     CONFIG_KEY_CHECKPOINT_MAP,
     CONFIG_KEY_RUNTIME,
+    COUNTERS,
     ERROR,
     NS_END,
     RESUME,
@@ -234,7 +235,7 @@ class OwnedSaver(Reader):
         if NS_END in ns:
             self._watcher.nested(metadata["step"])
         # The checkpoint holds what the step wrote, except to delta channels, which are rebuilt from writes.
-        deltas = kept.get("counters_since_delta_snapshot", ())
+        deltas = kept.get(COUNTERS, ())
         for key, channel in written:
             if channel not in deltas and not isinstance(
                 checkpoint["channel_values"].get(channel), _DeltaSnapshot

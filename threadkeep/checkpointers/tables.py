@@ -8,7 +8,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.constants import START
 
 from threadkeep.database.journal import Row, Rows, Write
-from threadkeep.state._langgraph import INTERRUPT, _DeltaSnapshot
+from threadkeep.state._langgraph import INTERRUPT, TRIGGER, _DeltaSnapshot
 
 CHECKPOINTS = Write(
     "checkpoint",
@@ -99,7 +99,7 @@ def live_versions(checkpoint: Checkpoint) -> dict[str, Any]:
     live = {
         channel: version
         for channel, version in versions.items()
-        if version == latest or channel in values or not channel.startswith((START, "branch:to:"))
+        if version == latest or channel in values or not channel.startswith((START, TRIGGER))
     }
     spent = versions.keys() - live.keys()
     seen = {

@@ -20,6 +20,9 @@ from langgraph._internal._constants import (
     NS_END,
     NS_SEP,
     NULL_TASK_ID,
+    PREVIOUS,
+    PULL,
+    PUSH,
     RESUME,
     ROOT,
     TASKS,
@@ -44,6 +47,13 @@ from langgraph.pregel._read import DEFAULT_BOUND, PregelNode
 from langgraph.pregel._task_status import CONTROL_WRITES, read_task_statuses
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 
+# How the name of a channel starts, if it triggers a node, or waits for several.
+TRIGGER, JOIN = _CHANNEL_BRANCH_TO.format(""), "join:"
+# How the names of LangGraph's own channels start, in any format that it has stored.
+PLUMBING = ("__", "branch:", JOIN, "start:")
+# In a checkpoint's metadata: for each delta channel, its updates and steps since its last snapshot.
+COUNTERS = "counters_since_delta_snapshot"
+
 __all__ = [
     "CONF",
     "CONFIG_KEY_CALL",
@@ -60,18 +70,24 @@ __all__ = [
     "CONFIG_KEY_SEND",
     "CONFIG_KEY_TASK_ID",
     "CONTROL_WRITES",
+    "COUNTERS",
     "DEFAULT_BOUND",
     "ERROR",
     "INTERRUPT",
+    "JOIN",
     "MISSING",
     "NS_END",
     "NS_SEP",
     "NULL_TASK_ID",
+    "PLUMBING",
+    "PREVIOUS",
+    "PULL",
+    "PUSH",
     "RESUME",
     "ROOT",
     "SAFE_MSGPACK_TYPES",
     "TASKS",
-    "_CHANNEL_BRANCH_TO",
+    "TRIGGER",
     "ChannelWrite",
     "ChannelWriteEntry",
     "LazyAtomicCounter",

@@ -9,11 +9,10 @@ from langgraph.constants import START
 from langgraph.types import Send
 
 from threadkeep.errors import UsageError
-from threadkeep.state._langgraph import TASKS, _DeltaSnapshot
+from threadkeep.state._langgraph import COUNTERS, JOIN, PLUMBING, TASKS, TRIGGER, _DeltaSnapshot
 from threadkeep.state.errors import Violation
 from threadkeep.state.schema import Schema
 from threadkeep.state.values import clone, same
-from threadkeep.state.writers import TRIGGER
 
 T = TypeVar("T")
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
@@ -111,7 +110,7 @@ class Loader:
             if self._is_field(name) and type(value) is not _DeltaSnapshot and not self._is_log(name)
         }
         state = self._migrated(stored, version) if stored else {}
-        logs = [*metadata.get("counters_since_delta_snapshot", ()), *(values.keys() - stored.keys())]
+        logs = [*metadata.get(COUNTERS, ()), *(values.keys() - stored.keys())]
         for name in [*state, *(name for name in logs if name in versions and self._is_field(name))]:
             if name not in fields:
                 raise self._schema.unknown(name, fields)
@@ -160,7 +159,7 @@ class Loader:
         self._schema.validate_fields(state)
 
     def _is_field(self, channel: str) -> bool:
-        return self._schema.keyed and not channel.startswith(("__", "branch:", "join:", "start:"))
+        return self._schema.keyed and not channel.startswith(PLUMBING)
 
     def _is_log(self, name: str) -> bool:
         """Whether a field is a transcript or is stored as its writes. Migrations do not see those."""
@@ -195,7 +194,7 @@ class Loader:
             node = channel.removeprefix(TRIGGER)
         else:
             waits = value[0] if isinstance(value, list | tuple) and value else value
-            if channel.startswith("join:") and channel not in graph.channels and waits:
+            if channel.startswith(JOIN) and channel not in graph.channels and waits:
                 raise Violation("", f"it waits at {channel!r}, an edge that the graph no longer has")
             return
         if node not in graph.nodes:

@@ -21,6 +21,7 @@ from threadkeep.state._langgraph import (
     NS_SEP,
     ROOT,
     TASKS,
+    TRIGGER,
     ChannelWrite,
     PregelNode,
     _DeltaSnapshot,
@@ -35,7 +36,7 @@ from threadkeep.state.schema import Schema
 from threadkeep.state.serde import Serializer
 from threadkeep.state.values import MAX_STATE_BYTES, settle, too_large
 from threadkeep.state.wrapper import Channels, Wrapper
-from threadkeep.state.writers import TRIGGER, InputWriter, Writer, Writes
+from threadkeep.state.writers import InputWriter, Writer, Writes
 
 
 @dataclass(slots=True)

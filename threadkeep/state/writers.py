@@ -11,11 +11,11 @@ from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel
 
 from threadkeep.state._langgraph import (
-    _CHANNEL_BRANCH_TO,
     CONF,
     CONFIG_KEY_READ,
     CONFIG_KEY_SEND,
     TASKS,
+    TRIGGER,
     ChannelWrite,
 )
 from threadkeep.state.errors import Violation
@@ -25,7 +25,6 @@ from threadkeep.state.schema import Schema
 from threadkeep.state.values import same, settle
 
 Writes = list[tuple[str, Any]]
-TRIGGER = _CHANNEL_BRANCH_TO.format("")
 
 
 class Writer(ChannelWrite):

@@ -9,9 +9,8 @@ from threadkeep.runs import records
 from threadkeep.runs.history.plain import as_json
 from threadkeep.runs.history.trail import Stored, Trail
 from threadkeep.runs.stepper import MAX_STEPS
-from threadkeep.state._langgraph import CONTROL_WRITES, ERROR, INTERRUPT, TASKS
+from threadkeep.state._langgraph import CONTROL_WRITES, ERROR, INTERRUPT, JOIN, PULL, PUSH, TASKS, TRIGGER
 from threadkeep.state.snapshot import SCHEMA_VERSION, Snapshot, Task
-from threadkeep.state.writers import TRIGGER
 from threadkeep.tools import registry
 
 
@@ -56,9 +55,9 @@ async def snapshot(trail: Trail, graph: str, run_id: str | None) -> Snapshot:
 
 async def open_tasks(trail: Trail, head: Stored) -> list[Task]:
     """The tasks of the step after the head. A task's writes name it by its path."""
-    nodes = {
-        f"~__pregel_push, {at:010}": send.node for at, send in enumerate(head.channels.get(TASKS) or ())
-    } | {f"~__pregel_pull, {node}": node for node in _triggered(head)}
+    nodes = {f"~{PUSH}, {at:010}": send.node for at, send in enumerate(head.channels.get(TASKS) or ())} | {
+        f"~{PULL}, {node}": node for node in _triggered(head)
+    }
     written: dict[str, set[str]] = {}
     for row in (await trail.writes([head.id])).get(head.id, ()):
         # A sent task's path has a third part. One with more belongs to a task of the functional API.
@@ -78,8 +77,8 @@ def _triggered(head: Stored) -> list[str]:
             node = START
         elif channel.startswith(TRIGGER):
             node = channel.removeprefix(TRIGGER)
-        elif channel.startswith("join:"):
-            sources, _, node = channel.removeprefix("join:").rpartition(":")
+        elif channel.startswith(JOIN):
+            sources, _, node = channel.removeprefix(JOIN).rpartition(":")
             arrived = value[0] if isinstance(value, list | tuple) else value
             if set(arrived) != set(sources.split("+")):
                 continue

@@ -10,10 +10,10 @@ from threadkeep.checkpointers.tables import BLOBS
 from threadkeep.database.pool import Transaction
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.results import Outcome
-from threadkeep.runs.history.trail import COUNTERS, IN_THREAD, Trail
+from threadkeep.runs.history.trail import IN_THREAD, Trail
 from threadkeep.runs.history.view import View, viewing
 from threadkeep.runs.host import Host
-from threadkeep.state._langgraph import _DeltaSnapshot
+from threadkeep.state._langgraph import COUNTERS, _DeltaSnapshot
 
 _DELETE = [
     # The calls of subgraphs that ended before the cut. Their namespaces hold a task's id.

@@ -15,11 +15,11 @@ from threadkeep.errors import UsageError
 from threadkeep.memory.recall import uncitable
 from threadkeep.runs.history.outside import Draft
 from threadkeep.runs.history.results import EditRefused
-from threadkeep.runs.history.trail import COUNTERS
 from threadkeep.runs.program import Program
 from threadkeep.state._langgraph import (
     CONF,
     CONFIG_KEY_READ,
+    COUNTERS,
     PregelTaskWrites,
     achannels_from_checkpoint,
     apply_writes,

@@ -15,11 +15,10 @@ from threadkeep.runs.history.plain import PlainSerializer
 from threadkeep.runs.history.results import At
 from threadkeep.runs.history.view import View
 from threadkeep.runs.program import Program
-from threadkeep.state._langgraph import MISSING, ROOT, _DeltaSnapshot
+from threadkeep.state._langgraph import COUNTERS, MISSING, PLUMBING, PREVIOUS, ROOT, _DeltaSnapshot
 from threadkeep.state.messages import MessagesChannel, merge_messages
 from threadkeep.state.values import clone
 
-COUNTERS = "counters_since_delta_snapshot"
 IN_THREAD = "thread_id = %(thread_id)s AND checkpoint_ns = ''"
 
 
@@ -43,7 +42,7 @@ class Stored:
 
 
 def is_field(channel: str) -> bool:
-    return channel in (ROOT, "__previous__") or not channel.startswith(("__", "branch:", "join:", "start:"))
+    return channel in (ROOT, PREVIOUS) or not channel.startswith(PLUMBING)
 
 
 class Trail:
