@@ -123,9 +123,9 @@ async def search(
         family, root = "ARRAY[%(root)s] || threadkeep_descendants(ARRAY[%(root)s])", params["thread_id"]
         tests.append(f"thread_id = ANY({family})")
         rest, params = listing(equal | {"thread_id": None}, *tests, after=after, limit=limit, user=user)
-        params["root"] = root
-    prepare = None if thread_id and not children else False
-    return _records(sql, await sql.rows(_SELECT + rest, params, prepare=prepare))
+        # Sorting afterwards keeps a prepared plan on the threads' index, whatever the limit is.
+        rest, params["root"] = rest.replace("ORDER BY seq", "ORDER BY seq + 0"), root
+    return _records(sql, await sql.rows(_SELECT + rest, params, prepare=None if thread_id else False))
 
 
 async def still_open(sql: Sql, thread_id: str) -> list[Request]:

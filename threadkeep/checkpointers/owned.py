@@ -24,6 +24,7 @@ from threadkeep.checkpointers.drop_in import AsyncPostgresCheckpointer, Writes, 
 from threadkeep.checkpointers.tables import (
     BLOBS,
     DROP_WRITES,
+    PLAIN_HISTORY,
     WRITES,
     checkpoint_rows,
     live_versions,
@@ -83,7 +84,20 @@ class Reader(AsyncPostgresCheckpointer):
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        return await self._read(partial(super().aget_delta_channel_history, config=config, channels=channels))
+        found: dict[str, DeltaChannelHistory] = {}
+        for channel in channels:
+            if (
+                writes := await self.db.run(partial(_plain_history, config["configurable"], channel))
+            ) is not None:
+                load = self.serde.loads_typed
+                found[channel] = {
+                    "writes": [(t.decode(), channel, load((k.decode(), v))) for t, k, v in writes]
+                }
+        if rest := [channel for channel in channels if channel not in found]:
+            found |= await self._read(
+                partial(super().aget_delta_channel_history, config=config, channels=rest)
+            )
+        return found
 
     async def alist(self, config: RunnableConfig | None, **filters: Any) -> AsyncIterator[CheckpointTuple]:
         listed = super().alist
@@ -109,6 +123,16 @@ class Reader(AsyncPostgresCheckpointer):
         if (conn := _borrowed.get(None)) is None:
             raise UsageError("Under an App, a thread is changed only by its run, or through app.threads.")
         yield conn.cursor(binary=True)
+
+
+async def _plain_history(place: dict[str, Any], channel: str, conn: Connection) -> list[list[bytes]] | None:
+    params = {
+        "thread_id": place["thread_id"],
+        "ns": place.get("checkpoint_ns", ""),
+        "id": place.get("checkpoint_id"),
+    }
+    row = await (await conn.execute(PLAIN_HISTORY, params | {"channel": channel}, binary=True)).fetchone()
+    return row["writes"] if row else None
 
 
 class Watcher(Protocol):

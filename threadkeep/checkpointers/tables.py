@@ -51,6 +51,25 @@ DROP_WRITES = Write(
 )
 
 
+# A delta channel's writes up to a checkpoint, in order, if they are all there is to its value: the thread never
+# branched, and never stored the channel whole. Otherwise there is no row, and the stock saver walks the parents.
+PLAIN_HISTORY = """
+WITH past AS MATERIALIZED (
+    SELECT checkpoint_id AS id, checkpoint -> 'channel_values' ? %(channel)s AS stored,
+        parent_checkpoint_id IS DISTINCT FROM lag(checkpoint_id) OVER (ORDER BY checkpoint_id) AS branched
+    FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND checkpoint_id <= %(id)s)
+SELECT ARRAY(
+    SELECT ARRAY[convert_to(task_id, 'UTF8'), convert_to(type, 'UTF8'), blob] FROM checkpoint_writes
+    WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND checkpoint_id < %(id)s AND channel = %(channel)s
+        AND (checkpoint_id IN (SELECT id FROM past)) IS TRUE
+    ORDER BY checkpoint_id COLLATE "C", task_path COLLATE "C", task_id COLLATE "C", idx) AS writes
+WHERE NOT EXISTS (
+        SELECT FROM checkpoint_blobs
+        WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND channel = %(channel)s)
+    AND (SELECT max(id) = %(id)s AND NOT bool_or(stored OR branched) FROM past)
+"""
+
+
 def checkpoint_rows(
     serde: SerializerProtocol,
     place: Mapping[str, Any],

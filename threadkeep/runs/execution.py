@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -50,7 +49,7 @@ class Execution:
         self.journal = self._new_journal()
         self.cause: BaseException | None = None
         self.left_idle = False
-        self._budget = Budget(self.run.options, asdict(self.run.usage), self._save_usage)
+        self._budget = Budget(self.run.options, dict(vars(self.run.usage)), self._save_usage)
         self._children = Children(host, visit, self.run)
         self._alarm: asyncio.Timeout | None = None
         self._values: Any = None
@@ -81,6 +80,7 @@ class Execution:
         host, visit, run, idle = self.host, self.visit, self.run, self.turn.idle
         earlier = [] if idle else await requests.search(host.db, thread_id=run.thread_id, run_id=run.id)
         loose = [] if idle else await registry.loose(host.db, run.thread_id)
+        self._had_requests = any(request.status == "pending" for request in earlier)
         self.stepper = Stepper(self.program, earlier, lambda: visit.leaving)
         self.stepper.steps = run.steps
         self.scope = self.stepper.scope = Scope(
@@ -202,7 +202,7 @@ class Execution:
         if head and not (self.turn.idle and previous):
             before = await records.find(db, previous) if head.metadata.get("run_step") is not None else None
             stopped = before is None or before.status != Status.SUCCEEDED
-            if stopped or not self.scope.executor.ledger.tidy:
+            if stopped or self.scope.executor.ledger.loose:
                 await self._close(before.id if before and stopped else None)
         if self.turn.idle:
             return self.turn.input
@@ -291,7 +291,7 @@ class Execution:
         return records.record(result["run"] | {"graph": run.graph, "user": run.user}, self.host.db.codec)
 
     async def _leaves_nothing(self) -> bool:
-        if self.scope.executor.ledger.tidy and not self.scope.questions.asked and self.turn.idle:
+        if not (self.scope.executor.ledger.loose or self.scope.questions.asked or self._had_requests):
             return True
         await self.journal.flush()
         db, thread_id = self.host.db, self.run.thread_id

@@ -45,7 +45,7 @@ class Executor:
 
     async def admit(self, asked: Asked, tool: AnyTool | None, site: Site, *, new: bool) -> CallRecord:
         """The call's record. It is stored by now, unless it is ready and needs no approval."""
-        if not new and (stored := await self.ledger.find(asked.id)):
+        if not new and (stored := await self.ledger.find_to_run(asked.id)):
             return stored
         call, request = await admit(asked, tool, self._scope, site, list(self.ledger.unsettled.values()))
         if call.status == "failed":
@@ -82,7 +82,7 @@ class Executor:
         """Start nothing more, give calls under way `grace` seconds to end, and cancel the rest."""
         if not self._tasks:
             return
-        self._closing, self.ledger.tidy = True, False
+        self._closing = True
         _, unfinished = await asyncio.wait(self._tasks.values(), timeout=grace)
         for task in unfinished:
             task.cancel()

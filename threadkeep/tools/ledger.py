@@ -26,8 +26,9 @@ class Ledger:
         self._held: dict[str, CallRecord] = {}
         self.unsettled: dict[str, CallRecord] = {}
         """Calls of unknown outcome that the model has been told about, and so may ask for again."""
-        self.tidy = not loose
-        """Whether the thread is known to have no loose calls."""
+        self.loose = {call.id for call in loose}
+        """The thread's calls that are, or may be, unfinished, of unknown outcome or news to the model."""
+        self._ready = {call.id: call for call in loose if call.status == "ready" and call.effect != "read"}
         self.remember(loose)
 
     def remember(self, loose: list[CallRecord]) -> None:
@@ -42,6 +43,10 @@ class Ledger:
         if call_id in self._journal.rows.get(registry.SAVE, ()) or self._journal.busy:
             await self._journal.flush()
         return await registry.find(self._journal.db, call_id)
+
+    async def find_to_run(self, call_id: str) -> CallRecord | None:
+        """`find`, with no query for a call that was ready as the turn began: starting it checks its row anyway."""
+        return self._ready.pop(call_id, None) or await self.find(call_id)
 
     def hold(self, call: CallRecord) -> CallRecord:
         """Write with the step's checkpoint, or in a moment if that does not follow."""
@@ -72,8 +77,10 @@ class Ledger:
         return self.saved(call)
 
     def saved(self, call: CallRecord) -> CallRecord:
-        if call.unknown or call.untold or call.status in ("pending", "ready"):
-            self.tidy = False
+        if call.unknown or call.untold or call.status in ("pending", "ready", "started"):
+            self.loose.add(call.id)
+        else:
+            self.loose.discard(call.id)
         if call.unknown and call.status in ("failed", "timeout"):
             self.unsettled[call.id] = call
         if self._scope.emit:
