@@ -225,6 +225,22 @@ def test_timed_out_thread_is_not_repeated_and_its_late_result_settles_the_doubt(
     assert (results(app.resume("t")), started) == (["paid late"], [5])
 
 
+@pytest.mark.parametrize(("in_thread", "attempts"), [(True, 1), (False, 2)])
+def test_timed_out_async_tool_is_tried_again_only_if_no_thread_carries_on(make_app, in_thread, attempts):
+    release, started = threading.Event(), []
+
+    @tool(timeout=0.2, settle=0, backoff=0)
+    async def pay(cents: int):
+        started.append(cents)
+        if len(started) == 1:
+            await (asyncio.to_thread(release.wait, 20) if in_thread else asyncio.sleep(20))
+
+    pay.reconcile(lambda call: NOT_APPLIED)
+    run = make_app(paying_agent(pay)).run("g", "hi")
+    release.set()
+    assert (run.status, len(started)) == ("awaiting_human" if in_thread else "succeeded", attempts)
+
+
 @pytest.mark.parametrize("effect", ["read", "idempotent"])
 @pytest.mark.parametrize(
     ("errors", "retries", "status", "attempts"),

@@ -1,7 +1,10 @@
 """Finds out what became of a "once" attempt whose outcome nobody recorded."""
 
 import asyncio
+import sys
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -43,7 +46,12 @@ async def look_up(call: CallRecord, tool: Tool[..., Any] | None, scope: Scope, u
                 return _in_doubt(
                     call, "Reconcile found no trace of it, but the attempt may still be running."
                 )
+            handed_off = _thread_work() if call.process == this_process() else []
             await asyncio.sleep(tool.settle)
+            if not all(work.done() for work in handed_off):
+                return _in_doubt(
+                    call, "Reconcile found no trace of it, but a thread may still be working on it."
+                )
             found = await asyncio.wait_for(invoke(ask), TIMEOUT)
     except Exception as error:
         return _in_doubt(call, f"Reconcile failed: {describe(error)}")
@@ -58,6 +66,18 @@ def _is_over(call: CallRecord) -> bool:
     if call.process == this_process():
         return call.id not in list(_under_way.values())
     return call.process is not None and is_dead(call.process)
+
+
+def _thread_work() -> list[Future[Any]]:
+    """What event loops' threads are working on. `asyncio.to_thread` goes on after its caller is cancelled."""
+    frames, found = sys._current_frames(), []
+    for thread in threading.enumerate():
+        frame = frames.get(thread.ident or 0) if thread.name.startswith("asyncio_") else None
+        while frame and frame.f_code.co_qualname != "_WorkItem.run":
+            frame = frame.f_back
+        if frame and (item := frame.f_locals.get("self")):
+            found.append(item.future)
+    return found
 
 
 def _in_doubt(call: CallRecord, why: str) -> CallRecord:
