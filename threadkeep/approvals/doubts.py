@@ -6,7 +6,7 @@ from threadkeep.approvals import requests
 from threadkeep.approvals.checks import check_decider
 from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision
 from threadkeep.approvals.inbox import Runs
-from threadkeep.database.ids import checked_name, new_id
+from threadkeep.database.ids import checked_by, new_id
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import NotFound
 from threadkeep.tools import registry
@@ -17,7 +17,7 @@ from threadkeep.tools.registry import CallRecord
 
 async def resolve(runs: Runs, id: str, result: object, by: str) -> CallRecord:
     """Record what a person found. `id` is the call's, or that of its request in the inbox."""
-    by, token = checked_name("by", by).strip(), new_id()
+    by, token = checked_by(by), new_id()
     try:
         seen, request_id = await registry.get(runs.db, id), None
     except NotFound as missing:

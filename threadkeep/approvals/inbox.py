@@ -11,7 +11,7 @@ from threadkeep.approvals import requests
 from threadkeep.approvals.checks import check_decider, checked_data, checked_reason
 from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision, NotAllowed
 from threadkeep.approvals.requests import Request, Vote
-from threadkeep.database.ids import checked_name, derived_id, new_id
+from threadkeep.database.ids import checked_by, derived_id, new_id
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.tools import registry
 
@@ -86,7 +86,7 @@ class Inbox:
         Short of the quorum, the request comes back still pending. If `args` changed it, that is a new
         request with this vote alone, so that nobody approves arguments which they have not seen.
         """
-        request, by, reason = await self.get(id), checked_name("by", by).strip(), checked_reason(reason)
+        request, by, reason = await self.get(id), checked_by(by), checked_reason(reason)
         check_decider(request, by, "approval", "pause")
         final, description = await self._edited(request, args)
         changed = final != request.args
@@ -116,7 +116,7 @@ class Inbox:
 
     async def reject(self, id: str, *, by: str, reason: str | None = None) -> Request:
         """Reject a call; the model is given the reason. Rejecting a question or a pause cancels its run."""
-        request, by, reason = await self.get(id), checked_name("by", by).strip(), checked_reason(reason)
+        request, by, reason = await self.get(id), checked_by(by), checked_reason(reason)
         check_decider(request, by, "approval", "pause", "question")
 
         async def refuse(tx: Transaction, request: Request) -> Request:
@@ -135,7 +135,7 @@ class Inbox:
 
     async def answer(self, id: str, value: object, *, by: str) -> Request:
         """Answer a question, such as a plain `interrupt()`, with JSON data."""
-        request, by = await self.get(id), checked_name("by", by).strip()
+        request, by = await self.get(id), checked_by(by)
         check_decider(request, by, "question")
         data = checked_data("The answer", value, request.schema)
         return await self._decide(

@@ -139,3 +139,8 @@ def _missing() -> WrongKey:
 def printable(text: str) -> str:
     """The text with any lone surrogate, which no encoding can store, spelled out."""
     return text.encode(errors="backslashreplace").decode()
+
+
+def well_formed(text: str) -> str:
+    """Text that can be stored: surrogate pairs that a stream split are joined, and lone halves replaced."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

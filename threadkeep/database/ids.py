@@ -3,7 +3,7 @@
 import hashlib
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from threadkeep.errors import NotFound, UsageError
@@ -39,6 +39,18 @@ def checked_name(what: str, value: object) -> str:
     if found := _UNSTORABLE.search(value):
         raise UsageError(f"{what} must not hold the character {found.group()!a}.")
     return value
+
+
+def checked_by(by: object) -> str:
+    """The name of whoever decides or edits."""
+    return checked_name("by", by).strip()
+
+
+def check_options(whose: str, given: Mapping[str, object], known: type) -> None:
+    """Refuse any option that the `TypedDict` does not have."""
+    names = known.__annotations__.keys()
+    if not given.keys() <= names:
+        raise UsageError(f"{whose} has no option {min(given.keys() - names)!r}. It has {', '.join(names)}.")
 
 
 def id_range(what: str, given: object) -> dict[str, str]:

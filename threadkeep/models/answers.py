@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, problems
 from threadkeep.models.wire import compact
 
 KEY = "answer"
@@ -38,10 +38,7 @@ class AnswerType:
         try:
             return self._adapter.validate_json(fenced[0] if len(fenced) == 1 else text)
         except ValidationError as error:
-            found = (
-                f"{'.'.join(map(str, e['loc'])) or 'the reply'}: {e['msg']}" for e in error.errors()[:20]
-            )
-            raise ValueError("; ".join(found)) from None
+            raise ValueError(problems(error, "the reply")) from None
 
 
 def answer_in(reply: AIMessage, types: Iterable[AnswerType]) -> Any:

@@ -11,8 +11,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 
+from threadkeep.database.codec import well_formed
 from threadkeep.models.replies import AnyCall, StopReason, read_call, token_usage
-from threadkeep.models.wire import Json, compact, spaced, well_formed
+from threadkeep.models.wire import Json, compact, spaced
 
 KEY = "layout"
 

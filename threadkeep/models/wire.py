@@ -16,11 +16,6 @@ def encode(value: object) -> bytes:
     return compact(value).encode(errors="replace")
 
 
-def well_formed(text: str) -> str:
-    """Text that can be stored: surrogate pairs that a stream split are joined, and lone halves replaced."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def present(source: Json, *keys: str) -> Json:
     """Those of the keys that have a value."""
     return {key: source[key] for key in keys if source.get(key)}

@@ -14,6 +14,7 @@ from threadkeep.errors import UsageError
 from threadkeep.memory.bank import check_recall
 from threadkeep.memory.item import Draft, Kind, Owner, Source, owned, readable
 from threadkeep.memory.terms import MAX_QUERY_CHARACTERS
+from threadkeep.models.window import AUTHOR
 from threadkeep.nodes.common import messages_of, update
 from threadkeep.state.node import Node
 from threadkeep.tools.invoke import invoke
@@ -37,7 +38,7 @@ class RecallNode(Node):
             query = await _ask(self.query, scope, state) or ""
         else:
             said = (m for m in reversed(messages_of(state, "RecallNode")) if isinstance(m, HumanMessage))
-            query = next((str(message.text) for message in said if message.name != "threadkeep"), "")
+            query = next((str(message.text) for message in said if message.name != AUTHOR), "")
         if isinstance(query, str) and len(query) > MAX_QUERY_CHARACTERS:
             # Around a pasted document, the question comes first or last.
             half = MAX_QUERY_CHARACTERS // 2

@@ -12,7 +12,7 @@ from threadkeep.approvals.requests import Request
 from threadkeep.database.address import Address
 from threadkeep.database.codec import Codec
 from threadkeep.database.errors import DatabaseDown
-from threadkeep.database.ids import checked_name
+from threadkeep.database.ids import check_options, checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.runs import driver, family, ownership, records
@@ -76,10 +76,7 @@ class AsyncApp:
         lease: float = 15,
         **options: Unpack[AppOptions],
     ) -> None:
-        if unknown := options.keys() - AppOptions.__annotations__.keys():
-            raise UsageError(
-                f"An App has no option {min(unknown)!r}. It has {', '.join(AppOptions.__annotations__)}."
-            )
+        check_options("An App", options, AppOptions)
         if not isinstance(lease, int | float) or not 0.1 <= lease <= 86_400:
             raise UsageError(f"lease is a number of seconds, from 0.1 to a day; got {lease!r}.")
         settings = Settings(

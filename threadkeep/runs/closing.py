@@ -9,10 +9,10 @@ from langgraph.pregel import NodeBuilder
 from pydantic_core import to_json
 
 from threadkeep.approvals import requests
+from threadkeep.database.codec import well_formed
 from threadkeep.database.ids import derived_id
 from threadkeep.models.history import NO_RESULT
 from threadkeep.models.window import AUTHOR, notice
-from threadkeep.models.wire import well_formed
 from threadkeep.nodes.common import last_stands
 from threadkeep.runs.program import Program
 from threadkeep.state._langgraph import CONFIG_KEY_SEND

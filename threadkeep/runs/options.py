@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, get_args
 
 from threadkeep.database.filters import checked_count
-from threadkeep.database.ids import checked_name, derived_id, new_id
+from threadkeep.database.ids import check_options, checked_name, derived_id, new_id
 from threadkeep.errors import UsageError
 
 OnBusy = Literal["wait", "reject", "supersede"]
@@ -53,10 +53,7 @@ class NewRun:
 
 
 def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
-    if unknown := given.keys() - RunOptions.__annotations__.keys():
-        raise UsageError(
-            f"A run has no option {min(unknown)!r}. It has {', '.join(RunOptions.__annotations__)}."
-        )
+    check_options("A run", given, RunOptions)
     thread_id, user, request_id = (
         None if (value := given.get(name)) is None else checked_name(name, value)
         for name in ("thread_id", "user", "request_id")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.filters import checked_count
-from threadkeep.database.ids import checked_name, new_id
+from threadkeep.database.ids import checked_by, checked_name, new_id
 from threadkeep.errors import NotFound, ThreadkeepError, UsageError
 from threadkeep.runs import ownership, records
 from threadkeep.runs.blocking import Facade, blocking
@@ -183,7 +183,7 @@ class AsyncThreads:
         """
         from threadkeep.runs.history.travel import edit
 
-        by, expected = checked_name("by", by).strip(), checked_name("expected", expected)
+        by, expected = checked_by(by), checked_name("expected", expected)
         if not values:
             raise UsageError("An edit is a dict of the fields to change, such as {'status': 'late'}.")
         return await edit(self._host, await self.get(id), values, by, expected)
@@ -204,7 +204,7 @@ class AsyncThreads:
         from threadkeep.runs.history.travel import fork
 
         new = new_id() if thread_id is None else checked_name("thread_id", thread_id)
-        author = None if by is None else checked_name("by", by).strip()
+        author = None if by is None else checked_by(by)
         await fork(self._host, await self.get(id), at, {} if values is None else values, author, new)
         return await self.get(new)
 

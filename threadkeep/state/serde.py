@@ -39,7 +39,7 @@ _OPTIONS = (
     | ormsgpack.OPT_PASSTHROUGH_UUID
     | ormsgpack.OPT_REPLACE_SURROGATES
 )
-_BUILTINS = {("builtins", "tuple"), ("builtins", "dict"), *SAFE_MSGPACK_TYPES}
+BUILTINS = {("builtins", "tuple"), ("builtins", "dict"), *SAFE_MSGPACK_TYPES}
 _CLOCK = ("year", "month", "day", "hour", "minute", "second", "microsecond", "tzinfo", "fold")
 
 # The plain message classes, each with its fields' defaults.
@@ -129,7 +129,7 @@ class Serializer(SerializerProtocol):
             call = ONE_ARG, value.get_secret_value()
         else:
             return None
-        if (cls.__module__, cls.__name__) not in _BUILTINS:
+        if (cls.__module__, cls.__name__) not in BUILTINS:
             self.declared.check(cls)
         return call
 
@@ -217,7 +217,7 @@ class Serializer(SerializerProtocol):
             return datetime.fromisoformat(arguments)
         if kind not in (ONE_ARG, ARGS, KEYWORDS, MODEL):
             raise Violation("", f"a stored {module}.{name} is in a form that is not loaded")
-        if (module, name) in _BUILTINS:
+        if (module, name) in BUILTINS:
             cls = getattr(importlib.import_module(module.removesuffix("._local")), name)
         else:
             cls = self.declared.find(module, name)

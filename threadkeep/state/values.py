@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+from threadkeep.database.codec import well_formed
 from threadkeep.state.errors import Violation
 from threadkeep.state.serde import MESSAGES, Serializer, new_message
 
@@ -107,7 +108,7 @@ class _Settler:
             if not self.in_message:
                 raise Violation("", "the text has a lone surrogate, which no encoding can store") from None
             # Refusing would jam the thread on a reply or result that nobody can edit.
-            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            text = well_formed(text)
         self.copy(None, 0)  # Checks the room that is left.
         return text
 

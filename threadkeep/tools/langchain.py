@@ -17,7 +17,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
-from threadkeep.errors import ThreadkeepError, UsageError
+from threadkeep.errors import ThreadkeepError, UsageError, problems
 from threadkeep.state.serde import Serializer
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import ToolError
@@ -94,8 +94,7 @@ class LangChainSignature(SchemaSignature):
         try:
             return Arguments(dict(self._model.model_validate(copy.deepcopy(given))), given)
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:20])
-            raise ValueError("; ".join(problems)) from None
+            raise ValueError(problems(error)) from None
 
     def request(self, call: Call) -> Any:
         """The call as LangChain's tool node would pass it."""

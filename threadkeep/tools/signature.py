@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Validation
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, problems
 from threadkeep.tools.call import Call
 
 
@@ -96,8 +96,7 @@ class FunctionSignature:
             # Through JSON, so that the function shares no list or dict with the message or the record.
             return self._model.model_validate_json(to_json(data))
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:20])
-            raise ValueError("; ".join(problems)) from None
+            raise ValueError(problems(error)) from None
 
 
 class _Untitled(GenerateJsonSchema):

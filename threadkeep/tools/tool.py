@@ -18,6 +18,7 @@ from typing import (
 )
 
 from threadkeep.approvals.policy import Approval
+from threadkeep.database.ids import check_options
 from threadkeep.errors import UsageError
 from threadkeep.tools.call import Call
 from threadkeep.tools.registry import Effect
@@ -157,10 +158,7 @@ def tool(fn: Any = None, /, **options: Unpack[Options]) -> Any:
         requires: The `Lifecycle` phase, or phases, in which the tool may run.
         moves_to: The phase that a successful call moves to.
     """
-    if unknown := options.keys() - Options.__annotations__.keys():
-        raise UsageError(
-            f"@tool has no option {min(unknown)!r}. It has {', '.join(Options.__annotations__)}."
-        )
+    check_options("@tool", options, Options)
     if fn is None:
         return lambda fn: tool(fn, **options)
     if _is_langchain(fn):

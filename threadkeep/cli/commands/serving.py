@@ -8,9 +8,9 @@ from typer import Option
 
 from threadkeep.cli import output
 from threadkeep.cli.commands.inbox import login_name
-from threadkeep.cli.commands.workers import _logging
 from threadkeep.cli.context import Cli
 from threadkeep.cli.frame import command
+from threadkeep.cli.logs import logging_to_stderr
 
 CONFIG = "langgraph.json"
 PORT = 2024
@@ -53,5 +53,5 @@ def serve(
                 cli.suggest("Make a token", "token", "create", "NAME", "--role", "admin", *implied)
             await stopped()
 
-    with _logging(verbose):
+    with logging_to_stderr(verbose):
         asyncio.run(run())

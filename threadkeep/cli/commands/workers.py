@@ -1,6 +1,5 @@
 """`worker` and `status`."""
 
-import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typer import Option
 from threadkeep.cli import output
 from threadkeep.cli.context import Cli
 from threadkeep.cli.frame import command
+from threadkeep.cli.logs import logging_to_stderr
 from threadkeep.errors import UsageError
 
 
@@ -37,7 +37,10 @@ def worker(
     """Carry on queued, decided and abandoned runs, and keep timers and schedules, until stopped."""
     app, limits = cli.open(graphs=True, create=True), dict(map(_limit, limit or ()))
     graphs = graph or cli.graphs
-    with _logging(verbose), app.worker(concurrency=concurrency, graphs=graphs, limits=limits, grace=grace):
+    with (
+        logging_to_stderr(verbose),
+        app.worker(concurrency=concurrency, graphs=graphs, limits=limits, grace=grace),
+    ):
         with _first_signal() as stop:
             output.note(f"Working on {', '.join(graphs)}, {concurrency} at a time. Ctrl-C stops.")
             stop.wait()
@@ -107,28 +110,3 @@ def _first_signal() -> Iterator[threading.Event]:
         for number in (signal.SIGTERM, signal.SIGINT):
             restore.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
         yield stop
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        ids = "".join(
-            f" {name}={output.data(value)}"
-            for name in ("thread_id", "run_id", "call_id")
-            if (value := getattr(record, name, None))
-        )
-        text = self.format(record).replace("\n", "\n  | ")
-        output.note(f"{datetime.now().astimezone():%Y-%m-%dT%H:%M:%S%z} {record.levelname} {text}{ids}")
-
-
-@contextmanager
-def _logging(verbose: bool) -> Iterator[None]:
-    """Log to stderr, unless the user's code has set logging up."""
-    log = logging.getLogger("threadkeep")
-    with ExitStack() as restore:
-        if verbose:
-            restore.callback(log.setLevel, log.level)
-            log.setLevel(logging.INFO)
-        if not log.hasHandlers():
-            log.addHandler(lines := _Lines())
-            restore.callback(log.removeHandler, lines)
-        yield

@@ -6,10 +6,8 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from pydantic_core import to_jsonable_python
 
-from threadkeep.state._langgraph import SAFE_MSGPACK_TYPES
-from threadkeep.state.serde import ARRAY, MESSAGES, MODEL, SNAPSHOT, Serializer
+from threadkeep.state.serde import ARRAY, BUILTINS, MESSAGES, MODEL, SNAPSHOT, Serializer
 
-_KNOWN = {("builtins", "tuple"), ("builtins", "dict"), *SAFE_MSGPACK_TYPES}
 _SCALARS = (str, int, bool, type(None))
 
 
@@ -34,7 +32,7 @@ class PlainSerializer(Serializer):
         return self._loaded[data]
 
     def _revive(self, kind: int, row: Any) -> Any:
-        if kind == SNAPSHOT or (row[0], row[1]) in _KNOWN:
+        if kind == SNAPSHOT or (row[0], row[1]) in BUILTINS:
             return super()._revive(kind, row)
         if row[1] in ("SecretStr", "SecretBytes"):
             return "**********"

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
+from threadkeep.database.ids import check_options
 from threadkeep.database.listener import Listener
 from threadkeep.database.times import checked_span
 from threadkeep.errors import ThreadkeepError, UsageError
@@ -50,10 +51,7 @@ class AsyncWorker:
     """Works from the start of an `async with` block to its end, where it hands its runs over."""
 
     def __init__(self, app: "AsyncApp", **options: Unpack[WorkerOptions]) -> None:
-        if unknown := options.keys() - WorkerOptions.__annotations__.keys():
-            raise UsageError(
-                f"A worker has no option {min(unknown)!r}. It has {', '.join(WorkerOptions.__annotations__)}."
-            )
+        check_options("A worker", options, WorkerOptions)
         self._app, self._host = app, app.host
         if isinstance(graphs := options.get("graphs", app.host.graphs), str):
             raise UsageError(f"graphs is a list of names: write [{graphs!r}].")
