@@ -1,4 +1,4 @@
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -13,6 +13,16 @@ expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=20_000)
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+class Slot(BaseModel):
+    day: Literal["Monday", "Friday"]
+    seats: int
+    window: bool = False
+
+
+class State(TypedDict):
+    slot: Slot | None
 
 
 def button(page, name):
@@ -54,14 +64,6 @@ def test_edit_outlives_updates_and_is_what_runs_and_late_click_is_told_who_decid
 
 
 def test_question_is_answered_through_a_form_from_its_schema(serve, tab):
-    class Slot(BaseModel):
-        day: Literal["Monday", "Friday"]
-        seats: int
-        window: bool = False
-
-    class State(TypedDict, total=False):
-        slot: Any
-
     graph = StateGraph(State).add_node("ask", AskNode("When?", into="slot", answer=Slot))
     served = serve(graph.add_edge(START, "ask"))
     ask(served, {"slot": None})

@@ -45,8 +45,10 @@ def test_confined_caller_gets_only_their_own_threads_and_no_prompt(serve):
         assert ana.get(f"/console/thread{path}?id=a&step=1").status_code == 200
         assert ana.get(f"/console/thread{path}?id=b&step=1").status_code == 404
     bodies = {"messages": {"text": "x", "request_id": "r"}, "cancel": {"run_id": theirs.run_id}}
-    for path in ("messages", "fork", "resume", "cancel"):
+    for path in ("messages", "resume", "cancel"):
         assert ana.post(f"/console/thread/{path}?id=b", json=bodies.get(path, {})).status_code == 404
+    started = ana.post("/console/messages", json={"graph": "g", "text": "x", "request_id": "r"}).json()
+    assert served.call(served.app.threads.get(started["thread_id"])).user == "ana"
     assert "Pay what is owed" not in ana.get("/console/thread/step?id=a&step=1").text
     assert "Pay what is owed" in served.client().get("/console/thread/step?id=a&step=1").text
 

@@ -9,9 +9,8 @@ from threadkeep.errors import NotFound, ThreadkeepError
 from threadkeep.nodes import ModelNode
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
-from threadkeep.runs.history.plain import as_json
 from threadkeep.runs.history.results import Transition
-from threadkeep.server.console.threads import Named, tail
+from threadkeep.server.console.threads import Named, state, tail
 from threadkeep.server.routing import PAGE, After, Json, Limit, Reader, TheApp
 
 router = APIRouter(prefix="/console/thread")
@@ -48,12 +47,12 @@ async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit
 @router.get("/step")
 async def inspect(app: TheApp, caller: Reader, thread: Named, step: int, limit: Limit = PAGE) -> Json:
     """The state on either side of a step, and what the model was shown in it."""
-    after = await app.threads.state(thread.id, step, json=True)
+    after = await state(app, thread, step, limit)
     near = await app.threads.history(thread.id, after=max(step + 1, 0), limit=2, newest_first=True)
     if not near or near[0].step != step:
         raise NotFound(f"Step {step} only holds a run's input. Look at step {step + 1}.")
     this, previous = near[0], near[1].step if near[1:] else None
-    before = {} if previous is None else await app.threads.state(thread.id, previous, json=True)
+    before = tail({}, limit) if previous is None else await state(app, thread, previous, limit)
     following = await app.threads.history(thread.id, after=step, limit=1)
     replies = [message.get("id") for message in _messages(this) if message.get("type") == "ai"]
     return Json(
@@ -63,8 +62,8 @@ async def inspect(app: TheApp, caller: Reader, thread: Named, step: int, limit: 
             "trigger": this.trigger,
             "previous": previous,
             "next": following[0].step if following else None,
-            "before": tail(before, limit),
-            "after": tail(after, limit),
+            "before": before,
+            "after": after,
             # A prompt holds the App's instructions and shared memories, which are not a confined caller's.
             "prompts": [{"problem": "Your role is not shown what the model saw."}]
             if caller.confined and replies
@@ -79,7 +78,7 @@ async def _prompt(app: AsyncApp, thread_id: str, step: Transition, reply: Any, l
     except ThreadkeepError as error:
         return {"problem": str(error)}
     seen = tail({"messages": list(prompt.messages)}, limit)
-    return {**as_json(seen), "system": prompt.system_text, "tools": prompt.tools}
+    return {**seen, "system": prompt.system_text, "tools": prompt.tools}
 
 
 def _messages(step: Transition) -> list[dict[str, Any]]:

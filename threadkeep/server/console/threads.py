@@ -8,9 +8,24 @@ from pydantic import AwareDatetime, Field
 
 from threadkeep.graphs.drawing import draw
 from threadkeep.runs import records
+from threadkeep.runs.app import AsyncApp
+from threadkeep.runs.history.plain import as_json
+from threadkeep.runs.history.trail import Trail
+from threadkeep.runs.history.view import viewing
 from threadkeep.runs.run import Status
 from threadkeep.runs.threads import Thread
-from threadkeep.server.routing import PAGE, After, Body, Json, Limit, Reader, Runner, TheApp, own_thread
+from threadkeep.server.routing import (
+    PAGE,
+    Admin,
+    After,
+    Body,
+    Json,
+    Limit,
+    Reader,
+    Runner,
+    TheApp,
+    own_thread,
+)
 
 router = APIRouter(prefix="/console")
 
@@ -65,7 +80,7 @@ async def search(
     return Json(await app.threads.list(**only, limit=limit))
 
 
-@router.post("/threads")
+@router.post("/messages")
 async def start(app: TheApp, caller: Runner, body: Opening) -> Json:
     run = await app.submit(body.graph, body.text, user=caller.user, request_id=body.request_id)
     return Json({"thread_id": run.thread_id})
@@ -81,7 +96,7 @@ async def standing(app: TheApp, thread: Named) -> Json:
 @router.get("/thread/messages")
 async def messages(app: TheApp, thread: Named, before: After = None, limit: Limit = PAGE) -> Json:
     """The last messages ahead of a place in the list, and the rest of the state."""
-    return Json(tail(await app.threads.state(thread.id, json=True), limit, before))
+    return Json(await state(app, thread, None, limit, before))
 
 
 @router.post("/thread/messages")
@@ -93,7 +108,7 @@ async def send(app: TheApp, caller: Runner, thread: Named, body: Message) -> Jso
 
 
 @router.post("/thread/fork")
-async def fork(app: TheApp, caller: Runner, thread: Named, body: Fork) -> Json:
+async def fork(app: TheApp, caller: Admin, thread: Named, body: Fork) -> Json:
     return Json(await app.threads.fork(thread.id, body.step, by=caller.name))
 
 
@@ -108,10 +123,21 @@ async def cancel(app: TheApp, caller: Runner, thread: Named, body: Cancellation)
     return Json({"status": (await app.cancel(thread.id, run_id=body.run_id)).status})
 
 
-def tail(state: dict[str, Any], limit: int, before: int | None = None) -> dict[str, Any]:
+async def state(
+    app: AsyncApp, thread: Thread, step: int | None, limit: int, before: int | None = None
+) -> dict[str, Any]:
+    """The `tail` of the state at a step, or now. Unlike `threads.state`, it converts only what is shown."""
+    program = app.host.program(thread.graph) if thread.graph in app.host.graphs else None
+    values = await viewing(app.host.db, lambda view: Trail(view, thread.id, program).values(step))
+    return tail(values, limit, before)
+
+
+def tail(values: dict[str, Any], limit: int, before: int | None = None) -> dict[str, Any]:
     """A state with only its last messages. `start` is the place of the first of those."""
-    if not isinstance(state.get("messages"), list):
-        return {"start": 0, "messages": [], "fields": state}
-    fields = dict(state)
-    ahead = fields.pop("messages")[:before]
-    return {"start": max(len(ahead) - limit, 0), "messages": ahead[-limit:], "fields": fields}
+    fields = dict(values)
+    ahead = fields.pop("messages")[:before] if isinstance(values.get("messages"), list) else []
+    return {
+        "start": max(len(ahead) - limit, 0),
+        "messages": as_json(ahead[-limit:]),
+        "fields": as_json(fields),
+    }

@@ -57,7 +57,7 @@ export async function stepPage({ id, step, limit = 6 }) {
         "div.buttons",
         go("Previous", found.previous),
         go("Next", found.next),
-        may("run") && h("button.small", { onclick: () => fork(id, found.step) }, "Fork from here"),
+        may("manage") && h("button.small", { onclick: () => fork(id, found.step) }, "Fork from here"),
       ),
     ),
     h("p.quiet", threadLink(id), " · ", clock(found.time), trigger.by.length > 0 && [" · by ", exact(trigger.by.join(", "))]),

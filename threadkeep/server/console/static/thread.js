@@ -38,6 +38,7 @@ export async function threadPage({ id, tab }, signal) {
   }
 
   const resumeButton = h("button.small", { onclick: resume }, "Resume");
+  const forkButton = h("button.small", { onclick: () => fork(id), disabled: !drawing }, "Fork");
   const cancelButton = h("button.small", { onclick: cancel }, "Cancel run");
 
   function draw() {
@@ -67,7 +68,7 @@ export async function threadPage({ id, tab }, signal) {
       "header.title",
       h("h1.mono", exact(id)),
       status,
-      may("run") && h("div.buttons", resumeButton, h("button.small", { onclick: () => fork(id), disabled: !drawing }, "Fork"), cancelButton),
+      may("run") && h("div.buttons", resumeButton, may("manage") && forkButton, cancelButton),
     ),
     h("nav.tabs", { "aria-label": "Views of the thread" }, Object.entries(TABS).map(link)),
     h("div.pane", line, pane.element),

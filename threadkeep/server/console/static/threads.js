@@ -47,7 +47,7 @@ function start(names) {
   const idFor = requestId();
   async function act() {
     const body = { graph: graph.value, text: text.value, request_id: idFor(text.value) };
-    location.hash = to("thread", { id: (await post("console/threads", body)).thread_id });
+    location.hash = to("thread", { id: (await post("console/messages", body)).thread_id });
   }
   const fields = h("div.fields", h("label.field", "Graph", graph), h("label.field", "First message", text));
   dialog("New thread", fields, { verb: "Start", act });
