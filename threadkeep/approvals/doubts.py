@@ -11,7 +11,7 @@ from threadkeep.database.pool import Transaction
 from threadkeep.errors import NotFound
 from threadkeep.tools import registry
 from threadkeep.tools.errors import NOT_APPLIED
-from threadkeep.tools.outcomes import plain
+from threadkeep.tools.outcomes import recordable
 from threadkeep.tools.registry import CallRecord
 
 
@@ -30,7 +30,7 @@ async def resolve(runs: Runs, id: str, result: object, by: str) -> CallRecord:
     if result is NOT_APPLIED:
         outcome = seen.but(status="ready", error=None)
     else:
-        outcome = seen.but(status="succeeded", output=plain(result), error=None)
+        outcome = seen.but(status="succeeded", output=recordable(result), error=None)
 
     async def once(tx: Transaction) -> CallRecord:
         await runs.lock(tx, seen.thread_id)

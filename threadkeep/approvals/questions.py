@@ -13,7 +13,7 @@ from threadkeep.approvals.requests import Request
 from threadkeep.database.ids import new_id
 from threadkeep.database.journal import Journal
 from threadkeep.state._langgraph import ERROR, INTERRUPT, RESUME
-from threadkeep.tools.outcomes import describe, plain
+from threadkeep.tools.outcomes import describe, recordable
 
 WAITING = Interrupt("This run waits for Threadkeep. Resume it with an App.", id="threadkeep")
 
@@ -71,7 +71,7 @@ class Questions:
             if interrupt.id not in self._seen:
                 self._seen.add(interrupt.id)
                 schema = interrupt.response_schema if isinstance(interrupt.response_schema, dict) else None
-                self.open("question", task, position, question=plain(interrupt.value), schema=schema)
+                self.open("question", task, position, question=recordable(interrupt.value), schema=schema)
 
     def open(self, kind: requests.Kind, task: str, position: int, **fields: Any) -> None:
         """Open a request, unless this place already has one."""

@@ -22,7 +22,7 @@ async def cited(scope: "Scope", ids: Collection[str]) -> list[Memory]:
 
 async def visible(db: Sql, owners: Collection[Owner], ids: Collection[str]) -> list[Memory]:
     """`cited`, outside a run. Forgotten and unknown memories, and those of others, are left out."""
-    if not (ids := _well_formed(ids)):
+    if not (ids := _whole_ids(ids)):
         return []
     found = {memory.id: memory for memory in await records.read(db, ids, owners)}
     return [found[id] for id in ids if id in found and not found[id].forgotten_at]
@@ -30,14 +30,14 @@ async def visible(db: Sql, owners: Collection[Owner], ids: Collection[str]) -> l
 
 async def uncitable(db: Sql, user: str | None, thread_id: str, ids: Collection[str]) -> list[str]:
     """The ids that a thread may not cite. It may cite a forgotten memory of its own."""
-    owners = await records.owners_of(db, _well_formed(ids))
+    owners = await records.owners_of(db, _whole_ids(ids))
     return [id for id in ids if owners.get(id) not in readable(user, thread_id)]
 
 
 async def scrubber(db: Sql, owners: Collection[Owner], ids: Collection[str]) -> Callable[[str], str]:
     """A function that takes copies of the text of those memories that are forgotten out of any text."""
-    return Scrubber(await records.echoes(db, _well_formed(ids), owners))
+    return Scrubber(await records.echoes(db, _whole_ids(ids), owners))
 
 
-def _well_formed(ids: Collection[str]) -> list[str]:
+def _whole_ids(ids: Collection[str]) -> list[str]:
     return [id for id in ids if isinstance(id, str) and ID.fullmatch(id)]

@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage, UsageMetadata
 from threadkeep.models.base import Prompt, ToolSpec
 from threadkeep.models.errors import ModelError, broken, failure
 from threadkeep.models.history import IdRule, Pair
-from threadkeep.models.layout import KEY, Draft, layout_of
+from threadkeep.models.layout import KEY, DraftReply, layout_of
 from threadkeep.models.parts import Attachment, content_of, role_of
 from threadkeep.models.provider import Provider
 from threadkeep.models.replies import StopReason, token_usage
@@ -144,13 +144,13 @@ class Anthropic(Provider):
         messages: list[Json] = [{"role": "assistant", "content": blocks}] if blocks else []
         return [*messages, {"role": "user", "content": list(map(_result, pairs))}] if pairs else messages
 
-    def _read(self, reply: Json) -> Draft:
+    def _read(self, reply: Json) -> DraftReply:
         stop = reply["stop_reason"]
         if stop == "model_context_window_exceeded":
             raise failure(self.name, "the reply ran past the context window")
         if stop not in _STOPS:
             raise broken(self.name, f"it stopped with {stop!r}")
-        draft = Draft(reply.get("model"), _STOPS[stop], _usage(reply["usages"]))
+        draft = DraftReply(reply.get("model"), _STOPS[stop], _usage(reply["usages"]))
         for block in reply["content"]:
             if block["type"] == "text":
                 if length := draft.text(block["text"]):

@@ -18,7 +18,7 @@ from threadkeep.models.wire import Json, compact, spaced
 KEY = "layout"
 
 
-class Draft:
+class DraftReply:
     """Collects a provider's reply, item by item."""
 
     def __init__(self, model: str | None, stop: StopReason, usage: UsageMetadata | None) -> None:

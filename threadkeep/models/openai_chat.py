@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from threadkeep.models.base import Prompt, ToolSpec
 from threadkeep.models.errors import broken
 from threadkeep.models.history import IdRule, Pair
-from threadkeep.models.layout import Draft, arguments_of, layout_of
+from threadkeep.models.layout import DraftReply, arguments_of, layout_of
 from threadkeep.models.openai_base import OpenAIProvider, usage_of
 from threadkeep.models.parts import Attachment, content_of, flagged, role_of
 from threadkeep.models.replies import StopReason
@@ -115,13 +115,13 @@ class OpenAIChat(OpenAIProvider):
                 reply.setdefault("tool_calls", []).append(call | present(item, "extra_content"))
         return [reply, *_results(pairs)]
 
-    def _read(self, reply: Json) -> Draft:
+    def _read(self, reply: Json) -> DraftReply:
         choice = reply["choices"][0]
         message, finish = choice["message"], choice.get("finish_reason") or None
         if finish not in _STOPS:
             raise broken(self.name, f"it stopped with {finish!r}")
         stop = "refusal" if message.get("refusal") else _STOPS[finish]
-        draft = Draft(reply.get("model"), stop, usage_of(reply, "prompt", "completion"))
+        draft = DraftReply(reply.get("model"), stop, usage_of(reply, "prompt", "completion"))
         if reasoning := present(message, *_REASONING):
             draft.items.append({"type": "reasoning", **reasoning})
         if length := draft.text((message.get("content") or "") + (message.get("refusal") or "")):

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from threadkeep.models.base import ToolSpec
 from threadkeep.models.errors import broken
 from threadkeep.models.history import IdRule, Pair
-from threadkeep.models.layout import Draft, arguments_of, layout_of
+from threadkeep.models.layout import DraftReply, arguments_of, layout_of
 from threadkeep.models.openai_base import OpenAIProvider, usage_of
 from threadkeep.models.parts import Attachment, content_of, flagged, role_of
 from threadkeep.models.replies import StopReason
@@ -76,8 +76,8 @@ class OpenAI(OpenAIProvider):
             items.append({"type": "function_call_output", "call_id": pair.id, "output": output})
         return items
 
-    def _read(self, reply: Json) -> Draft:
-        draft = Draft(reply.get("model"), self._stop(reply), usage_of(reply, "input", "output"))
+    def _read(self, reply: Json) -> DraftReply:
+        draft = DraftReply(reply.get("model"), self._stop(reply), usage_of(reply, "input", "output"))
         output = [item for item in reply["output"] if item["type"] != "reasoning" or _self_contained(item)]
         # The API refuses reasoning without the item that followed it, which it recognizes by its id.
         while output and output[-1]["type"] == "reasoning":
@@ -110,7 +110,7 @@ def _self_contained(reasoning: Json) -> bool:
     return bool(present(reasoning, "encrypted_content", "content", "summary"))
 
 
-def _read_message(item: Json, draft: Draft, extras: Json) -> None:
+def _read_message(item: Json, draft: DraftReply, extras: Json) -> None:
     parts = []
     for part in item["content"]:
         if part["type"] == "refusal":

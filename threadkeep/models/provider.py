@@ -22,7 +22,7 @@ from threadkeep.models.clients import Clients
 from threadkeep.models.errors import MissingKey, ModelError, ModelUnavailable, broken, failure
 from threadkeep.models.guard import check_allowed
 from threadkeep.models.history import History, IdRule, Pair
-from threadkeep.models.layout import Draft
+from threadkeep.models.layout import DraftReply
 from threadkeep.models.prices import Listing, Price, listing
 from threadkeep.models.replies import finished
 from threadkeep.models.wire import Json, encode
@@ -118,7 +118,7 @@ class Provider(Model):
         """The API's messages for one turn."""
 
     @abstractmethod
-    def _read(self, reply: Json) -> Draft:
+    def _read(self, reply: Json) -> DraftReply:
         """Take a whole reply apart."""
 
     @abstractmethod

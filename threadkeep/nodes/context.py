@@ -63,7 +63,7 @@ class _Warm:
 
 
 @dataclass
-class Reader:
+class Viewer:
     """A model, the rules for its summaries, and what it was last shown of each recent thread."""
 
     model: Model
@@ -80,7 +80,7 @@ class Reader:
         return warm
 
     @classmethod
-    def of(cls, model: Model, summarize: Summarize | bool) -> "Reader":
+    def of(cls, model: Model, summarize: Summarize | bool) -> "Viewer":
         if not isinstance(summarize, Summarize | bool):
             raise UsageError(f"summarize is True, False or a Summarize(...); got {summarize!r}.")
         return cls(model, Summarize() if summarize is True else summarize or None)
@@ -91,14 +91,14 @@ class Context:
 
     def __init__(
         self,
-        reader: Reader,
+        viewer: Viewer,
         setup: Setup,
         scope: Scope,
         config: RunnableConfig,
         instructions: str | None = None,
         state: str | None = None,
     ) -> None:
-        self.reader, self.setup, self.scope, self.rules = reader, setup, scope, reader.rules
+        self.viewer, self.setup, self.scope, self.rules = viewer, setup, scope, viewer.rules
         self.instructions, self.state = instructions, state
         self.writes: list[tuple[str, Any]] = []
         channel = config["configurable"][CONFIG_KEY_READ].args[1].get(FIELD)
@@ -109,7 +109,7 @@ class Context:
         self.recollection = NOTHING
         # If the root state does not keep what a subgraph cites, each reply's note passes that on to the next.
         self._keeps_citations = "memories" in scope.gate.graph.channels
-        self._warm = reader.warm(scope.thread_id)
+        self._warm = viewer.warm(scope.thread_id)
 
     async def load(self, messages: Sequence[BaseMessage], state: Mapping[str, Any]) -> None:
         scope = self.scope
@@ -151,7 +151,7 @@ class Context:
             tools = self.setup.all_tools if window.shortened else self.setup.tools
             try:
                 return await ask(
-                    self.scope.budget, self.reader.model, Prompt(window.messages, self.system, tools, on_text)
+                    self.scope.budget, self.viewer.model, Prompt(window.messages, self.system, tools, on_text)
                 )
             except ContextOverflow:
                 half = window.tokens / 2
@@ -215,7 +215,7 @@ class Context:
         if (freed := self.window.tokens - staying.tokens) <= least:
             return False
         dropped = recollection.clean(messages[start:end])
-        summarizer, old = self.reader.summarizer, before["text"] if before else ""
+        summarizer, old = self.viewer.summarizer, before["text"] if before else ""
         size = self._limit(summarizer) or (room * 2 if room else MAX_TOKENS)
         text = await summaries.write(
             partial(ask, self.scope.budget, summarizer), self.rules.instructions, old, dropped, size
@@ -273,13 +273,13 @@ class Context:
         assert self.rules
         window = model.context_window()
         most = window and window * 3 // 4
-        if self.rules.tokens and model is self.reader.model:
+        if self.rules.tokens and model is self.viewer.model:
             return self.rules.tokens
         return min(most, self.rules.tokens or MAX_TOKENS) if most else self.rules.tokens
 
     def _room(self) -> float | None:
         """The tokens that the window may have, by our estimate."""
-        if (limit := self._limit(self.reader.model)) is None:
+        if (limit := self._limit(self.viewer.model)) is None:
             return None
         fixed = self.setup.tokens + tokens_in(
             texts=(text for text in self.system if text not in self.setup.policy)

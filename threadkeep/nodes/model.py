@@ -27,7 +27,7 @@ from threadkeep.models.answers import AnswerType
 from threadkeep.models.sections import as_json
 from threadkeep.models.window import notice
 from threadkeep.nodes.common import messages_of, update
-from threadkeep.nodes.context import Context, Reader, Setup
+from threadkeep.nodes.context import Context, Setup, Viewer
 from threadkeep.state.node import Node
 from threadkeep.tools.scope import Scope, Site
 from threadkeep.tools.tool import by_name
@@ -73,7 +73,7 @@ class ModelNode(Node):
         self.into = into
         self.on_calls, self.on_answer = on_calls, on_answer
         self.ends = tuple(filter(None, (on_calls, on_answer)))
-        self._reader = Reader.of(self.model, summarize)
+        self._viewer = Viewer.of(self.model, summarize)
         policy = [
             instructions if isinstance(instructions, str) else "",
             self.output.instructions if self.output else "",
@@ -87,7 +87,7 @@ class ModelNode(Node):
             setup = Setup(setup.policy, [spec for spec in setup.all_tools if scope.allows(spec.name)])
         text = self.instructions(scope.gate.values(dict(state))) if callable(self.instructions) else None
         context = Context(
-            self._reader, setup, scope, config, text, self._shown(scope, state) if self.show else None
+            self._viewer, setup, scope, config, text, self._shown(scope, state) if self.show else None
         )
         streamed: list[str] = []
         try:

@@ -11,7 +11,7 @@ from threadkeep.errors import UsageError
 from threadkeep.models import ModelLike, Summarize, resolve
 from threadkeep.models.window import READ_RESULT, page
 from threadkeep.nodes.common import messages_of, update
-from threadkeep.nodes.context import Context, Reader, Setup
+from threadkeep.nodes.context import Context, Setup, Viewer
 from threadkeep.state.node import Node
 from threadkeep.state.summary import FIELD
 from threadkeep.tools.call import Call
@@ -30,13 +30,13 @@ class SummarizeNode(Node):
         self.name = "summarize"
         self.then = then
         self.ends = (then,) if then else ()
-        self._reader = Reader.of(resolve(model), rules or True)
+        self._viewer = Viewer.of(resolve(model), rules or True)
         self._always = not (rules and (rules.tokens or rules.every))
         self._setup = Setup()
 
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
         scope = Scope.of(config, "SummarizeNode")
-        context = Context(self._reader, self._setup, scope, config)
+        context = Context(self._viewer, self._setup, scope, config)
         if not context.has_field:
             raise UsageError(
                 f"SummarizeNode has nowhere to keep a summary. Use AgentState, or add `{FIELD}: HistorySummary`."

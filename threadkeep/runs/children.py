@@ -22,7 +22,7 @@ from threadkeep.tools.attempt import call_for
 from threadkeep.tools.compensation import Compensation
 from threadkeep.tools.delegation import MAX_DEPTH, Delegation, TaskFailed, has_child, task_id
 from threadkeep.tools.invoke import invoke
-from threadkeep.tools.outcomes import SHOWN, describe, plain
+from threadkeep.tools.outcomes import SHOWN, describe, recordable
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
 from threadkeep.tools.task import Artifact, Task
@@ -198,7 +198,7 @@ class Children:
     async def _envelope(self, call: CallRecord, child: RunRecord) -> Task:
         host, output = self._host, None
         if child.status == Status.SUCCEEDED:
-            output = plain((await driver.with_state(host, child)).output)
+            output = recordable((await driver.with_state(host, child)).output)
         artifacts = [
             Artifact(call_id=made.id, tool=made.tool, status=made.status)
             for made in await registry.search(host.db, thread_id=child.thread_id, run_id=child.id)

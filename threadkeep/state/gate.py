@@ -30,7 +30,7 @@ from threadkeep.state.deploys import JOINS, UNSAVED, VERSION, Loader, former_nam
 from threadkeep.state.errors import InvalidInput, UnreadableThread, Violation
 from threadkeep.state.fields import Shown
 from threadkeep.state.messages import as_messages
-from threadkeep.state.nesting import LEDGER, Ledger, recorded
+from threadkeep.state.nesting import WRITE_LOG, WriteLog, recorded
 from threadkeep.state.node import as_mapping
 from threadkeep.state.schema import Schema
 from threadkeep.state.serde import Serializer
@@ -86,7 +86,7 @@ class Gate:
         for name, state_field in schema.fields.items() if schema.builder else ():
             channels[name] = state_field.guard(channels[name], saved=saved, shown=schema.checked)
         if self._recorded:
-            channels[LEDGER] = Ledger(list)
+            channels[WRITE_LOG] = WriteLog(list)
         nodes = {name: self._wrap(name, node) for name, node in stock.nodes.items()}
         # The old name stays a node, so that a waiting task keeps its id, its answers and its subgraph.
         for old, new in self._former.items():

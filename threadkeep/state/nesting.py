@@ -15,10 +15,10 @@ from threadkeep.state.schema import Schema
 from threadkeep.state.values import clone, same
 
 # A subgraph's channel that lists its nodes' writes to the fields that `recorded` names.
-LEDGER = "__writes__"
+WRITE_LOG = "__writes__"
 
 
-class Ledger(LastValue[Any]):
+class WriteLog(LastValue[Any]):
     """Collects `[field, write]` pairs. `None` empties it."""
 
     __slots__ = ()
@@ -51,7 +51,7 @@ def changes(
             continue
         inner, now = child.fields[name], current.get(name, MISSING)
         inherited = name in given and same(given[name], now)
-        own = [write for key, write in output.get(LEDGER, ()) if key == name]
+        own = [write for key, write in output.get(WRITE_LOG, ()) if key == name]
         if same(final, now) and (inherited or not field.reducer):
             continue
         if field.by_id and inner.by_id:

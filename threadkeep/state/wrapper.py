@@ -28,7 +28,7 @@ from threadkeep.state._langgraph import (
     RunnableSeq,
 )
 from threadkeep.state.errors import Violation
-from threadkeep.state.nesting import LEDGER, changes
+from threadkeep.state.nesting import WRITE_LOG, changes
 from threadkeep.state.node import Node, as_mapping
 from threadkeep.state.schema import Schema
 from threadkeep.state.values import private, same, settle
@@ -165,7 +165,7 @@ class Wrapper(Runnable[Any, Any]):
         given = {name: value for name, value in input.items() if name in taken and name not in child.managed}
         # What the child would have anyway is not worth storing.
         stored = {n: v for n, v in given.items() if child.resumes or not same(v, child.defaults.get(n, ...))}
-        keys = [*graph.output_channels, *([LEDGER] if LEDGER in graph.channels else [])]
+        keys = [*graph.output_channels, *([WRITE_LOG] if WRITE_LOG in graph.channels else [])]
         output = await graph.ainvoke(stored, config, output_keys=keys) or {}
         read: Callable[..., Any] = config[CONF][CONFIG_KEY_READ]
         current = read([name for name in output if name in self._schema.fields])

@@ -20,7 +20,7 @@ from threadkeep.state._langgraph import (
 )
 from threadkeep.state.errors import Violation
 from threadkeep.state.messages import Transcript
-from threadkeep.state.nesting import LEDGER, Jump, unseen
+from threadkeep.state.nesting import WRITE_LOG, Jump, unseen
 from threadkeep.state.schema import Schema
 from threadkeep.state.values import same, settle
 
@@ -30,7 +30,7 @@ Writes = list[tuple[str, Any]]
 class Writer(ChannelWrite):
     """Stands in for one of a node's `ChannelWrite`s.
 
-    `recorded` names the fields whose writes a subgraph also lists in its ledger.
+    `recorded` names the fields whose writes a subgraph also lists in its write log.
     """
 
     def __init__(
@@ -90,7 +90,7 @@ class Writer(ChannelWrite):
                     except Violation as violation:
                         raise violation.under(channel) from None
                 if channel in self.recorded:
-                    checked.append((LEDGER, [channel, value]))
+                    checked.append((WRITE_LOG, [channel, value]))
             checked.append((channel, value))
         return checked
 
@@ -151,11 +151,11 @@ class InputWriter(Writer):
         schema, fields = self.schema, self.schema.fields
         current = read(list(fields))
         given = {name: value for name, value in writes if name in fields}
-        first: Writes = [(LEDGER, None)] if self.recorded and read([LEDGER]).get(LEDGER) else []
+        first: Writes = [(WRITE_LOG, None)] if self.recorded and read([WRITE_LOG]).get(WRITE_LOG) else []
         rest: Writes = []
         for name, value in super().checked(writes, read):
             field = fields.get(name)
-            if name == LEDGER:
+            if name == WRITE_LOG:
                 continue
             if field and field.last_value and (schema.nested or name in schema.run_fields):
                 value = field.jump(current.get(name), value)

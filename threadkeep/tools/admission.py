@@ -13,7 +13,7 @@ from threadkeep.database.codec import printable
 from threadkeep.database.ids import derived_id, new_id
 from threadkeep.models import calls_of
 from threadkeep.tools import forks
-from threadkeep.tools.outcomes import MAX_ERROR, plain, shortened
+from threadkeep.tools.outcomes import MAX_ERROR, recordable, shortened
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
 from threadkeep.tools.tool import Tool
@@ -131,7 +131,7 @@ def _made_up(name: str, scope: Scope) -> str:
 
 
 def _refused(call: CallRecord, why: str) -> CallRecord:
-    args = plain(call.args)
+    args = recordable(call.args)
     return call.but(
         status="failed",
         error=shortened(why, MAX_ERROR),

@@ -25,7 +25,7 @@ from threadkeep.tools import registry
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import Stopped, ToolError
 from threadkeep.tools.invoke import invoke
-from threadkeep.tools.outcomes import describe, plain
+from threadkeep.tools.outcomes import describe, recordable
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
 from threadkeep.tools.tool import Tool
@@ -77,7 +77,7 @@ class Attempt:
                 return self.succeeded(await invoke(self._bound(), abandoned))
 
     def succeeded(self, result: object) -> CallRecord:
-        return self._ended(status="succeeded", output=plain(result), error=None, unknown=False)
+        return self._ended(status="succeeded", output=recordable(result), error=None, unknown=False)
 
     def failed(self, error: BaseException) -> CallRecord:
         if isinstance(error, TimeoutError) and not error.args and self._tool.timeout is not None:

@@ -22,7 +22,7 @@ from threadkeep.state.serde import Serializer
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import ToolError
 from threadkeep.tools.foreign import SchemaSignature, foreign
-from threadkeep.tools.outcomes import MAX_RESULT, SHOWN, leaves_doubt, plain, shortened
+from threadkeep.tools.outcomes import MAX_RESULT, SHOWN, leaves_doubt, recordable, shortened
 from threadkeep.tools.signature import Arguments
 from threadkeep.tools.tool import Options, Tool
 
@@ -130,7 +130,7 @@ class LangChainSignature(SchemaSignature):
             return record | {"packed": self._packed(results)}
         except ThreadkeepError as error:
             if own is returned and own.artifact is not None:  # of a class that cannot be loaded, or too large
-                return plain(own.content)
+                return recordable(own.content)
             return record | {"lost": str(error)}
 
     def results(self, output: Any) -> list[Result] | None:

@@ -21,7 +21,7 @@ _UNANSWERED = re.compile(
 )
 
 
-def plain(result: object) -> Any:
+def recordable(result: object) -> Any:
     """A tool's result as JSON data. What has no JSON form, or is too large, is kept as text."""
     if isinstance(result, str):
         return shortened(result, MAX_RESULT)

@@ -13,7 +13,7 @@ from threadkeep.database.process import is_dead, this_process
 from threadkeep.tools.attempt import call_for
 from threadkeep.tools.errors import NOT_APPLIED
 from threadkeep.tools.invoke import invoke
-from threadkeep.tools.outcomes import describe, plain
+from threadkeep.tools.outcomes import describe, recordable
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope
 from threadkeep.tools.tool import Tool
@@ -59,7 +59,7 @@ async def look_up(call: CallRecord, tool: Tool[..., Any] | None, scope: Scope, u
         return call.but(status="ready", error=None, unknown=False)
     if found is None or found is False:
         return _in_doubt(call, f"Reconcile returned {found}, which is neither a result nor NOT_APPLIED.")
-    return call.but(status="succeeded", output=plain(found), error=None, unknown=False, process=None)
+    return call.but(status="succeeded", output=recordable(found), error=None, unknown=False, process=None)
 
 
 def _is_over(call: CallRecord) -> bool:

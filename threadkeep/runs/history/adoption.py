@@ -36,7 +36,7 @@ async def strangers(host: Host) -> list[str]:
 
 async def adopt(host: Host, graph: str, user_key: str | None, dry_run: bool, thread_id: str) -> Outcome:
     program, run_id = host.program(graph), new_id()
-    draft = outside.Draft(host.db, checked_name("Its id", thread_id))
+    draft = outside.DraftJournal(host.db, checked_name("Its id", thread_id))
 
     async def look(view: View) -> Any:
         trail, config = Trail(view, thread_id, program), reading(view, program, thread_id)

@@ -7,7 +7,7 @@ from threadkeep.runs.errors import ThreadBusy
 from threadkeep.runs.history.results import Conflict
 
 
-class Draft(Journal):
+class DraftJournal(Journal):
     """A journal that sends nothing by itself."""
 
     def __init__(self, db: Database, thread_id: str) -> None:

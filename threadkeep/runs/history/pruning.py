@@ -57,7 +57,7 @@ async def candidates(host: Host, keep: int) -> dict[str, str]:
 async def prune(
     host: Host, graphs: dict[str, str], keep: int, older_than: timedelta | None, thread_id: str
 ) -> Outcome:
-    program, draft = host.program(graphs[thread_id]), outside.Draft(host.db, thread_id)
+    program, draft = host.program(graphs[thread_id]), outside.DraftJournal(host.db, thread_id)
     # A breakpoint after a node is worked out from the head's parent.
     keep = max(keep, 2 if program.has_breakpoints else 1)
 

@@ -13,7 +13,7 @@ from threadkeep.database.ids import new_id
 from threadkeep.database.pool import Database
 from threadkeep.errors import UsageError
 from threadkeep.memory.recall import uncitable
-from threadkeep.runs.history.outside import Draft
+from threadkeep.runs.history.outside import DraftJournal
 from threadkeep.runs.history.results import EditRefused
 from threadkeep.runs.program import Program
 from threadkeep.state._langgraph import (
@@ -39,7 +39,7 @@ _TASK = "__edit__"
 class Rewrite:
     """`restarts` has the namespace of each unfinished task, and `dropped` the calls that are no longer asked for."""
 
-    draft: Draft
+    draft: DraftJournal
     id: str
     before: Mapping[str, Any]
     restarts: set[str]
@@ -103,13 +103,13 @@ async def rewrite(
     *,
     is_head: bool,
 ) -> Rewrite:
-    """Draft the child of the checkpoint `at`, with `stamp` in its metadata. What its tasks wrote is the caller's
+    """DraftJournal the child of the checkpoint `at`, with `stamp` in its metadata. What its tasks wrote is the caller's
     to delete or leave behind: those of the head that have finished are written again under the child.
     """
     graph, gate, author = program.graph, program.gate, stamp.get("author") or "the fork"
     if not isinstance(values, Mapping) or (values and not hasattr(graph, "builder")):
         raise UsageError("An edit is a dict of a StateGraph's fields, such as {'status': 'late'}.")
-    saver = OwnedSaver(draft := Draft(db, thread_id), gate, _Watcher(db, user, thread_id), None)
+    saver = OwnedSaver(draft := DraftJournal(db, thread_id), gate, _Watcher(db, user, thread_id), None)
     config: RunnableConfig = {
         "configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": at}
     }
