@@ -4,6 +4,7 @@ import pytest
 
 from threadkeep import Approval, InvalidDecision, NotAllowed, UsageError, tool
 from threadkeep.graphs import agent
+from threadkeep.state import AgentState
 from threadkeep.testing import ScriptedModel, calls
 
 
@@ -15,6 +16,11 @@ def water(litres: int) -> str:
 def test_expiry_given_as_text():
     with pytest.raises(UsageError, match="in seconds or as a timedelta"):
         Approval(expires="1d")
+
+
+def test_state_given_as_an_instance():
+    with pytest.raises(UsageError, match="write state=AgentState"):
+        agent(ScriptedModel([]), state=AgentState())
 
 
 def test_tool_given_in_place_of_its_name():

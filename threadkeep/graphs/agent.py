@@ -5,6 +5,7 @@ from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
+from threadkeep.errors import UsageError
 from threadkeep.models import ModelLike, Summarize
 from threadkeep.nodes import ModelNode, ToolsNode, read_long_result
 from threadkeep.nodes.model import Instructions, Show
@@ -26,6 +27,8 @@ def agent(
 
     With `output`, the run's output is a value of that type. `show` names the fields that the model sees.
     """
+    if not isinstance(state, type):
+        raise UsageError(f"state is a class, not an instance: write state={type(state).__name__}.")
     graph = StateGraph(state)
     tools = list(by_name(tools).values())
     if summarize and tools:

@@ -103,7 +103,7 @@ async def rewrite(
     *,
     is_head: bool,
 ) -> Rewrite:
-    """DraftJournal the child of the checkpoint `at`, with `stamp` in its metadata. What its tasks wrote is the caller's
+    """Draft the child of the checkpoint `at`, with `stamp` in its metadata. What its tasks wrote is the caller's
     to delete or leave behind: those of the head that have finished are written again under the child.
     """
     graph, gate, author = program.graph, program.gate, stamp.get("author") or "the fork"
