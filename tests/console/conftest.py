@@ -5,6 +5,8 @@ import pytest
 from tests.server.serving import Served
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# The page polls sooner, so that tests wait less for news.
+HURRY = "{ const wait = setTimeout; setTimeout = (work, ms) => wait(work, ms >= 1000 && ms <= 2000 ? ms / 4 : ms); }"
 
 
 @pytest.fixture
@@ -38,6 +40,7 @@ def tab(browser, serve):
     def open_(served, name="ana", role="admin", **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
+        page.add_init_script(HURRY)
         page.on("pageerror", lambda error: problems.append(error))
         page.on("console", lambda line: "Content Security" in line.text and problems.append(line.text))
         page.on("request", lambda sent: sent.url.startswith(served.url) or problems.append(sent.url))
