@@ -3,8 +3,11 @@ import dataclasses
 import inspect
 from pathlib import Path
 
+from langgraph.checkpoint.base import id as checkpoint_ids
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
+from langgraph.pregel import Pregel
+from langgraph.types import Command
 
 import threadkeep.state
 from threadkeep.state import AgentState
@@ -64,6 +67,12 @@ def test_a_task_is_configured_as_the_gate_expects():
     assert list(inspect.signature(writer._write).parameters) == ["input", "config"]
     assert router.kwargs.keys() == {"reader", "writer"}
     assert router.kwargs["reader"].keywords["mapper"].args == graph.nodes["a"].mapper.args == (AgentState,)
+
+
+def test_the_private_attributes_that_are_used_in_place_exist():
+    assert hasattr(checkpoint_ids, "_last_v6_timestamp")
+    assert list(inspect.signature(Pregel._migrate_checkpoint).parameters) == ["self", "checkpoint"]
+    assert list(Command(update={"a": 1})._update_as_tuples()) == [("a", 1)]
 
 
 def test_no_other_module_imports_a_private_name():

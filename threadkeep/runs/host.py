@@ -72,6 +72,10 @@ class Host:
                 program.graph.store = GraphStore(self.memory)
         return program
 
+    def find_program(self, name: str | None) -> "Program | None":
+        """`None` if this App lacks the graph, whose threads can then be read only as they are stored."""
+        return self.program(name) if name in self.graphs else None
+
     def keep_warm(self, thread_id: str, checkpoint_id: str, values: dict[str, Any]) -> None:
         self.warm[thread_id] = checkpoint_id, values
         self.warm.move_to_end(thread_id)

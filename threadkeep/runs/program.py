@@ -17,6 +17,7 @@ from threadkeep.state.gate import Gate
 from threadkeep.state.node import Node
 from threadkeep.tools.tool import Tool
 
+MAX_STEPS = 10_000
 # In a checkpoint's metadata: its run has written no message, so the last one is an earlier run's.
 SILENT = "silent"
 
@@ -45,6 +46,8 @@ class Program:
         self.has_breakpoints = any(
             part.interrupt_before_nodes or part.interrupt_after_nodes for part in parts
         )
+        self.max_steps: int = (self.graph.config or {}).get("recursion_limit") or MAX_STEPS
+        """The limit of a run that names none."""
         self.has_start_step = START in self.graph.nodes
         self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
         self._own_nodes = {name for name, node in _nodes(self.graph) if isinstance(node, Node)}

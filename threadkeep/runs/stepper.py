@@ -16,8 +16,6 @@ from threadkeep.runs.program import SILENT, Program
 from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINTER, INTERRUPT
 from threadkeep.tools.scope import KEY, Scope
 
-MAX_STEPS = 10_000
-
 
 class Halt(enum.Enum):
     FINISHED = enum.auto()
@@ -60,8 +58,7 @@ class Stepper:
 
     @property
     def limit(self) -> int:
-        configured = (self._program.graph.config or {}).get("recursion_limit")
-        return int(self.scope.options.get("max_steps") or configured or MAX_STEPS)
+        return int(self.scope.options.get("max_steps") or self._program.max_steps)
 
     async def load(self, *, empty: bool = False) -> None:
         await self.scope.saver.preload(self.config, empty=empty)

@@ -296,7 +296,7 @@ class AsyncThreads:
         from threadkeep.runs.history.trail import Trail
 
         thread, host = await self.get(id), self._host
-        program = host.program(thread.graph) if thread.graph in host.graphs else None
+        program = host.find_program(thread.graph)
         return await viewing(host.db, lambda view: read(Trail(view, thread.id, program), thread))
 
     async def _select(self, rest: str, params: dict[str, Any]) -> builtins.list[Thread]:

@@ -11,6 +11,7 @@ from threadkeep.runs.history.plain import as_json
 from threadkeep.runs.threads import Thread
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.principal import Principal
+from threadkeep.state._langgraph import ROOT
 from threadkeep.state.messages import as_messages
 
 _BOOKKEEPING = ("step", "memories", "history_summary")
@@ -28,7 +29,7 @@ async def checked(
     program = app.host.program(graph)
     builder = getattr(program.graph, "builder", None)
     if not builder or not isinstance(given, dict):
-        if builder and "__root__" in builder.channels and _holds_messages("", builder.channels["__root__"]):
+        if builder and ROOT in builder.channels and _holds_messages("", builder.channels[ROOT]):
             raise UsageError("This graph's state is a bare list of messages. Put it in a field, `messages`.")
         return given
     stored: dict[str, Any] | None = None

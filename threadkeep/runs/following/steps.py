@@ -20,7 +20,7 @@ class Steps:
 
     def __init__(self, host: Host, run: RunRecord) -> None:
         self._thread_id = run.thread_id
-        self._program = host.program(run.graph) if run.graph in host.graphs else None
+        self._program = host.find_program(run.graph)
         self._reader = self._program and Reader(host.db, self._program.gate)
 
     async def event(self, step: Step, cursor: str) -> StepEvent:

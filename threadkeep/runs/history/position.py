@@ -8,7 +8,6 @@ from threadkeep.approvals import requests
 from threadkeep.runs import records
 from threadkeep.runs.history.plain import as_json
 from threadkeep.runs.history.trail import Stored, Trail
-from threadkeep.runs.stepper import MAX_STEPS
 from threadkeep.state._langgraph import CONTROL_WRITES, ERROR, INTERRUPT, JOIN, PULL, PUSH, TASKS, TRIGGER
 from threadkeep.state.snapshot import SCHEMA_VERSION, Snapshot, Task
 from threadkeep.tools import registry
@@ -24,7 +23,7 @@ async def snapshot(trail: Trail, graph: str, run_id: str | None) -> Snapshot:
     tasks = await open_tasks(trail, head) if id and (begun or head.metadata.get("source") == "input") else []
     max_steps = run.options.get("max_steps") if run else None
     if not max_steps and trail.program:
-        max_steps = (trail.program.graph.config or {}).get("recursion_limit") or MAX_STEPS
+        max_steps = trail.program.max_steps
     calls: Any = await registry.loose(view, thread_id)
     return {
         "schema_version": SCHEMA_VERSION,

@@ -127,7 +127,7 @@ async def state(
     app: AsyncApp, thread: Thread, step: int | None, limit: int, before: int | None = None
 ) -> dict[str, Any]:
     """The `tail` of the state at a step, or now. Unlike `threads.state`, it converts only what is shown."""
-    program = app.host.program(thread.graph) if thread.graph in app.host.graphs else None
+    program = app.host.find_program(thread.graph)
     values = await viewing(app.host.db, lambda view: Trail(view, thread.id, program).values(step))
     return tail(values, limit, before)
 

@@ -15,7 +15,6 @@ from threadkeep.runs.following.durable import Cursor
 from threadkeep.runs.history.results import Conflict
 from threadkeep.runs.options import OnBusy
 from threadkeep.runs.run import RunRecord, Status
-from threadkeep.runs.stepper import MAX_STEPS
 from threadkeep.runs.threads import Thread
 from threadkeep.server import inputs
 from threadkeep.server.errors import Unsupported
@@ -113,7 +112,7 @@ async def _submit(
         program.gate.accept(input)  # a refused input leaves no thread behind
         await catalog.create(db, thread_id := checked_name("thread_id", thread_id), graph, caller.user, {})
         await catalog.bind(db, (await own_thread(app, caller, thread_id)).id, graph)
-    most = (program.graph.config or {}).get("recursion_limit") or MAX_STEPS
+    most = program.max_steps
     run = await app.submit(
         graph,
         input,

@@ -31,7 +31,7 @@ def checkpoint(thread_id: str, id: str | None) -> dict[str, Any]:
 
 
 def _trail(app: AsyncApp, view: View, thread_id: str, graph: str | None) -> Trail:
-    return Trail(view, thread_id, app.host.program(graph) if graph in app.host.graphs else None)
+    return Trail(view, thread_id, app.host.find_program(graph))
 
 
 def _values(stored: Stored) -> Any:
