@@ -14,7 +14,7 @@ from threadkeep.nodes.recollection import Recollection
 from threadkeep.runs import ownership
 from threadkeep.runs.host import Host
 from threadkeep.runs.stored import load_values
-from threadkeep.runs.threads import Thread
+from threadkeep.runs.thread_records import Thread
 from threadkeep.state.values import clone
 
 WITHHELD = "[withheld: it was written before a memory was forgotten]"

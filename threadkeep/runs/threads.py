@@ -2,8 +2,7 @@
 
 import builtins
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,12 +10,12 @@ from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.filters import checked_count
 from threadkeep.database.ids import checked_by, checked_name, new_id
 from threadkeep.errors import NotFound, ThreadkeepError, UsageError
-from threadkeep.runs import ownership, records
+from threadkeep.runs import thread_records
 from threadkeep.runs.blocking import Facade, blocking
 from threadkeep.runs.history.results import At, Outcome, Patch, TimelineEvent, Transition, Turn
 from threadkeep.runs.history.view import viewing
 from threadkeep.runs.host import Host
-from threadkeep.runs.run import Status
+from threadkeep.runs.thread_records import Thread
 
 if TYPE_CHECKING:
     from threadkeep.models import Prompt
@@ -26,37 +25,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Progress = Callable[[int, int], object] | None
 """Called after each thread, with how many are done and how many there are."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Thread:
-    """A conversation. `status` and `run_id` are of its current run; it is `stalled` if that needs a resume."""
-
-    id: str
-    graph: str
-    user: str | None
-    status: Status | None
-    run_id: str | None
-    stalled: bool
-    forked_from: str | None
-    created_at: datetime
-    updated_at: datetime
-
-
-_SELECT = f"""
-SELECT t.id, graph, user_id AS user, r.status, r.id AS run_id, t.created_at, updated_at, {ownership.HOLDER} AS holder,
-    t.options -> 'forked_from' ->> 0 AS forked_from,
-    coalesce(r.status = 'running' OR (r.due_at <= now() AND (r.ended_at IS NULL OR undoing)), false) AS stalled
-FROM threadkeep_threads t LEFT JOIN LATERAL (
-    SELECT id, status, due_at, ended_at, undoing FROM threadkeep_runs WHERE id = coalesce(
-        (SELECT id FROM threadkeep_runs WHERE thread_id = t.id AND {records.OPEN} ORDER BY seq LIMIT 1),
-        last_run) LIMIT 1) r ON true
-"""
-# For each status, a test that an index can serve, and that all threads with that status pass.
-_LIKELY = {
-    "running": "t.id = ANY (ARRAY(SELECT thread_id FROM threadkeep_runs WHERE status = 'running'))",
-    "succeeded": "standing IS NULL AND last_run IS NOT NULL",
-}
 
 
 class AsyncThreads:
@@ -74,33 +42,12 @@ class AsyncThreads:
         limit: int | None = None,
     ) -> builtins.list[Thread]:
         """Threads, the most recently active first. `prefix` is the start of an id; `after`, the last one seen."""
-        where, params = ["true"], dict[str, Any](limit=checked_count("limit", limit))
-        for name, value, test in (
-            ("user", user, "user_id = %(user)s"),
-            ("graph", graph, "graph = %(graph)s"),
-            ("prefix", prefix or None, "t.id LIKE %(prefix)s"),
-        ):
-            if value is not None:
-                where.append(test)
-                params[name] = checked_name(name, value)
-        if prefix:
-            params["prefix"] = params["prefix"].translate({ord(c): f"\\{c}" for c in "\\%_"}) + "%"
-        if status is not None:
-            params["status"] = records.checked_status(status).value
-            where += [_LIKELY.get(status, "standing = %(status)s"), "r.status = %(status)s"]
-        if after is not None:
-            where.append("(updated_at, t.id) < (%(updated_at)s, %(id)s)")
-            params.update(updated_at=after.updated_at, id=after.id)
-        order = "ORDER BY updated_at DESC, t.id DESC LIMIT %(limit)s"
-        return await self._select(f"WHERE {' AND '.join(where)} {order}", params)
+        return await thread_records.search(
+            self._host.db, user=user, status=status, graph=graph, prefix=prefix, after=after, limit=limit
+        )
 
     async def get(self, id: str) -> Thread:
-        params = {"id": checked_name("thread_id", id)}
-        if found := await self._select("WHERE t.id = %(id)s", params):
-            return found[0]
-        stock = await self._host.db.rows("SELECT 1 FROM checkpoints WHERE thread_id = %(id)s LIMIT 1", params)
-        hint = " LangGraph has one: take it in with `threadkeep adopt`." if stock else ""
-        raise NotFound(f"No thread has the id {id!r}.{hint}")
+        return await thread_records.get(self._host.db, id)
 
     async def state(self, id: str, at: At | None = None, *, json: bool = False) -> dict[str, Any]:
         """The graph's values, now or `at` a step or checkpoint.
@@ -298,16 +245,6 @@ class AsyncThreads:
         thread, host = await self.get(id), self._host
         program = host.find_program(thread.graph)
         return await viewing(host.db, lambda view: read(Trail(view, thread.id, program), thread))
-
-    async def _select(self, rest: str, params: dict[str, Any]) -> builtins.list[Thread]:
-        rows = await self._host.db.rows(_SELECT + rest, params, prepare=False)
-        for row in rows:
-            holder = row.pop("holder")
-            row.update(
-                status=row["status"] and Status(row["status"]),
-                stalled=row["stalled"] and not ownership.is_live(holder),
-            )
-        return [Thread(**row) for row in rows]
 
 
 async def _each(

@@ -8,7 +8,7 @@ from threadkeep.errors import UsageError
 from threadkeep.models.window import AUTHOR
 from threadkeep.runs.app import AsyncApp
 from threadkeep.runs.history.plain import as_json
-from threadkeep.runs.threads import Thread
+from threadkeep.runs.thread_records import Thread
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.principal import Principal
 from threadkeep.state._langgraph import ROOT

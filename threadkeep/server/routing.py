@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from threadkeep.errors import NotFound
 from threadkeep.runs.app import AsyncApp
 from threadkeep.runs.public import plain
-from threadkeep.runs.threads import Thread
+from threadkeep.runs.thread_records import Thread
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.principal import RIGHTS, Principal, Right
 

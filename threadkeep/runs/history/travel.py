@@ -21,7 +21,7 @@ from threadkeep.runs.history.view import View, viewing
 from threadkeep.runs.host import Host
 from threadkeep.runs.parked import park
 from threadkeep.runs.program import Program
-from threadkeep.runs.threads import Thread
+from threadkeep.runs.thread_records import Thread
 from threadkeep.tools import forks, registry
 
 # Every checkpoint of a fork's past, and of the subgraphs that keep their state between calls.

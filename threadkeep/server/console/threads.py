@@ -13,7 +13,7 @@ from threadkeep.runs.history.plain import as_json
 from threadkeep.runs.history.trail import Trail
 from threadkeep.runs.history.view import viewing
 from threadkeep.runs.run import Status
-from threadkeep.runs.threads import Thread
+from threadkeep.runs.thread_records import Thread
 from threadkeep.server.routing import (
     PAGE,
     Admin,

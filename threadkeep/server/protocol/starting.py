@@ -15,7 +15,7 @@ from threadkeep.runs.following.durable import Cursor
 from threadkeep.runs.history.results import Conflict
 from threadkeep.runs.options import OnBusy
 from threadkeep.runs.run import RunRecord, Status
-from threadkeep.runs.threads import Thread
+from threadkeep.runs.thread_records import Thread
 from threadkeep.server import inputs
 from threadkeep.server.errors import Unsupported
 from threadkeep.server.principal import Principal
