@@ -1,7 +1,10 @@
 """Who gets in. Routes are taken from the app, so a new one is tested without being listed."""
 
+import asyncio
 import re
+import threading
 
+import httpx
 import pytest
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
@@ -10,7 +13,9 @@ from starlette.exceptions import HTTPException
 
 from tests.server.shop import said, shop
 from tests.server.test_protocol import refusal
-from threadkeep.server import Principal, create_app
+from threadkeep.graphs import agent
+from threadkeep.server import Principal, create_app, guard, tokens
+from threadkeep.testing import FunctionModel
 
 EVERYONE = {"viewer", "approver", "user", "admin"}
 # Who may use a route: the first that matches counts. A write that matches none is for admins alone.
@@ -129,6 +134,30 @@ def test_link_signs_in_once_and_is_good_for_nothing_else(served, sql):
     late = {"x-api-key": served.link().partition("#")[2]}
     sql("UPDATE threadkeep_tokens SET expires_at = now() WHERE kind = 'link'")
     assert browser.post("/session", headers=late).status_code == 401
+
+
+@pytest.mark.parametrize("way", ["stream", "wait", "a2a"])
+def test_revoked_token_loses_its_open_stream(serve, monkeypatch, way):
+    monkeypatch.setattr(guard, "_RECHECK", 0)
+    asked, revoked = threading.Event(), threading.Event()
+
+    async def reply(messages):
+        asked.set()
+        await asyncio.to_thread(revoked.wait, 30)
+        return "classified"
+
+    served, heard = serve(agent(FunctionModel(reply))), []
+    path, body = f"/runs/{way}", {"assistant_id": "g", "input": said("hi")}
+    if way == "a2a":
+        params = {"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "hi"}]}}
+        path, body = "/a2a/g", {"jsonrpc": "2.0", "id": 1, "method": "SendStreamingMessage", "params": params}
+    with served.client("bo").stream("POST", path, json=body, headers={"A2A-Version": "1.0"}) as response:
+        assert asked.wait(30)
+        served.call(tokens.revoke(served.app.host.db, "bo"))
+        revoked.set()
+        with pytest.raises(httpx.RemoteProtocolError):
+            heard.extend(response.iter_text())
+    assert "classified" not in "".join(heard)
 
 
 def test_cookie_is_refused_on_a_cross_site_write(served):

@@ -1,5 +1,6 @@
 """Stands before every route: finds out who is calling, and refuses what no route should see."""
 
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from urllib.parse import unquote
@@ -21,6 +22,7 @@ from threadkeep.tools.invoke import invoke
 Authenticate = Callable[[Request], Principal | Awaitable[Principal | None] | None]
 
 HEALTH = "/ok"
+_RECHECK = 1.0
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
@@ -29,6 +31,10 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+
+class _Lapsed(Exception):
+    """The token of a stream no longer holds."""
 
 
 class Guard:
@@ -71,7 +77,26 @@ class Guard:
         async def replay() -> Message:
             return {"type": "http.request", "body": body.pop()} if body else await receive()
 
-        await self._app({**scope, "path": _routed(scope)}, replay, send)
+        if token := getattr(request.state, "token", None):
+            send = self._while_live(token, send)
+        try:
+            await self._app({**scope, "path": _routed(scope)}, replay, send)
+        except* _Lapsed:
+            pass  # the response has no end, so the client comes back and is told why
+
+    def _while_live(self, token: tokens.Token, send: Send) -> Send:
+        """A stream can outlast its token, so that is looked up again as the pieces go out."""
+        checked = time.monotonic()
+
+        async def checking(message: Message) -> None:
+            nonlocal checked
+            if message.get("more_body") and (now := time.monotonic()) - checked >= _RECHECK:
+                if not await tokens.is_live(self._db, token):
+                    raise _Lapsed
+                checked = now
+            await send(message)
+
+        return checking
 
     async def _caller(self, request: Request, path: str) -> Principal:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

@@ -54,6 +54,11 @@ async def find(sql: Sql, secret: str) -> Token | None:
     return Token(**rows[0]) if rows else None
 
 
+async def is_live(sql: Sql, token: Token) -> bool:
+    query = f"SELECT id FROM threadkeep_tokens WHERE id = %(id)s AND {_LIVE}"
+    return bool(await sql.rows(query, {"id": token.id}))
+
+
 async def sign_in(sql: Sql, token: Token) -> str | None:
     """The secret of a new session. A link turns into its session, so only one caller can have that."""
     if token.kind != "link":
