@@ -6,6 +6,7 @@ from typing import TypedDict
 from zoneinfo import ZoneInfo
 
 import pytest
+from langgraph.checkpoint.base import id as checkpoint_ids
 from langgraph.graph import START, StateGraph
 
 from tests.support import results, until
@@ -46,6 +47,12 @@ def test_sleep_holds_nothing_and_keeps_its_time_through_wakings(make_app, sql):
     assert make_app(napping()).resume("t").status == "awaiting_tool"
     assert sql("SELECT due_at FROM threadkeep_runs") == [(due,)]
     assert app.cancel("t").status == "cancelled"
+
+
+def test_sleep_follows_the_databases_clock_after_a_checkpoint_from_the_future(make_app, sql, monkeypatch):
+    monkeypatch.setattr(checkpoint_ids, "_last_v6_timestamp", checkpoint_ids.uuid6().time + 3600 * 10**7)
+    make_app(napping()).run("g", {"seconds": 60})
+    assert sql("SELECT due_at - now() < interval '61 seconds' FROM threadkeep_runs") == [(True,)]
 
 
 def test_worker_wakes_a_sleep_in_a_subgraph_and_wait_sees_it_through(make_app):

@@ -5,25 +5,22 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base.id import UUID
 from langgraph.types import Command
 
 from threadkeep.approvals import questions, requests
 from threadkeep.database.times import checked_moment
 from threadkeep.nodes.common import update
-from threadkeep.state._langgraph import CONFIG_KEY_RUNTIME
+from threadkeep.state._langgraph import CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND, RESUME
 from threadkeep.state.node import Node
 from threadkeep.tools.scope import Scope, Site
 
 Moment = float | timedelta | datetime
 
-_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
-
 
 class SleepNode(Node):
     """Pauses the run, until a worker or a later `resume` finds that its time has come.
 
-    `until` is seconds or a `timedelta`, counted from the end of the step before; a `datetime` with a time zone;
+    `until` is seconds or a `timedelta`, counted from when the run gets here; a `datetime` with a time zone;
     or a function of the state that returns one of those. The function is called again at each waking.
     """
 
@@ -38,12 +35,13 @@ class SleepNode(Node):
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
         scope = Scope.of(config, "SleepNode")
         given = self.until(scope.gate.values(dict(state))) if callable(self.until) else self.until
+        now, task = await requests.now(scope.journal.db), config["configurable"]
         if isinstance(until := checked_moment("SleepNode's time", given), timedelta):
-            # A checkpoint's id holds its time, and this task starts from the same one after every restart.
-            before = UUID(config["configurable"][CONFIG_KEY_RUNTIME].execution_info.checkpoint_id)
-            until = _UUID_EPOCH + timedelta(microseconds=before.time // 10) + until
-        until = until.astimezone(UTC)
-        if await requests.now(scope.journal.db) < until:
+            # The first visit's time, by the database's clock, is kept where LangGraph keeps a task's answers.
+            began = task[CONFIG_KEY_SCRATCHPAD].resume or [now.isoformat()]
+            task[CONFIG_KEY_SEND]([(RESUME, began)])
+            until = datetime.fromisoformat(began[0]) + until
+        if now < (until := until.astimezone(UTC)):
             scope.wake_at = min(scope.wake_at or until, until)
             questions.wait()
         return update(scope, Site(config, state), [], self.then)
