@@ -100,6 +100,13 @@ async def server(bench: Bench) -> Results:
         )
         for start in range(0, turns, 200):
             served.call(talk("long", min(200, turns - start)))
+
+        def page() -> Any:
+            http.get("/console/thread", params={"id": "long"}).raise_for_status()
+            return http.get("/console/thread/messages", params={"id": "long", "limit": PAGE})
+
+        case = f"the console's page of a {turns:,}-turn thread"
+        yield await _timed(bench, case, 300, page, lambda found: len(found["messages"]), min(PAGE, 2 * turns))
         state = partial(http.get, "/threads/long/state")
         case = f"the whole state of a {turns:,}-turn thread"
         yield await _timed(bench, case, 300, state, lambda found: len(found["values"]["messages"]), 2 * turns)

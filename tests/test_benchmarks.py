@@ -15,8 +15,8 @@ from benchmarks.script import Thread, turn_of  # noqa: E402
 from tests.models.servers import DATA  # noqa: E402
 
 
-def test_every_row_runs(postgres, tmp_path):
-    main(["--smoke", "--database", postgres, "--out", str(tmp_path)])
+def test_every_row_runs(tmp_path):
+    main(["--smoke", "--out", str(tmp_path)])
     results = json.loads((tmp_path / "smoke.json").read_text())["results"]
     assert {result["row"] for result in results} == set(ROWS) - (set() if DATA.is_dir() else {"airline"})
     assert (tmp_path / "smoke.md").read_text().count("\n| ") == len(results) + 1

@@ -71,7 +71,7 @@ def number_of(boundary, bank, job):
 
 
 def kill(boundary, bank, job, thread="t"):
-    assert kills.kill_at(number_of(boundary, bank, job), work, bank, job, thread).boundaries[-1] == boundary
+    assert kills.kill_at(boundary, work, bank, job, thread).boundaries[-1] == boundary
 
 
 def run(bank, job, thread, lease=15):

@@ -64,14 +64,14 @@ def tables_written(query: str) -> list[str]:
 
 
 class Child:
-    """Calls `fn(*args)` in a new process, which sends itself `signal` at boundary number `at`, from 0.
+    """Calls `fn(*args)` in a new process, which sends itself `signal` at boundary `at`: a number from 0, or a name.
 
     `fn` must be importable, and its arguments and result picklable. It is about to be called when this returns.
     Leaving a `with` block kills the child if it is still there.
     """
 
     def __init__(
-        self, fn: Callable[..., Any], *args: Any, at: int | None = None, signal: int = signal.SIGKILL
+        self, fn: Callable[..., Any], *args: Any, at: int | str | None = None, signal: int = signal.SIGKILL
     ) -> None:
         preload()
         self._news, theirs = _processes.Pipe(duplex=False)
@@ -131,20 +131,20 @@ class Child:
             self._passed = news
 
 
-def kill_at(at: int | None, fn: Callable[..., Any], *args: Any) -> Outcome:
+def kill_at(at: int | str | None, fn: Callable[..., Any], *args: Any) -> Outcome:
     """Run `fn(*args)` in a child, with SIGKILL at that boundary. With `None`, it ends and lists them all."""
     with Child(fn, *args, at=at) as child:
         return child.wait()
 
 
-def _main(news: Connection, fn: Callable[..., Any], args: Any, at: int | None, number: int) -> None:
+def _main(news: Connection, fn: Callable[..., Any], args: Any, at: int | str | None, number: int) -> None:
     passed: list[str] = []
     lock = threading.Lock()
 
     def watch(name: str) -> None:
         with lock:
             passed.append(name)
-            if len(passed) - 1 == at:
+            if len(passed) - 1 == at or (name == at and passed.count(name) == 1):
                 news.send(tuple(passed))
                 # To this very thread, which could otherwise run on for a moment before the process stops.
                 signal.raise_signal(number)
