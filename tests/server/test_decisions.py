@@ -114,6 +114,30 @@ def test_questions_and_breakpoints(serve):
     assert resume(sdk, {question["id"]: "Ana"}) == {"name": "Ana"}
 
 
+@pytest.mark.parametrize("hidden", [False, True])
+def test_checkpoint_vouches_only_for_the_breakpoint_that_stands_at_it(serve, hidden):
+    class Form(TypedDict):
+        name: str
+
+    ran = []
+    inner = StateGraph(Form).add_sequence([(n, lambda _, n=n: ran.append(n)) for n in ("draft", "send")])
+    inner = inner.add_edge(START, "draft").compile(interrupt_before=["draft", "send"])
+    found = {"graph": inner}
+    node = (lambda state: found["graph"].invoke(state)) if hidden else inner
+    outer = StateGraph(Form).add_sequence([("open", lambda _: None), ("inner", node)]).add_edge(START, "open")
+    sdk = serve(outer.compile(interrupt_before=["open", "inner"])).sdk()
+    sdk.runs.wait("t", "g", input={"name": "Ana"}, if_not_exists="create")
+    for _ in range(2):
+        seen = sdk.threads.get_state("t")["checkpoint"]
+        [waiting] = sdk.runs.wait("t", "g", checkpoint=seen)["__interrupt__"]
+    assert ("subgraph" if hidden else "inner/draft") in waiting["value"]["pause"]
+    # The subgraph's breakpoints all stand at the checkpoint that has just been used.
+    assert refusal(sdk.runs.wait, "t", "g", checkpoint=seen) == 409
+    assert ran == []
+    resume(sdk, {waiting["id"]: True})
+    assert ran == ["draft"]
+
+
 def test_own_routes_decide_once_and_say_who_did(served, sdk, paid):
     pause(sdk, "5")
     bo, cy = served.client("bo", "approver"), served.client("cy", "approver")

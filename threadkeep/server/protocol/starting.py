@@ -145,10 +145,12 @@ async def _carry_on(
     if resuming and run and asked.command:
         await interrupts.resume(app, caller, run, asked.command.resume)
     elif run and run.status == Status.AWAITING_HUMAN:
-        # No input passes a breakpoint. The checkpoint, if given, says which one the caller saw.
+        # No input passes a breakpoint. The checkpoint, if given, says which one the caller saw,
+        # unless that is in a subgraph or a child: any number of those stand at one checkpoint.
         for request in await app.approvals.pending(thread.id):
             if request.kind == "pause":
-                await interrupts.resume(app, caller, run, {request.id: True} if asked.at else True)
+                seen = (request.task, request.position) == (asked.at, 0)
+                await interrupts.resume(app, caller, run, {request.id: True} if seen else True)
     elif run is None or run.status == Status.FAILED:
         allowed(caller, "run")
         run = await _take_up(app, thread, run)
