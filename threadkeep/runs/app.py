@@ -173,7 +173,7 @@ class AsyncApp:
                 run: RunRecord | None = await records.get(tx, run_id)
             else:
                 run = next((run for run in await records.line(tx, thread_id) if not run.status.ended), None)
-            if run is None:
+            if run is None or (run.status == "failed" and run.id == thread.last_run):
                 await family.stop_below(host, tx, thread_id, "cancelled")  # a failed run's children
                 if thread.last_run:
                     await host.withdraw(tx, thread_id, "cancelled")  # and its requests

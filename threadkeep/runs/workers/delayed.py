@@ -14,7 +14,8 @@ BATCH = 200
 _READY = f"""
 r.start_at <= now() AND r.ended_at IS NULL
 AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE thread_id = r.thread_id AND {records.OPEN})
-AND NOT EXISTS (SELECT FROM threadkeep_requests WHERE thread_id = r.thread_id AND status = 'pending'
+AND NOT EXISTS (SELECT FROM threadkeep_requests WHERE status = 'pending'
+    AND thread_id = ANY (ARRAY[r.thread_id] || threadkeep_descendants(ARRAY[r.thread_id]))
     AND kind <> 'doubt' AND (expires_at IS NULL OR expires_at > now()))
 """
 

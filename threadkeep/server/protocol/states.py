@@ -81,7 +81,8 @@ async def _state(trail: Trail, stored: Stored, parent: str | None, is_head: bool
     thread_id, waiting, error = trail.thread_id, [], None
     found = [task for task in await open_tasks(trail, stored) if not is_head or task["status"] != "finished"]
     if is_head and found:
-        waiting = interrupts.shown(await requests.search(trail.view, thread_id=thread_id, pending=True))
+        pending = await requests.search(trail.view, thread_id=thread_id, pending=True, children=True)
+        waiting = interrupts.shown(pending)
         run = (
             await records.find(trail.view, stored.metadata["run_id"])
             if "run_step" in stored.metadata
