@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 
 from tests.server.shop import said, shop
 from tests.server.test_protocol import refusal
+from threadkeep.database.ids import derived_id
 from threadkeep.graphs import agent
 from threadkeep.server import Principal, create_app, guard, tokens
 from threadkeep.testing import FunctionModel
@@ -109,6 +110,19 @@ def test_user_cannot_take_a_thread_that_has_no_owner(served, sdk, sql):
             )
             == 404
         )
+
+
+def test_idempotency_key_never_leads_to_another_owners_thread(served):
+    def run(client, key):
+        body = {"assistant_id": "g", "input": said("classified")}
+        return client.post("/runs/wait", json=body, headers={"Idempotency-Key": key})
+
+    admin, eve, taken = served.client(), served.sdk("eve", "user"), derived_id("g", None, "order-42")
+    eve.threads.create(thread_id=taken)
+    assert run(admin, "order-42").status_code == 422
+    assert eve.threads.get(taken)["values"] == {}
+    assert run(admin, "order-43").json() == run(admin, "order-43").json()
+    assert run(served.client("None", "user"), "order-43").status_code == 422
 
 
 def test_memory_routes(served):

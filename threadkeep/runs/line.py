@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from threadkeep.approvals import inbox, requests
 from threadkeep.approvals.requests import Request
-from threadkeep.database.ids import new_id
+from threadkeep.database.ids import derived_id, new_id
 from threadkeep.database.pool import Transaction
 from threadkeep.database.process import this_process
 from threadkeep.errors import UsageError
@@ -72,6 +72,9 @@ async def enter(tx: Transaction, new: NewRun) -> RunRecord | None:
         )
     if new.user is not None and thread.user not in (None, new.user):
         raise UsageError(f"Thread {thread.id!r} belongs to another user. Use another thread_id.")
+    if thread.user != new.user and thread.id == derived_id(new.graph, new.user, new.request_id):
+        # The caller named no thread, and anyone can work this id out and take it first.
+        raise UsageError("The thread for this request_id has another owner. Use another request_id.")
     return await records.same_as(tx, new)
 
 
