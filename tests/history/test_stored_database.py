@@ -7,6 +7,8 @@ from tests.history.shop import Order
 from tests.history.stored.write import HERE, KEY, graphs
 from tests.support import results
 from threadkeep import App
+from threadkeep.database import queue
+from threadkeep.database.schema import migration_script
 
 FILES = sorted(HERE.glob("*.sql"))
 
@@ -18,6 +20,7 @@ def test_there_is_one():
 @pytest.mark.parametrize("file", FILES, ids=lambda file: file.stem)
 def test_it_opens_and_resumes(file, new_database):
     with psycopg.connect(database := new_database(whole=True)) as conn:
+        conn.execute(migration_script(queue.LEDGER, *queue.migrations(installed=False)))
         conn.execute(file.read_bytes())
     with App(graphs(paid := [], ran := []), database, encryption_key=KEY) as app:
         assert {o.thread_id: o.problem for o in app.threads.check()} == dict.fromkeys(

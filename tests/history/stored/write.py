@@ -3,6 +3,7 @@
 Run it once for each release. Keep the files of earlier releases as they are.
 """
 
+import re
 import subprocess
 import tempfile
 from importlib.metadata import version
@@ -40,13 +41,24 @@ def fill(database):
         app.run("parallel", {"amount": 7}, thread_id="asking")
 
 
+def dumped(bin, database, folder):
+    """All but procrastinate's part, which holds no truth, and whose code is not ours to keep."""
+    archive, wanted = folder / "archive", folder / "wanted"
+    subprocess.check_call([bin / "pg_dump", "--inserts", "--format=custom", "--file", archive, database])
+    entries = subprocess.check_output([bin / "pg_restore", "--list", archive], text=True).splitlines()
+    wanted.write_text(
+        "\n".join(e for e in entries if not re.search(r"threadkeep_queue_(?!of\()", e)), "utf-8"
+    )
+    options = ["--no-owner", "--no-privileges", "--no-comments", "--use-list", wanted, "--file=-"]
+    return subprocess.check_output([bin / "pg_restore", *options, archive], text=True)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         server = EmbeddedServer(Path(folder))
         try:
             fill(database := server.start())
-            options = ["--inserts", "--no-owner", "--no-privileges", "--no-comments"]
-            dump = subprocess.check_output([server.bin / "pg_dump", *options, database], text=True)
+            dump = dumped(server.bin, database, Path(folder))
         finally:
             server.stop()
     # Without psql's own commands, any client can load it.
