@@ -110,7 +110,7 @@ class Anthropic(Provider):
         return fields | {"system": sections or None, "tools": [*(fields.get("tools") or ()), *functions]}
 
     async def _complete(self, client: Any, prompt: Prompt, turns: list[bytes]) -> Json:
-        if notes := [str(message.text) for message in prompt.messages if message.type == "system"]:
+        if notes := [str(message.text) for message in prompt.uncopied if message.type == "system"]:
             prompt = replace(prompt, system=[*prompt.system, *notes])
         stream = bool(prompt.on_text) or (self._settings.get("max_tokens") or 0) > _MAX_UNSTREAMED_TOKENS
         head = self._head(prompt, stream)

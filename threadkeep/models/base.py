@@ -24,7 +24,7 @@ class Prompt:
     """Everything a model is shown for one reply.
 
     `system` holds sections, the most stable first. With `on_text`, the reply is streamed and its text
-    reported as it comes. A message must not be changed once it has been in a prompt.
+    reported as it comes. In a run, `messages` copies each message as it is read, so a model may change them.
     """
 
     messages: Sequence[BaseMessage]
@@ -33,14 +33,21 @@ class Prompt:
     on_text: Callable[[str], None] | None = None
 
     @property
+    def uncopied(self) -> list[BaseMessage]:
+        """The messages at less cost, for code that does not change them."""
+        return list.copy(self.messages) if isinstance(self.messages, list) else list(self.messages)
+
+    @property
     def system_text(self) -> str:
         """The system sections as one text."""
         return "\n\n".join(filter(None, self.system))
 
     def with_system(self) -> list[BaseMessage]:
         """The messages, after a `SystemMessage` if there is any system text."""
+        from threadkeep.state.values import LazyList  # imported on use, with LangGraph
+
         text = self.system_text
-        return [SystemMessage(text, id=None), *self.messages] if text else list(self.messages)
+        return LazyList([SystemMessage(text, id=None), *self.uncopied] if text else self.uncopied)
 
 
 class Model(ABC):

@@ -47,7 +47,7 @@ class LangChainModel(Model):
     async def reply(self, prompt: Prompt) -> AIMessage:
         check_allowed(self.name)
         model = self._bind(prompt.tools)
-        turns = self._history.convert(prompt.messages, _turn)
+        turns = self._history.convert(prompt.uncopied, _turn)
         messages = replace(prompt, messages=[message for turn in turns for message in turn]).with_system()
         pieces = []
         async with aclosing(self._pieces(model, messages, bool(prompt.on_text))) as stream:

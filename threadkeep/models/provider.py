@@ -131,7 +131,7 @@ class Provider(Model):
     async def reply(self, prompt: Prompt) -> AIMessage:
         check_allowed(self.name)
         client = await self._connect()
-        turns = list(filter(None, self._history.convert(prompt.messages, self._encode_turn)))
+        turns = list(filter(None, self._history.convert(prompt.uncopied, self._encode_turn)))
         reply = await self._complete(client, prompt, turns)
         with self._reading():
             draft = self._read(reply)

@@ -32,6 +32,7 @@ from threadkeep.nodes.metering import ask
 from threadkeep.nodes.recollection import NOTHING, Recollection
 from threadkeep.state._langgraph import CONFIG_KEY_CHECKPOINT_NS, CONFIG_KEY_READ, NS_SEP
 from threadkeep.state.summary import FIELD, Summary
+from threadkeep.state.values import LazyList
 from threadkeep.tools.scope import Scope
 
 log = logging.getLogger("threadkeep")
@@ -149,10 +150,9 @@ class Context:
         while True:
             window = self.window
             tools = self.setup.all_tools if window.shortened else self.setup.tools
+            prompt = Prompt(LazyList(window.messages), self.system, tools, on_text)
             try:
-                return await ask(
-                    self.scope.budget, self.viewer.model, Prompt(window.messages, self.system, tools, on_text)
-                )
+                return await ask(self.scope.budget, self.viewer.model, prompt)
             except ContextOverflow:
                 half = window.tokens / 2
                 if not (self.rules and (await self.summarize(half) or self._shorten(half))):

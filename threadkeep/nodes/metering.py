@@ -50,7 +50,7 @@ def _count(budget: Budget, model: Model, prompt: Prompt, reply: AIMessage) -> No
             return
         # A server that reports nothing must not get around the limit.
         texts = [*prompt.system, *(compact(vars(tool)) for tool in prompt.tools)]
-        usage = token_usage(tokens_in(prompt.messages, texts), tokens_in([reply]))
+        usage = token_usage(tokens_in(prompt.uncopied, texts), tokens_in([reply]))
         reply = reply.model_copy(update={"usage_metadata": usage})
     cache, price = usage.get("input_token_details", {}), model.price_of(reply)
     budget.spend(
