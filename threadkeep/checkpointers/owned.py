@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, Self, TypeVar
 
@@ -152,18 +153,29 @@ class Watcher(Protocol):
         """One call of a subgraph has come this far, in this process or an earlier one."""
 
 
-class OwnedSaver(Reader):
-    """`known` holds delta channels' values at one root checkpoint, which saves replaying them."""
+@dataclass(frozen=True)
+class Warm:
+    """What a turn knew of the root checkpoint at which it ended. History never changes, so it cannot go stale.
 
-    def __init__(
-        self, journal: Journal, gate: Gate, watcher: Watcher, known: tuple[str, dict[str, Any]] | None
-    ) -> None:
+    `values` saves replaying the delta channels, and `saved`, if the turn wrote the checkpoint, saves reading it.
+    """
+
+    id: str
+    values: dict[str, Any]
+    saved: CheckpointTuple | None
+
+
+class OwnedSaver(Reader):
+    def __init__(self, journal: Journal, gate: Gate, watcher: Watcher, warm: Warm | None) -> None:
         super().__init__(journal.db, gate)
         self.head: CheckpointTuple | None = None
         """The root graph's latest checkpoint, as loaded or saved."""
+        self.landed = journal.landed
+        """Each node's wrapper awaits this, so that none starts before the last step is on disk."""
         self._journal = journal
         self._watcher = watcher
-        self._known = known
+        self._warm = warm
+        self._stored: CheckpointTuple | None = None
         self._preloaded = False
         self._heads: dict[str, str] = {}
         self._restarted: set[str] = set()
@@ -174,11 +186,24 @@ class OwnedSaver(Reader):
         self._borrowers: dict[str, set[str]] = {}
         self._written: dict[tuple[str, str], list[tuple[Hashable, str]]] = {}
 
-    async def preload(self, config: RunnableConfig, *, empty: bool) -> None:
-        """Load `head` ahead of the graph, which then does not read it again."""
-        self._preloaded = False
-        self.head = None if empty else await self.aget_tuple(config)
+    async def preload(self, config: RunnableConfig, head_id: str | None = None) -> None:
+        """Load `head` ahead of the graph, which then does not read it again.
+
+        Give `head_id` if the head is known to have no unfinished step, or "" if there is none.
+        """
+        self._preloaded, self._stored = False, None
+        if head_id == "":
+            self.head = None
+        elif self._warm and self._warm.saved and self._warm.id == head_id:
+            self.head = self._took(self.gate.load(self._warm.saved), "", latest=True)
+        else:
+            self.head = await self.aget_tuple(config)
         self._preloaded = True
+
+    def warm(self, values: dict[str, Any]) -> Warm:
+        """For the thread's next turn in this process. `values` is the state at `head`."""
+        assert self.head
+        return Warm(self.head.checkpoint["id"], values, self._stored)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         place = self._own(config)
@@ -193,20 +218,22 @@ class OwnedSaver(Reader):
             self._borrowers.setdefault(entered_by.checkpoint_id, set()).add(ns)
         await self._journal.flush()
         saved = await super().aget_tuple(config)
-        if saved:
-            self._previous[ns, saved.checkpoint["id"]] = Previous.of(saved.checkpoint, saved.metadata)
-            self._cited.update(self.gate.cited(saved.checkpoint, saved.checkpoint["channel_versions"], ns=ns))
-        if saved and latest:
+        return saved and self._took(saved, ns, latest=latest)
+
+    def _took(self, saved: CheckpointTuple, ns: str, *, latest: bool) -> CheckpointTuple:
+        self._previous[ns, saved.checkpoint["id"]] = Previous.of(saved.checkpoint, saved.metadata)
+        self._cited.update(self.gate.cited(saved.checkpoint, saved.checkpoint["channel_versions"], ns=ns))
+        if latest:
             self._heads[ns] = saved.checkpoint["id"]
             if NS_END in ns:
                 self._watcher.nested(saved.metadata["step"])
-        return saved and self._watcher.loaded(saved)
+        return self._watcher.loaded(saved)
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        if self._known and self._known[0] == config["configurable"].get("checkpoint_id"):
-            values = self._known[1]
+        if self._warm and self._warm.id == config["configurable"].get("checkpoint_id"):
+            values = self._warm.values
             if all(channel in values for channel in channels):
                 return {channel: {"seed": values[channel], "writes": []} for channel in channels}
         return await super().aget_delta_channel_history(config=config, channels=channels)
@@ -279,6 +306,8 @@ class OwnedSaver(Reader):
         saved = config_of(config, checkpoint)
         if not ns:
             self.head, self._preloaded = CheckpointTuple(saved, checkpoint, kept), False
+            unboxed: Any = {**stored, "channel_values": checkpoint["channel_values"]}
+            self._stored = CheckpointTuple(saved, unboxed, kept, None, [])
         if urgent:
             await self._journal.flush()
         return saved

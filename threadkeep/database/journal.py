@@ -76,7 +76,7 @@ class Journal:
         self.failure: ThreadkeepError | None = None
         self._lock = asyncio.Lock()
         self._flushes = 0
-        self._waiting = False
+        self._waiting = self._ahead = False
         self._background: set[asyncio.Task[None]] = set()
 
     @property
@@ -95,6 +95,16 @@ class Journal:
         if not self._waiting:
             self._waiting = True
             self._count_down(_TURNS, self._flushes)
+
+    def flush_ahead(self) -> None:
+        """Start to write what is held. Whatever depends on it must await `landed` first."""
+        self._ahead = True
+        self._flush_in_background()
+
+    async def landed(self) -> None:
+        if self._ahead:
+            await self.flush()
+            self._ahead = False
 
     def postpone(self) -> None:
         """Call off `flush_soon`, because the caller is about to commit."""
@@ -139,12 +149,14 @@ class Journal:
     def _count_down(self, turns: int, flushes: int) -> None:
         if flushes != self._flushes:
             return
-        loop = asyncio.get_running_loop()
         if turns:
-            loop.call_soon(self._count_down, turns - 1, flushes)
-            return
-        self._waiting = False
-        task = loop.create_task(self._flush_quietly())
+            asyncio.get_running_loop().call_soon(self._count_down, turns - 1, flushes)
+        else:
+            self._flush_in_background()
+
+    def _flush_in_background(self) -> None:
+        self.postpone()
+        task = asyncio.create_task(self._flush_quietly())
         self._background.add(task)
         task.add_done_callback(self._background.discard)
 

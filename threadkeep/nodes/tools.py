@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command
@@ -64,6 +65,15 @@ class ToolsNode(CallsNode):
 
     def __init__(self, tools: Collection[object], *, then: str | None = None) -> None:
         super().__init__("tools", tools, then)
+        self._commit_first = {
+            name
+            for name, tool in self.tools.items()
+            if tool.effect in ("once", "idempotent") and not (tool.approval and tool.approval.when)
+        }
+
+    def commits_first(self, reply: AIMessage) -> bool:
+        """Whether each of the reply's calls is put on record before anything is done about it."""
+        return bool(reply.tool_calls) and all(call["name"] in self._commit_first for call in reply.tool_calls)
 
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
         scope, site = Scope.of(config, "ToolsNode"), Site(config, state)

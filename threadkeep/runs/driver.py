@@ -38,7 +38,7 @@ async def start(host: Host, graph: str, input: Any, options: RunOptions, emit: A
     if new.request_id is None:
         started = await records.start_on_idle_thread(host.db, new, visit.owner, host.settings.lease)
         if started:
-            return await drive(host, visit, Turn(started[0], idle=True, empty=started[1], input=input))
+            return await drive(host, visit, Turn(started[0], idle=True, head=started[1], input=input))
     visit.run_id = await host.db.transaction(lambda tx: line.join(host, tx, new, line.RESERVED))
     return await drive(host, visit)
 

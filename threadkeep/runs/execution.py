@@ -164,7 +164,7 @@ class Execution:
 
     async def _advance(self) -> Ending | None:
         stepper, questions = self.stepper, self.scope.questions
-        await stepper.load(empty=self.turn.empty)
+        await stepper.load(self.turn.head)
         input = None if stepper.has_begun else await self._input()
         while True:
             try:
@@ -287,7 +287,7 @@ class Execution:
             return stored
         self.left_idle = result["release"]
         if head and self.stepper.values_are_saved and isinstance(self._values, dict):
-            self.host.keep_warm(scope.thread_id, head.checkpoint["id"], self._values)
+            self.host.keep_warm(scope.thread_id, scope.saver.warm(self._values))
         return records.record(result["run"] | {"graph": run.graph, "user": run.user}, self.host.db.codec)
 
     async def _leaves_nothing(self) -> bool:

@@ -22,6 +22,7 @@ from threadkeep.tools import registry
 from threadkeep.tools.invoke import invoke
 
 if TYPE_CHECKING:
+    from threadkeep.checkpointers.owned import Warm
     from threadkeep.runs.program import Program
     from threadkeep.tools.tool import Tool
 
@@ -53,8 +54,7 @@ class Host:
         self.settings = settings
         self.memory = Bank(db, settings.embedder)
         self.heartbeat = Heartbeat(db, settings.lease)
-        self.warm: OrderedDict[str, tuple[str, dict[str, Any]]] = OrderedDict()
-        """For recent threads, a checkpoint's id and its values. History never changes, so they cannot go stale."""
+        self.warm: OrderedDict[str, Warm] = OrderedDict()
         self._programs: dict[str, Program] = {}
         self._background: set[asyncio.Task[Any]] = set()
 
@@ -76,8 +76,8 @@ class Host:
         """`None` if this App lacks the graph, whose threads can then be read only as they are stored."""
         return self.program(name) if name in self.graphs else None
 
-    def keep_warm(self, thread_id: str, checkpoint_id: str, values: dict[str, Any]) -> None:
-        self.warm[thread_id] = checkpoint_id, values
+    def keep_warm(self, thread_id: str, warm: "Warm") -> None:
+        self.warm[thread_id] = warm
         self.warm.move_to_end(thread_id)
         if len(self.warm) > WARM_THREADS:
             self.warm.popitem(last=False)

@@ -49,11 +49,14 @@ class Visit:
 
 @dataclass(frozen=True)
 class Turn:
-    """A run whose thread this process now owns. An `idle` thread had nothing left over; an `empty` one, no past."""
+    """A run whose thread this process now owns. An `idle` thread had nothing left over.
+
+    `head`, where known, is the id of an idle thread's latest checkpoint, or "" if it has none.
+    """
 
     run: RunRecord
     idle: bool = False
-    empty: bool = False
+    head: str | None = None
     input: Any = None
 
 

@@ -10,7 +10,7 @@ from langgraph.graph import START, StateGraph
 from threadkeep.errors import UsageError
 from threadkeep.models.answers import AnswerType, answer_in
 from threadkeep.nodes.model import ModelNode
-from threadkeep.nodes.tools import CallsNode
+from threadkeep.nodes.tools import CallsNode, ToolsNode
 from threadkeep.state import AgentState
 from threadkeep.state._langgraph import TASKS
 from threadkeep.state.gate import Gate
@@ -50,7 +50,8 @@ class Program:
         """The limit of a run that names none."""
         self.has_start_step = START in self.graph.nodes
         self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
-        self._own_nodes = {name for name, node in _nodes(self.graph) if isinstance(node, Node)}
+        self._own_nodes = {name: node for name, node in _nodes(self.graph) if isinstance(node, Node)}
+        self._patient = {name for name, _ in _nodes(self.graph) if _is_patient(self.graph, name)}
 
     def next_nodes(self, updated_channels: Iterable[str] | None) -> set[str]:
         """The nodes that follow a step. `TASKS` stands for those that it sent work to."""
@@ -59,7 +60,17 @@ class Program:
         return triggered | {TASKS} if TASKS in updated else triggered
 
     def are_ours(self, nodes: set[str]) -> bool:
-        return nodes <= self._own_nodes
+        return nodes <= self._own_nodes.keys()
+
+    def commits_first(self, nodes: set[str], messages: Any) -> bool:
+        """Whether all that follows these new messages is calls that begin with a commit, which can carry the step."""
+        node = self._own_nodes.get(min(nodes)) if len(nodes) == 1 else None
+        reply = messages[-1] if isinstance(messages, list) and messages else None
+        return isinstance(node, ToolsNode) and isinstance(reply, AIMessage) and node.commits_first(reply)
+
+    def can_wait(self, nodes: set[str]) -> bool:
+        """Whether these nodes may be set going before the last step is on disk, and wait for it in their wrapper."""
+        return nodes <= self._patient
 
     def output(self, values: Any, silent: bool) -> Any:
         """A finished run's answer: the model's last words, or else the graph's output."""
@@ -76,6 +87,13 @@ class Program:
 def placeholder() -> Program:
     """Stands in for a graph whose code this process does not have, so that its run can still be cancelled."""
     return Program(StateGraph(AgentState).add_node("none", lambda state: None).add_edge(START, "none"))
+
+
+def _is_patient(graph: Any, name: str) -> bool:
+    """A policy would take a slow or failed write for a fault of the node, or pass over the node."""
+    node = graph.nodes[name]
+    policies = (node.timeout, node.retry_policy, node.cache_policy, graph.node_error_handler_map.get(name))
+    return not any((*policies, graph.step_timeout, graph.retry_policy, graph.cache_policy))
 
 
 def _with_subgraphs(graph: Any) -> Iterator[Any]:

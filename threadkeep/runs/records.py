@@ -61,24 +61,27 @@ def record(row: dict[str, Any], codec: Codec) -> RunRecord:
 
 async def start_on_idle_thread(
     sql: Sql, new: NewRun, owner: str, lease: float
-) -> tuple[RunRecord, bool] | None:
-    """Store the run and take its thread in one statement. Also says whether the thread has no checkpoint."""
+) -> tuple[RunRecord, str | None] | None:
+    """Store the run and take its thread in one statement. Also gives `Turn.head`.
+
+    Checkpoints under a thread that is new are not ours, or were erased while the statement waited.
+    """
     rows = await sql.rows(
         f"""
         WITH t AS ({ownership.TAKE_IDLE}), r AS (
             INSERT INTO threadkeep_runs (id, thread_id, status, input_type, input, options, epoch)
             SELECT %(id)s, id, 'running', %(input_type)s, %(input)b, options || %(options)s, epoch
             FROM t RETURNING *)
-        SELECT {_COLUMNS}, t.created_at = now() AND NOT EXISTS (
-            SELECT FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '') AS empty
-        FROM r, t
+        SELECT {_COLUMNS}, CASE WHEN h.id IS NULL THEN '' WHEN t.created_at <> now() THEN h.id END AS head
+        FROM r, t, (
+            SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '') h (id)
         """,
         _params(new, sql.codec) | {"owner": owner, "lease": lease},
     )
     if not rows:
         return None
-    empty = rows[0].pop("empty")
-    return record(rows[0], sql.codec), empty
+    head = rows[0].pop("head")
+    return record(rows[0], sql.codec), head
 
 
 async def enqueue(tx: Transaction, new: NewRun, reserved: float) -> None:

@@ -40,6 +40,7 @@ class Stepper:
         self._limit = 0
         self._more: bool | None = None
         self._interrupted = self._overrun = False
+        self._said: Any = None
         self.values_are_saved = False
         """Whether `values` is the head's own, with nothing from the tasks of an open step."""
 
@@ -60,8 +61,8 @@ class Stepper:
     def limit(self) -> int:
         return int(self.scope.options.get("max_steps") or self._program.max_steps)
 
-    async def load(self, *, empty: bool = False) -> None:
-        await self.scope.saver.preload(self.config, empty=empty)
+    async def load(self, head_id: str | None = None) -> None:
+        await self.scope.saver.preload(self.config, head_id)
         head: Any = self.scope.saver.head
         self.steps = head.metadata.get("run_step", 0) if self.has_begun else 0
 
@@ -122,6 +123,7 @@ class Stepper:
             self._interrupted = True
         else:
             self.values_are_saved = False
+        self._said = next((value for channel, value in writes if channel == "messages"), None)
         self.scope.questions.observe(task, writes)
 
     async def uncitable(self, ids: list[str]) -> list[str]:
@@ -161,8 +163,14 @@ class Stepper:
             scope.journal.postpone()  # the last checkpoint goes with the run's new status
             return False
         # The input is on disk with the run, and our nodes write everything out before any effect.
-        if took_input and program.are_ours(following):
+        if (took_input and program.are_ours(following)) or (
+            wrote and len(metadata["nodes"]) == 1 and program.commits_first(following, self._said)
+        ):
+            scope.journal.postpone()
             scope.journal.flush_soon()
+            return False
+        if program.can_wait(following):
+            scope.journal.flush_ahead()  # Postgres commits while LangGraph prepares the next step
             return False
         return True
 

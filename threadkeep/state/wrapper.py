@@ -16,6 +16,7 @@ from threadkeep.errors import UsageError
 from threadkeep.state._langgraph import (
     CONF,
     CONFIG_KEY_CALL,
+    CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_DURABILITY,
     CONFIG_KEY_READ,
     CONFIG_KEY_READ_STATE,
@@ -83,8 +84,10 @@ class Wrapper(Runnable[Any, Any]):
         raise UsageError("An App runs its graphs asynchronously. Use ainvoke or astream on this one.")
 
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        config = self._configured(config)
+        if landed := getattr(config[CONF].get(CONFIG_KEY_CHECKPOINTER), "landed", None):
+            await landed()
         with telemetry.node(self.name):
-            config = self._configured(config)
             input = self.given(input)
             if not self._direct or getattr(config.get("callbacks"), "handlers", None):
                 return await self._sequence.ainvoke(input, config)

@@ -76,7 +76,7 @@ class Job:
             raise UnreadableThread(
                 f"Its next run is for state version {found['version']}, and this code has {gate.version}."
             )
-        if found["head"] and found["head"] not in host.warm.get(thread_id, ())[:1]:
+        if found["head"] and not ((warm := host.warm.get(thread_id)) and warm.id == found["head"]):
             await Reader(host.db, gate).aget_tuple({"configurable": {"thread_id": thread_id}})
 
     async def _take(self, tx: Transaction) -> Turn | NoTurn:
@@ -86,7 +86,7 @@ class Job:
             return turn
         rows = await tx.rows(
             f"""
-            SELECT input_type, input, head IS NULL AS empty FROM threadkeep_runs r, {_HEAD} h (head)
+            SELECT input_type, input, head FROM threadkeep_runs r, {_HEAD} h (head)
             WHERE id = %(id)s AND (head IS NULL OR head = (
                 SELECT CASE status WHEN 'succeeded' THEN checkpoint_id END FROM threadkeep_runs
                 WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1))
@@ -98,5 +98,5 @@ class Job:
             with suppress(ThreadkeepError):  # then the run fails in the usual way
                 stored = tx.codec.unseal((row["input_type"], row["input"]))
                 input = self._host.program(self.graph).gate.serde.loads_typed(stored)
-                return replace(turn, idle=True, empty=row["empty"], input=input)
+                return replace(turn, idle=True, head=row["head"] or "", input=input)
         return turn
