@@ -19,12 +19,13 @@ from threadkeep.models.errors import Unanswered
 from threadkeep.runs import closing, family, ownership, records
 from threadkeep.runs.children import Children
 from threadkeep.runs.host import Host
+from threadkeep.runs.intake import INVALID_INPUT, Intake
 from threadkeep.runs.line import Turn, Visit
 from threadkeep.runs.program import placeholder
-from threadkeep.runs.run import Run, RunRecord, Status
+from threadkeep.runs.run import Run, RunRecord
 from threadkeep.runs.stepper import Halt, Stepper
 from threadkeep.runs.stored import with_values
-from threadkeep.state.errors import UnreadableThread
+from threadkeep.state.errors import InvalidInput, UnreadableThread
 from threadkeep.tools import registry
 from threadkeep.tools.compensation import compensate
 from threadkeep.tools.executor import Executor
@@ -103,6 +104,7 @@ class Execution:
         )
         self._children.scope = self.scope
         self.scope.executor = Executor(self.scope, loose)
+        self._intake = Intake(self.turn, self.program, self.stepper)
         if self.scope.emit and not run.undoing:
             self.scope.emit(run)
 
@@ -144,6 +146,8 @@ class Execution:
                 return self._unchanged()
             stopping = run.stop_reason or self.scope.journal.stopping
             reason = error.stop_reason if isinstance(error, OverBudget | Unanswered) else "error"
+            if isinstance(error, InvalidInput) and not self.stepper.has_begun:
+                reason = INVALID_INPUT
             return {"status": "cancelled", "error": describe(error)} if stopping else self._failure(reason)
 
     async def _until_stopped(self) -> Ending | None:
@@ -165,7 +169,7 @@ class Execution:
     async def _advance(self) -> Ending | None:
         stepper, questions = self.stepper, self.scope.questions
         await stepper.load(empty=self.turn.empty)
-        input = None if stepper.has_begun else await self._input()
+        input = None if stepper.has_begun else await self._intake.input()
         while True:
             try:
                 halt = await stepper.advance(input)
@@ -195,26 +199,6 @@ class Execution:
             return {"status": status, "due_at": self.scope.wake_at}
         return {"status": "running" if halt is Halt.DRAINED else "succeeded"}
 
-    async def _input(self) -> Any:
-        """The run's input, once whatever the runs before it left open has been closed."""
-        head, db = self.scope.saver.head, self.host.db
-        previous = head.metadata.get("run_id") if head else None
-        if head and not (self.turn.idle and previous):
-            before = await records.find(db, previous) if head.metadata.get("run_step") is not None else None
-            stopped = before is None or before.status != Status.SUCCEEDED
-            if stopped or self.scope.executor.ledger.loose:
-                await self._close(before.id if before and stopped else None)
-        if self.turn.idle:
-            return self.turn.input
-        return self.program.gate.serde.loads_typed(await records.input_of(db, self.run.id))
-
-    async def _close(self, stopped_run: str | None) -> None:
-        await closing.settle_calls(self.scope)
-        await closing.close_step(self.scope, self.program, self.stepper.config, stopped_run)
-        await self.journal.flush()
-        self.scope.executor.ledger.remember(await registry.loose(self.host.db, self.run.thread_id))
-        await self.stepper.load()
-
     async def _cancel(self) -> Ending:
         await self.scope.executor.drain(GRACE)
         await self.journal.flush()
@@ -228,8 +212,10 @@ class Execution:
             not self.stepper.has_begun or (head and head.metadata["source"] == "input")
         ):
             # The message that began the run stays in the thread.
-            await self.stepper.advance(None if self.stepper.has_begun else await self._input(), limit=0)
-        await self._close(self.run.id)
+            await self.stepper.advance(
+                None if self.stepper.has_begun else await self._intake.input(), limit=0
+            )
+        await self._intake.close(self.run.id)
         for node in self.program.cancellable:
             await node.cancelled(self.scope)
         return {"status": "cancelled"}

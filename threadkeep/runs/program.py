@@ -1,6 +1,7 @@
 """A user's graph, with what an App needs to know about it."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -51,6 +52,14 @@ class Program:
         self.has_start_step = START in self.graph.nodes
         self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
         self._own_nodes = {name for name, node in _nodes(self.graph) if isinstance(node, Node)}
+
+    @cached_property
+    def unrouted(self) -> Any:
+        """A copy of the graph that takes an input without asking the routers at `START`."""
+        start = self.graph.nodes[START].copy({})
+        writer = self.graph.nodes[START].flat_writers[0]
+        vars(start).update(flat_writers=[writer], node=writer)
+        return self.graph.copy({"nodes": {**self.graph.nodes, START: start}})
 
     def next_nodes(self, updated_channels: Iterable[str] | None) -> set[str]:
         """The nodes that follow a step. `TASKS` stands for those that it sent work to."""

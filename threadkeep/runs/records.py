@@ -209,6 +209,25 @@ async def line(sql: Sql, thread_id: str) -> list[RunRecord]:
     return await select(sql, f"WHERE thread_id = %(id)s AND {OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
 
 
+async def since_last_step(sql: Sql, run: RunRecord) -> tuple[RunRecord | None, list[RunRecord]]:
+    """The last run to have written a checkpoint of the thread, and those between it and `run`, in order."""
+    rows = await sql.rows(
+        f"""
+        WITH last AS (
+            SELECT seq FROM threadkeep_runs WHERE thread_id = %(thread_id)s AND id = (
+                SELECT (metadata ->> 'run_id')::uuid FROM checkpoints
+                WHERE thread_id = %(thread_id)s AND checkpoint_ns = '' AND metadata ? 'run_step'
+                ORDER BY checkpoint_id DESC LIMIT 1))
+        SELECT {_COLUMNS}, seq IN (TABLE last) AS wrote {_FROM}
+        WHERE thread_id = %(thread_id)s AND seq >= coalesce((TABLE last), 0) AND seq < %(seq)s ORDER BY seq
+        """,
+        {"thread_id": run.thread_id, "seq": run.seq},
+    )
+    wrote = [row.pop("wrote") for row in rows]
+    runs = [record(row, sql.codec) for row in rows]
+    return (runs[0], runs[1:]) if any(wrote) else (None, runs)
+
+
 async def stalled(sql: Sql) -> list[RunRecord]:
     """Runs that are first in their thread's line and could go on, but that no live process is carrying on."""
     rows = await sql.rows(

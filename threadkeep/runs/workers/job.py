@@ -87,9 +87,9 @@ class Job:
         rows = await tx.rows(
             f"""
             SELECT input_type, input, head IS NULL AS empty FROM threadkeep_runs r, {_HEAD} h (head)
-            WHERE id = %(id)s AND (head IS NULL OR head = (
-                SELECT CASE status WHEN 'succeeded' THEN checkpoint_id END FROM threadkeep_runs
-                WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1))
+            WHERE id = %(id)s AND coalesce((
+                SELECT status = 'succeeded' AND checkpoint_id IS NOT DISTINCT FROM head FROM threadkeep_runs
+                WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1), head IS NULL)
             """,
             {"id": turn.run.id, "thread_id": turn.run.thread_id},
         )

@@ -1,0 +1,85 @@
+"""Makes a thread ready for a run's input: nothing left open, and no earlier input left out."""
+
+from contextlib import suppress
+from typing import Any
+
+from langgraph.constants import START
+
+from threadkeep.runs import closing, records
+from threadkeep.runs.line import Turn
+from threadkeep.runs.program import Program
+from threadkeep.runs.run import RunRecord, Status
+from threadkeep.runs.stepper import Stepper
+from threadkeep.state.errors import InvalidInput, StateRefused, UnreadableThread
+from threadkeep.tools import registry
+
+# The `stop_reason` of a run whose caller was told that its input was not saved.
+INVALID_INPUT = "invalid_input"
+
+
+class Intake:
+    def __init__(self, turn: Turn, program: Program, stepper: Stepper) -> None:
+        self._turn, self._program, self._stepper = turn, program, stepper
+        self._scope, self._db = stepper.scope, stepper.scope.journal.db
+
+    async def input(self) -> Any:
+        """The run's input, once the runs before it have been dealt with."""
+        turn, head = self._turn, self._scope.saver.head
+        previous = head.metadata.get("run_id") if head else None
+        if not turn.idle or (head and not previous):
+            before, missed = await records.since_last_step(self._db, turn.run)
+            if head:
+                await self._finish(before if before and before.id == previous else None)
+            for run in missed:
+                await self._catch_up(run)
+        return turn.input if turn.idle else await self._stored(turn.run)
+
+    async def close(self, stopped_run: str | None) -> None:
+        scope = self._scope
+        await closing.settle_calls(scope)
+        await closing.close_step(scope, self._program, self._stepper.config, stopped_run)
+        await scope.journal.flush()
+        scope.executor.ledger.remember(await registry.loose(self._db, scope.thread_id))
+        await self._stepper.load()
+
+    async def _finish(self, before: RunRecord | None) -> None:
+        """Close what the run that wrote the head left open."""
+        stopped = before is None or before.status != Status.SUCCEEDED
+        if before and self._program.has_start_step and START in self._values:
+            await self._take_in(before, None)
+        elif stopped or self._scope.executor.ledger.loose:
+            await self.close(before.id if before and stopped else None)
+
+    async def _catch_up(self, run: RunRecord) -> None:
+        """Put in the thread the input of a run that ended before its first checkpoint."""
+        began = any(status == Status.RUNNING for status, _ in run.moves)
+        if not (began and self._program.has_start_step) or run.stop_reason == INVALID_INPUT:
+            return
+        try:
+            input = self._program.gate.begin(await self._stored(run), self._values)
+        except (InvalidInput, UnreadableThread):
+            return  # it stays with its run, and must not hold up the thread
+        await self._take_in(run, input)
+
+    async def _take_in(self, run: RunRecord, input: Any) -> None:
+        """Take the input's step in that run's name, by which a restart knows that it is done."""
+        scope = self._scope
+        scope.run_id = run.id
+        try:
+            with suppress(StateRefused):  # the next input then replaces it
+                await self._program.unrouted.ainvoke(
+                    input, self._stepper.config, durability="sync", interrupt_before="*"
+                )
+        finally:
+            scope.run_id = self._turn.run.id
+        await self._stepper.load()
+        if START not in self._values:
+            await self.close(run.id)
+
+    @property
+    def _values(self) -> dict[str, Any]:
+        head = self._scope.saver.head
+        return head.checkpoint["channel_values"] if head else {}
+
+    async def _stored(self, run: RunRecord) -> Any:
+        return self._program.gate.serde.loads_typed(await records.input_of(self._db, run.id))
