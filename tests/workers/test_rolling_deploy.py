@@ -5,8 +5,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 from tests.support import until
-from threadkeep import RunFailed
-from threadkeep.state import AgentState, versioned
+from threadkeep.state import AgentState, UnreadableThread, versioned
 
 EVERYTHING = """
 SELECT (SELECT array_agg(r::text) FROM threadkeep_runs r), (SELECT array_agg(t::text) FROM threadkeep_threads t),
@@ -78,12 +77,32 @@ def test_old_worker_does_not_fail_a_run_whose_subgraph_is_newer(make_app, caplog
     assert "failed" not in dict(done.moves)
 
 
-def test_message_that_old_code_took_inline_is_kept_for_the_new(make_app):
-    old, new = (
-        make_app(StateGraph(s).add_node("a", lambda _: None).add_edge(START, "a")) for s in (Old, New)
-    )
-    before = new.run("g", {"cents": 7}, thread_id="t").state
-    with pytest.raises(RunFailed, match="version 2"):
+@pytest.mark.parametrize("waits", [False, True])
+def test_old_code_refuses_a_message_for_a_migrated_thread_and_leaves_no_trace(make_app, waits):
+    old, new = make_app(shop(Old, [])), make_app(shop(New, []))
+    run = new.run("g", {"cents": 7}, thread_id="t")
+    if not waits:
+        new.approvals.answer(new.approvals.pending()[0].id, "yes", by="ana")
+        run = new.resume("t")
+    before = new.runs.list(), new.approvals.list()
+    with pytest.raises(UnreadableThread, match="version 2"):
         old.run("g", "hello", thread_id="t")
-    assert new.threads.state("t") == before
-    assert new.resume("t").state["messages"][-1].text == "hello"
+    assert ((new.runs.list(), new.approvals.list()), new.threads.get("t").run_id) == (before, run.id)
+    assert [message.text for message in new.run("g", "again", thread_id="t").state["messages"]] == ["again"]
+
+
+@pytest.mark.parametrize("begun", [False, True])
+def test_old_code_that_resumes_leaves_the_run_for_the_new(make_app, begun):
+    old, new = make_app(shop(Old, [])), make_app(shop(New, []))
+    (new.run if begun else new.submit)("g", {"cents": 7}, thread_id="t")
+    for request in new.approvals.pending():
+        new.approvals.answer(request.id, "yes", by="ana")
+    with pytest.raises(UnreadableThread, match="version 2"):
+        old.resume("t")
+    [run] = new.recover()
+    assert (run.state["cents"], "failed" in dict(run.moves)) == (7, False)
+
+
+def test_code_that_cannot_read_a_thread_can_cancel_its_run(make_app):
+    make_app(shop(New, [])).run("g", {"cents": 7}, thread_id="t")
+    assert make_app(shop(Old, [])).cancel("t").status == "cancelled"

@@ -13,7 +13,7 @@ from threadkeep.runs import family, line, ownership, records
 from threadkeep.runs.errors import RunFailed, UnknownGraph
 from threadkeep.runs.host import Host
 from threadkeep.runs.line import NoTurn, Turn, Visit
-from threadkeep.runs.options import NewRun, RunOptions, new_run
+from threadkeep.runs.options import STATE_VERSION, NewRun, RunOptions, new_run
 from threadkeep.runs.run import Run, RunRecord, Status
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ def accept(host: Host, graph: str, input: Any, options: RunOptions) -> tuple[New
     stored = gate.serde.dumps_typed(gate.accept(input))
     new = new_run(graph, stored, options)
     new.options.update(telemetry.origin())
+    if gate.version > 1:
+        new.options[STATE_VERSION] = gate.version
     return new, gate.serde.loads_typed(stored)
 
 
@@ -39,6 +41,10 @@ async def start(host: Host, graph: str, input: Any, options: RunOptions, emit: A
         started = await records.start_on_idle_thread(host.db, new, visit.owner, host.settings.lease)
         if started:
             return await drive(host, visit, Turn(started[0], idle=True, empty=started[1], input=input))
+    # Imported on use, with LangGraph.
+    from threadkeep.runs import readable
+
+    await readable.check(host, graph, new.thread_id)  # joining could withdraw what the thread waits for
     visit.run_id = await host.db.transaction(lambda tx: line.join(host, tx, new, line.RESERVED))
     return await drive(host, visit)
 

@@ -132,7 +132,10 @@ class Execution:
             return ending or await self._cancel()
         except Exception as error:
             await self.scope.executor.drain(None)
-            if self.visit.unattended and isinstance(error, UnreadableThread):
+            stopping = run.stop_reason or self.scope.journal.stopping
+            if isinstance(error, UnreadableThread) and (self.visit.unattended or not stopping):
+                if self.turn.idle and not (self.visit.unattended or self.stepper.has_begun):
+                    await self.host.db.transaction(self._take_back)
                 raise
             if self.journal.failure or isinstance(error, DatabaseDown):
                 if isinstance(failure := self.journal.failure or error, ThreadLost | DatabaseDown):
@@ -144,7 +147,6 @@ class Execution:
             if run.undoing:
                 self.visit.undone = error
                 return self._unchanged()
-            stopping = run.stop_reason or self.scope.journal.stopping
             reason = error.stop_reason if isinstance(error, OverBudget | Unanswered) else "error"
             if isinstance(error, InvalidInput) and not self.stepper.has_begun:
                 reason = INVALID_INPUT
@@ -306,6 +308,11 @@ class Execution:
     async def _ask_again(self, tx: Transaction) -> None:
         await self._fence(tx)
         await requests.store(tx, self.scope.questions.misfits[0])
+
+    async def _take_back(self, tx: Transaction) -> None:
+        """The caller is about to be refused, and may well send the input again."""
+        await self._fence(tx)
+        await records.delete(tx, self.run)
 
     async def _fence(self, tx: Transaction) -> None:
         if (await ownership.lock(tx, self.run.thread_id)).owner != self.visit.owner:

@@ -5,8 +5,9 @@ from typing import Any
 
 from langgraph.constants import START
 
-from threadkeep.runs import closing, records
+from threadkeep.runs import closing, readable, records
 from threadkeep.runs.line import Turn
+from threadkeep.runs.options import STATE_VERSION
 from threadkeep.runs.program import Program
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.runs.stepper import Stepper
@@ -28,6 +29,9 @@ class Intake:
         previous = head.metadata.get("run_id") if head else None
         if not turn.idle or (head and not previous):
             before, missed = await records.since_last_step(self._db, turn.run)
+            missed = list(filter(self._is_owed, missed))
+            for run in (*missed, turn.run):
+                readable.check_version(self._program.gate, run.thread_id, run.options.get(STATE_VERSION))
             if head:
                 await self._finish(before if before and before.id == previous else None)
             for run in missed:
@@ -50,11 +54,13 @@ class Intake:
         elif stopped or self._scope.executor.ledger.loose:
             await self.close(before.id if before and stopped else None)
 
+    def _is_owed(self, run: RunRecord) -> bool:
+        """A run that was cancelled in the queue never began, and a functional graph's input is no state."""
+        began = any(status == Status.RUNNING for status, _ in run.moves)
+        return began and run.stop_reason != INVALID_INPUT and self._program.has_start_step
+
     async def _catch_up(self, run: RunRecord) -> None:
         """Put in the thread the input of a run that ended before its first checkpoint."""
-        began = any(status == Status.RUNNING for status, _ in run.moves)
-        if not (began and self._program.has_start_step) or run.stop_reason == INVALID_INPUT:
-            return
         try:
             input = self._program.gate.begin(await self._stored(run), self._values)
         except (InvalidInput, UnreadableThread):

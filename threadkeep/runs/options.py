@@ -9,6 +9,8 @@ from threadkeep.database.ids import check_options, checked_name, derived_id, new
 from threadkeep.errors import UsageError
 
 OnBusy = Literal["wait", "reject", "supersede"]
+# Among a run's options: the version of the state that its input is for, unless that is 1.
+STATE_VERSION = "state_version"
 
 
 class Limits(TypedDict, total=False):

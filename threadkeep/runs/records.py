@@ -174,6 +174,20 @@ async def retry(tx: Transaction, run_id: str, limits: dict[str, Any]) -> None:
     )
 
 
+async def delete(tx: Transaction, run: RunRecord) -> None:
+    """Leave no trace of a run that has written nothing. The caller holds the thread's lock."""
+    await tx.rows(
+        """
+        WITH gone AS (DELETE FROM threadkeep_runs WHERE id = %(id)s)
+        UPDATE threadkeep_threads SET last_run = (
+            SELECT id FROM threadkeep_runs WHERE thread_id = %(thread_id)s AND id <> %(id)s AND start_at IS NULL
+            ORDER BY seq DESC LIMIT 1)
+        WHERE id = %(thread_id)s
+        """,
+        {"id": run.id, "thread_id": run.thread_id},
+    )
+
+
 async def add_options(tx: Transaction, run_id: str, options: dict[str, Any]) -> None:
     await tx.rows(
         "UPDATE threadkeep_runs SET options = options || %(options)s WHERE id = %(id)s",

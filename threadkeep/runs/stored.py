@@ -40,7 +40,7 @@ async def load_run(host: Host, run: RunRecord) -> Run:
             host.db, lambda view: program.graph.aget_state(reading(view, program, run.thread_id, at))
         )
     except UnreadableThread:
-        if run.status != Status.FAILED:
+        if run.status not in (Status.FAILED, Status.CANCELLED):
             raise
         return Run(**vars(run))
     if at and state.metadata is None:  # it was pruned

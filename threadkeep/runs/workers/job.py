@@ -4,22 +4,17 @@ import logging
 from contextlib import suppress
 from dataclasses import replace
 
-from threadkeep.checkpointers.owned import Reader
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
-from threadkeep.runs import line, records
+from threadkeep.runs import line, readable
 from threadkeep.runs.execution import Execution
 from threadkeep.runs.following.text import Relay
 from threadkeep.runs.host import Host
 from threadkeep.runs.line import NoTurn, Turn, Visit
 from threadkeep.runs.run import Status
-from threadkeep.runs.workers.submit import STATE_VERSION
-from threadkeep.state.errors import UnreadableThread
 from threadkeep.tools import registry
 
 log = logging.getLogger("threadkeep")
-
-_HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '')"
 
 
 class Job:
@@ -41,7 +36,7 @@ class Job:
     async def do(self) -> None:
         """Raises `UnreadableThread` if the thread is for other code."""
         host, visit = self._host, self._visit
-        await self._check_readable()
+        await readable.check(host, self.graph, visit.thread_id)
         turn = await host.db.transaction(self._take)
         if not isinstance(turn, Turn):
             return
@@ -61,24 +56,6 @@ class Job:
         if run.status != Status.SUCCEEDED:
             await host.announce(run.thread_id)
 
-    async def _check_readable(self) -> None:
-        host, thread_id = self._host, self._visit.thread_id
-        gate = host.program(self.graph).gate
-        [found] = await host.db.rows(
-            f"""
-            SELECT {_HEAD} AS head, (
-                SELECT (options ->> '{STATE_VERSION}')::integer FROM threadkeep_runs
-                WHERE thread_id = %(thread_id)s AND {records.OPEN} ORDER BY seq LIMIT 1) AS version
-            """,
-            {"thread_id": thread_id},
-        )
-        if (found["version"] or 1) > gate.version:
-            raise UnreadableThread(
-                f"Its next run is for state version {found['version']}, and this code has {gate.version}."
-            )
-        if found["head"] and found["head"] not in host.warm.get(thread_id, ())[:1]:
-            await Reader(host.db, gate).aget_tuple({"configurable": {"thread_id": thread_id}})
-
     async def _take(self, tx: Transaction) -> Turn | NoTurn:
         """A new run on a thread with nothing left over starts as it would inline, with fewer statements."""
         turn = await line.next_turn(self._host, tx, self._visit)
@@ -86,7 +63,7 @@ class Job:
             return turn
         rows = await tx.rows(
             f"""
-            SELECT input_type, input, head IS NULL AS empty FROM threadkeep_runs r, {_HEAD} h (head)
+            SELECT input_type, input, head IS NULL AS empty FROM threadkeep_runs r, {readable.HEAD} h (head)
             WHERE id = %(id)s AND coalesce((
                 SELECT status = 'succeeded' AND checkpoint_id IS NOT DISTINCT FROM head FROM threadkeep_runs
                 WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1), head IS NULL)

@@ -1,6 +1,5 @@
 """Queues a run for a worker, at once or for later."""
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -12,8 +11,6 @@ from threadkeep.runs.host import Host
 from threadkeep.runs.options import NewRun, RunOptions
 from threadkeep.runs.run import Run, RunRecord, Status
 from threadkeep.runs.workers import delayed
-
-STATE_VERSION = "state_version"
 
 
 class SubmitOptions(RunOptions, total=False):
@@ -43,5 +40,4 @@ def accept(host: Host, graph: str, input: Any, options: RunOptions, *, delayed: 
     new, _ = driver.accept(host, graph, input, options)
     if delayed and new.on_busy != "wait":
         raise UsageError("A run that starts later always waits until its thread is free. Leave out on_busy.")
-    version = host.program(graph).gate.version
-    return new if version == 1 else replace(new, options=new.options | {STATE_VERSION: version})
+    return new
