@@ -17,7 +17,7 @@ from threadkeep.runs.line import Visit
 from threadkeep.runs.options import NewRun
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.runs.workers.submit import accept
-from threadkeep.tools import registry
+from threadkeep.tools import forks, registry
 from threadkeep.tools.attempt import call_for
 from threadkeep.tools.compensation import Compensation
 from threadkeep.tools.delegation import MAX_DEPTH, Delegation, TaskFailed, has_child, task_id
@@ -138,7 +138,7 @@ class Children:
             },
         )
         link = {family.PARENT: {"run_id": self._run.id, "threads": threads}}
-        return replace(new, id=task_id(call), options=new.options | link)
+        return replace(new, id=task_id(call), options=new.options | forks.inherited(scope.options) | link)
 
     async def _shares(self) -> dict[str, Any] | None:
         """The limits of each child that is to start. `None` while those under way hold all that is left."""

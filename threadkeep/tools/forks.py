@@ -1,15 +1,26 @@
 """Keeps a fork from doing again, unasked, what its origin has done or may still do."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from threadkeep.tools import registry
 from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
 
-# Among the options of each run of a fork: its origin, then that one's origins.
+# Among the options of each run of a fork, and of its children: its origin, then that one's origins.
 ORIGINS = "forked_from"
 # Among those of the run that goes on from the step at which it was forked.
 REPLAY = "replay"
+
+_CALLERS = """
+SELECT DISTINCT thread_id FROM threadkeep_calls WHERE tool = %(tool)s AND attempts > 0
+AND thread_id = ANY (%(origins)s::text[] || threadkeep_descendants(%(origins)s))
+"""
+
+
+def inherited(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that a run passes to its children, whose effects are the fork's as much as its own are."""
+    return {name: options[name] for name in (ORIGINS, REPLAY) if name in options}
 
 
 async def repeat_warning(call: CallRecord, written: dict[str, Any], scope: Scope, site: Site) -> str | None:
@@ -17,7 +28,8 @@ async def repeat_warning(call: CallRecord, written: dict[str, Any], scope: Scope
     if call.effect == "read":
         return None
     origins = scope.options[ORIGINS]
-    for origin in origins:
+    callers = await scope.journal.db.rows(_CALLERS, {"origins": origins, "tool": call.tool}, prepare=False)
+    for origin in (row["thread_id"] for row in callers):
         for made in await registry.search(scope.journal.db, thread_id=origin, tool=call.tool):
             if made.attempts and made.args == call.args:
                 return f"This is a fork. Thread {origin!r} has already made this call ({made.id[:8]}, {made.status})."
@@ -25,7 +37,7 @@ async def repeat_warning(call: CallRecord, written: dict[str, Any], scope: Scope
         return f"This is a fork that replays a run of thread {origins[0]!r}, so each of its effects needs approval."
     # An origin that was erased, or is in another database, has no rows here. Its replies are still in the fork.
     replies = [message for message in site.state.get("messages", ()) if getattr(message, "tool_calls", None)]
-    if any(
+    if scope.origins and any(
         earlier["name"] == call.tool and earlier["args"] in (written, call.args)
         for reply in replies[:-1]
         for earlier in reply.tool_calls

@@ -70,8 +70,8 @@ class Scope:
 
     @property
     def origins(self) -> list[str]:
-        """If the thread is a fork: its origin, then that one's origins."""
-        return list(self.options.get("forked_from", ()))
+        """If the thread is a fork: its origin, then that one's origins. A fork's child is not one."""
+        return [] if "parent" in self.options else list(self.options.get("forked_from", ()))
 
     def show_text(self, message_id: str, subgraph: str | None, text: str) -> None:
         """Stream a piece of the reply that a model is writing."""
