@@ -352,3 +352,65 @@ def test_the_root_is_locked_before_a_child(app, database, sql, act):
         until(lambda: sql(blocked, conn.info.backend_pid))
         assert len(conn.execute("SELECT id FROM threadkeep_threads FOR UPDATE SKIP LOCKED").fetchall()) == 3
     assert acting.result()
+
+
+def waiting_for(app, thread):
+    app.resume(thread)
+    [request] = app.approvals.pending(thread)
+    return request
+
+
+def test_a_forks_children_repeat_no_effect_unasked(make_app, log):
+    app = make_app({"top": boss("mid"), "mid": boss("payer"), "payer": paying(log, approval=False)})
+    app.run("top", "kim", thread_id="t")
+    fork = app.threads.fork("t", 0).id
+    for name in ("mid", "payer"):
+        request = waiting_for(app, fork)
+        assert request.tool == name
+        app.approvals.approve(request.id, by="ana")
+    assert "has already made this call" in waiting_for(app, fork).description
+    assert len(log) == 1
+
+
+def test_a_forks_later_child_is_compared_with_the_origins_children(make_app, log):
+    model = FunctionModel(lambda m: calls("payer", words=m[-1].text) if m[-1].type == "human" else "done")
+
+    def last_word(words: str) -> str:
+        return words.split()[-1]
+
+    top = agent(model, tools=[delegate("payer", input=last_word)])
+    app = make_app({"top": top, "payer": paying(log, approval=False)})
+    app.run("top", "pay kim", thread_id="t")
+    fork = app.threads.fork("t").id
+    assert app.run("top", "pay lee", thread_id=fork).status == "succeeded"
+    assert app.run("top", "now kim", thread_id=fork).status == "awaiting_human"
+    assert [to for to, *_ in log] == ["kim", "lee"]
+
+
+def test_events_have_the_requests_of_that_runs_children_once(app):
+    def asked(run, after=None):
+        return [event for event in app.events(run.id, after=after) if event.type == "request"]
+
+    first = app.run("top", "kim", thread_id="t")
+    second = app.run("top", "lee", thread_id="t")
+    assert [[e.request.args for e in asked(run)] for run in (first, second)] == [
+        [{"to": "kim"}],
+        [{"to": "lee"}],
+    ]
+    assert asked(second, asked(second)[0].cursor) == []
+
+
+def test_events_miss_no_childs_request_that_commits_late(app, database):
+    run = app.run("fan", "kim lee")
+    early, other = app.approvals.pending()
+    copy = """INSERT INTO threadkeep_requests (id, thread_id, run_id, kind)
+        SELECT gen_random_uuid(), id, %s, 'question' FROM threadkeep_threads WHERE id = %s FOR SHARE"""
+    with psycopg.connect(database) as slow, psycopg.connect(database) as quick, ThreadPoolExecutor() as pool:
+        slow.execute(copy, [early.run_id, early.thread_id])
+        quick.execute(copy, [other.run_id, other.thread_id])
+        quick.commit()
+        events = pool.submit(lambda: [event for event in app.events(run.id) if event.type == "request"])
+        blocked = "SELECT 1 FROM pg_locks WHERE NOT granted"
+        until(lambda: events.done() or quick.execute(blocked).fetchall())
+        slow.commit()
+        assert len(events.result()) == 4

@@ -35,6 +35,23 @@ async def unfinished(sql: Sql, thread_id: str, *, failed: bool = False) -> list[
     )
 
 
+async def run_ids(sql: Sql, run: RunRecord) -> set[str]:
+    """The run's id, and those of its children at any depth."""
+    rows = await sql.rows(
+        f"""
+        SELECT id, options -> '{PARENT}' ->> 'run_id' AS parent FROM threadkeep_runs
+        WHERE thread_id = ANY (ARRAY(SELECT unnest(threadkeep_descendants(ARRAY[%(id)s])))) ORDER BY seq + 0
+        """,
+        {"id": run.thread_id},
+        prepare=False,
+    )
+    ids = {run.id}
+    for row in rows:
+        if row["parent"] in ids:
+            ids.add(row["id"])
+    return ids
+
+
 async def lock_below(tx: Transaction, thread_id: str) -> list[RunRecord]:
     """Lock the threads of the children that could still do something. The caller holds this thread's lock."""
     if runs := await unfinished(tx, thread_id, failed=True):

@@ -4,13 +4,14 @@ import heapq
 import re
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 from threadkeep.approvals import requests
 from threadkeep.approvals.requests import Request
-from threadkeep.database.pool import Transaction
+from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
-from threadkeep.runs import records
+from threadkeep.runs import family, records
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.tools import registry
 from threadkeep.tools.registry import CallRecord
@@ -32,6 +33,7 @@ AND checkpoint_id > coalesce(nullif(%(after)s, ''), (
 AND checkpoint_id <= %(last)s AND metadata ->> 'run_id' = %(run_id)s AND metadata ->> 'source' <> 'input'
 ORDER BY checkpoint_id LIMIT %(page)s
 """
+_WAIT_FOR_WRITES = "SELECT threadkeep_lock_all(%(ids)s::text[] || threadkeep_descendants(%(ids)s))"
 
 
 class Step(NamedTuple):
@@ -94,8 +96,20 @@ def settled(run: RunRecord) -> bool:
     return run.at_rest and run.status != Status.AWAITING_TOOL
 
 
-async def read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
+async def read(db: Database, run_id: str, cursor: Cursor) -> Page:
     """What has happened since `cursor`, in order of time, as of one moment."""
+    whole = cursor.request
+    while True:
+        page = await db.transaction(partial(_read, run_id=run_id, cursor=cursor))
+        newest = max((item.seq for item in page.items if isinstance(item, Request)), default=0)
+        if newest <= whole or family.DELEGATES not in page.run.options:
+            return page
+        # Children write side by side, so an earlier request may have yet to commit. Their locks wait for it.
+        await db.rows(_WAIT_FOR_WRITES, {"ids": [page.run.thread_id]})
+        whole = newest
+
+
+async def _read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
     await tx.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", {}, prepare=False)
     run = await records.get(tx, run_id)
     steps, calls, asked = list[Step](), list[CallRecord](), list[Request]()
@@ -107,7 +121,7 @@ async def read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
         calls = await registry.search(
             tx, thread_id=run.thread_id, run_id=run.id, after=cursor.call, limit=PAGE
         )
-        asked = await requests.search(tx, thread_id=run.thread_id, run_id=run.id, after=cursor.request)
+        asked = await _requests(tx, run, cursor.request)
     ended = _ended(run, calls, steps[-1].number if steps else cursor.step)
     # A call comes before the end of its step, though both were written in the same statement.
     ends = {step.number: step.at - timedelta(microseconds=1) for step in reversed(steps)}
@@ -130,6 +144,14 @@ async def read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
     if more := bool(full):
         items = items[: next(at for at, item in enumerate(items) if any(item is last for last in full)) + 1]
     return Page(run, items, [call for call in calls[len(ended) :] if not call.ended_at], more)
+
+
+async def _requests(tx: Transaction, run: RunRecord, after: int) -> list[Request]:
+    if family.DELEGATES not in run.options:
+        return await requests.search(tx, thread_id=run.thread_id, run_id=run.id, after=after)
+    found = await requests.search(tx, thread_id=run.thread_id, children=True, after=after)
+    runs = await family.run_ids(tx, run) if found else ()
+    return [request for request in found if request.run_id in runs]
 
 
 def _ended(run: RunRecord, calls: list[CallRecord], step: int) -> list[CallRecord]:

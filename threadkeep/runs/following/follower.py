@@ -5,7 +5,6 @@ import contextlib
 from collections import deque
 from collections.abc import AsyncIterator
 from datetime import timedelta
-from functools import partial
 
 from threadkeep.approvals.requests import Request
 from threadkeep.database.listener import Listener
@@ -83,7 +82,7 @@ class Follower:
                 stale = stale or changed.is_set() or any(piece.at == 0 for piece in arrived)
                 while stale:
                     changed.clear()
-                    page = await host.db.transaction(partial(durable.read, run_id=run.id, cursor=cursor))
+                    page = await durable.read(host.db, run.id, cursor)
                     for item in page.items:
                         cursor = cursor.past(item)
                         if isinstance(item, Step):
