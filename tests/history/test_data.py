@@ -195,6 +195,8 @@ def test_an_export_moves_a_waiting_thread_whole_and_can_encrypt_it(make_app, new
         document["state"],
     ]
     target.approvals.approve(target.approvals.pending()[0].id, by="bo")
+    target.resume("t")
+    target.approvals.approve(target.approvals.pending()[0].id, by="bo")
     assert (target.resume("t").output, [call.attempts for call in target.calls.list()]) == ("done", [1] * 4)
 
 

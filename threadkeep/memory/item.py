@@ -94,6 +94,8 @@ class Draft:
     thread_id: str | None = None
     call_id: str | None = None
     id: str = field(default_factory=new_id)
+    created_at: datetime | None = None
+    """Set for one that comes from another database."""
 
     def __post_init__(self) -> None:
         one_of("kind", self.kind, Kind)

@@ -42,7 +42,7 @@ UPDATE threadkeep_memories SET thread_id = NULL, call_id = NULL WHERE id = ANY(%
 _INSERT = """
 WITH r AS (
     SELECT * FROM jsonb_to_recordset(%(rows)s) r (id uuid, slot integer, kind text, source text, thread_id text,
-        call_id uuid, digest bigint, words bigint[], echo text, value jsonb)
+        call_id uuid, digest bigint, words bigint[], echo text, created_at timestamptz, value jsonb)
 ), counted AS (
     UPDATE threadkeep_memory_owners SET slots = greatest(slots, (SELECT max(slot) + 1 FROM r)) WHERE id = %(owner)s
 ), items AS (
@@ -50,7 +50,8 @@ WITH r AS (
     ON CONFLICT (prefix, key) DO UPDATE SET value = excluded.value
 )
 INSERT INTO threadkeep_memories (id, owner, slot, kind, source, thread_id, call_id, digest, words, echo, created_at)
-SELECT id, %(owner)s, slot, kind, source, thread_id, call_id, digest, words, echo, now() FROM r ORDER BY slot
+SELECT id, %(owner)s, slot, kind, source, thread_id, call_id, digest, words, echo, coalesce(created_at, now())
+FROM r ORDER BY slot
 ON CONFLICT (id) DO UPDATE SET digest = excluded.digest, words = excluded.words, echo = excluded.echo,
     embedder = NULL
 """
@@ -262,6 +263,7 @@ async def _write(tx: Sql, shelf: Shelf, by_slot: dict[int, Any]) -> None:
             {
                 **about,
                 "slot": slot,
+                "created_at": memory.created_at,
                 "digest": _digest(shelf, memory),
                 "words": [words.hashed(shelf.secret, term) for term in found_by],
                 "echo": tx.codec.dump(Echo.of(shelf.secret, memory.text)),

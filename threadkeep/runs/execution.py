@@ -16,7 +16,7 @@ from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
 from threadkeep.models.budget import Budget, OverBudget
 from threadkeep.models.errors import Unanswered
-from threadkeep.runs import closing, family, ownership, records
+from threadkeep.runs import closing, family, imported, ownership, records
 from threadkeep.runs.children import Children
 from threadkeep.runs.host import Host
 from threadkeep.runs.intake import INVALID_INPUT, Intake
@@ -82,6 +82,7 @@ class Execution:
         earlier = [] if idle else await requests.search(host.db, thread_id=run.thread_id, run_id=run.id)
         loose = [] if idle else await registry.loose(host.db, run.thread_id)
         self._had_requests = any(request.status == "pending" for request in earlier)
+        self._held = imported.is_held(run, earlier)
         self.stepper = Stepper(self.program, earlier, lambda: visit.leaving)
         self.stepper.steps = run.steps
         self.scope = self.stepper.scope = Scope(
@@ -171,6 +172,9 @@ class Execution:
     async def _advance(self) -> Ending | None:
         stepper, questions = self.stepper, self.scope.questions
         await stepper.load(empty=self.turn.empty)
+        if self._held:
+            imported.ask(self.run, questions)
+            return {"status": "awaiting_human"}
         input = None if stepper.has_begun else await self._intake.input()
         while True:
             try:
@@ -247,12 +251,12 @@ class Execution:
         """Write the last checkpoint, the status and the end of the lease, in one statement."""
         run, scope, head = self.run, self.scope, self.scope.saver.head
         idle = ending["status"] == "succeeded" and not run.undoing and await self._leaves_nothing()
+        undoes = run.options.get("compensate") and not self._held  # its original may have succeeded
         row = {
             "usage": self._budget.used,
             "steps": self.stepper.steps,
             "checkpoint_id": head and head.checkpoint["id"],
-            "undoing": (ending["status"] in ("failed", "cancelled") and run.options.get("compensate"))
-            or None,
+            "undoing": (ending["status"] in ("failed", "cancelled") and undoes) or None,
             **ending,
             "error": self.host.db.codec.dump(ending.get("error")),
         }

@@ -207,7 +207,7 @@ class AsyncThreads:
         return await _each(graphs, partial(prune, self._host, graphs, keep or 1, older_than), progress)
 
     async def export(self, id: str) -> dict[str, Any]:
-        """The whole thread as JSON data: its checkpoints, runs, calls, requests and memories. It is not encrypted."""
+        """The thread and its children as JSON data, decrypted: checkpoints, runs, calls, requests and memories."""
         from threadkeep.runs.history.plain import as_json
         from threadkeep.runs.history.whole import export
 
@@ -217,7 +217,10 @@ class AsyncThreads:
         return await self._read(id, read)
 
     async def import_(self, document: Mapping[str, Any]) -> Thread:
-        """Store what `export` gave. The thread keeps its id, which must be free."""
+        """Store what `export` gave. The thread keeps its id, which must be free.
+
+        Before a run of it goes on, a person is asked whether the original has done so.
+        """
         from threadkeep.runs.history.whole import restore
 
         return await self.get(await restore(self._host, document))

@@ -12,7 +12,7 @@ from threadkeep.checkpointers.tables import DROP_WRITES
 from threadkeep.database.ids import new_id
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import NotFound
-from threadkeep.runs import family, ownership, records
+from threadkeep.runs import family, imported, ownership, records
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.results import At, Conflict
 from threadkeep.runs.history.rewrite import Rewrite, rewrite
@@ -138,7 +138,7 @@ async def fork(
         replace(new, dropped=set()).refuse_repeats(
             await registry.search(db, thread_id=origin.id, run_id=run.id)
         )
-    own = (forks.ORIGINS, family.PARENT, family.DELEGATES)
+    own = (forks.ORIGINS, family.PARENT, family.DELEGATES, imported.IMPORTED)
     options = {name: value for name, value in (run.options if run else {}).items() if name not in own}
     parked = {"id": run_id, "options": options | {forks.REPLAY: True}, "open": new.open}
     await db.transaction(

@@ -1,10 +1,12 @@
-"""All of a thread's rows, in every table: exporting, importing and erasing them."""
+"""All the rows of a thread and its children, in every table: exporting, importing and erasing them."""
 
 import base64
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import ormsgpack
@@ -16,9 +18,9 @@ from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.memory import records as memories
-from threadkeep.memory.item import SHARED, Draft, Owner, readable
+from threadkeep.memory.item import SHARED, Draft, Memory, Owner, readable
 from threadkeep.memory.recall import ID, visible
-from threadkeep.runs import ownership
+from threadkeep.runs import imported, ownership
 from threadkeep.runs.history import outside
 from threadkeep.runs.history.view import View
 from threadkeep.runs.host import Host
@@ -28,6 +30,7 @@ FORMAT, VERSION = "threadkeep-thread", 1
 _BATCH_BYTES = 4 * 2**20
 _ERASE_AT_ONCE = 200
 _PLAIN = Codec()
+_BLOB_KEY = ("thread_id", "checkpoint_ns", "channel", "version")
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Table:
 
 # A table that holds anything of a thread is listed here. One that only helps to run it can cascade instead.
 TABLES = (
-    Table("threadkeep_threads", "id", ("metadata",), key="id"),
+    Table("threadkeep_threads", "cardinality(ancestors) NULLS FIRST, id", ("metadata",), key="id"),
     Table("threadkeep_runs", "seq", ("error", "metadata"), ("input_type", "input")),
     Table("threadkeep_calls", "seq", registry.CONTENT),
     Table("threadkeep_requests", "seq", requests.CONTENT),
@@ -62,20 +65,21 @@ _LOCAL = ["seq", "epoch", "owner", "lease_until"]
 async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
     """The thread as JSON data, decrypted. `state` is for people; the tables are what an import reads."""
     tables: dict[str, list[dict[str, Any]]] = {}
-    blobs: list[bytes] = []
+    [below] = await view.rows("SELECT threadkeep_descendants(ARRAY[%(id)s]) AS ids", {"id": thread_id})
+    blobs: dict[str, list[bytes]] = {id: [] for id in (thread_id, *below["ids"])}
     for table in TABLES:
-        where, named = f"{table.key} = %(id)s", []
+        where, named = f"{table.key} = ANY(%(ids)s)", []
         if table.shared:
             where += f" OR {table.order} = ANY(%(named)s)"
             rows = await view.rows(
                 f"SELECT {table.order} AS name FROM {table.name} WHERE thread_id IS NULL", {}
             )
-            everything = b"".join(blobs)
+            everything = b"".join(chain(*blobs.values()))
             named = [row["name"] for row in rows if row["name"].encode() in everything]
         rows = await view.rows(
             f"SELECT to_jsonb(t) - %(local)s::text[] AS row, {table.typed[1] if table.typed else 'NULL'} AS data "
             f"FROM {table.name} t WHERE {where} ORDER BY {table.order}",
-            {"id": thread_id, "named": named, "local": [*_LOCAL, *(table.typed or ())[1:]]},
+            {"ids": list(blobs), "named": named, "local": [*_LOCAL, *(table.typed or ())[1:]]},
             prepare=False,
         )
         tables[table.name] = [found["row"] for found in rows]
@@ -86,19 +90,22 @@ async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
                 kind, data = table.typed
                 row[kind], blob = view.codec.unseal((row[kind], found["data"]))
                 row[data] = base64.b64encode(blob).decode()
-                blobs.append(blob)
-    [thread] = tables["threadkeep_threads"]
-    owners = readable(thread["user_id"], thread_id, await ownership.origins(view, thread_id))
-    mentioned = {id for blob in blobs for id in ID.findall(blob.decode("latin-1"))}
-    cited = [m for m in await visible(view, owners, mentioned) if m.scope != "shared"]
-    remembered = {m.seq: m for m in (*await memories.search(view, thread_id=thread_id), *cited)}
+                blobs[row[table.key]].append(blob)
+    remembered: dict[int, Memory] = {}
+    forgotten: list[dict[str, Any]] = []
+    for thread in tables["threadkeep_threads"]:
+        owners = readable(thread["user_id"], id := thread["id"], await ownership.origins(view, id))
+        mentioned = {found for blob in blobs[id] for found in ID.findall(blob.decode("latin-1"))}
+        cited = [m for m in await visible(view, owners, mentioned) if m.scope != "shared"]
+        remembered |= {m.seq: m for m in (*await memories.search(view, thread_id=id), *cited)}
+        forgotten += await memories.traces(view, mentioned, owners)
     document = {
         "format": FORMAT,
         "version": VERSION,
         "thread_id": thread_id,
         "state": state,
         "memories": to_jsonable_python([remembered[seq] for seq in sorted(remembered)]),
-        "forgotten": await memories.traces(view, mentioned, owners),
+        "forgotten": forgotten,
         "tables": tables,
     }
     return document | {"checksum": _checksum(document)}
@@ -113,14 +120,14 @@ async def restore(host: Host, document: Any) -> str:
             tables["checkpoints"], tables["checkpoint_blobs"] = _without_inline_values(tables)
         if unknown := tables.keys() - {table.name for table in TABLES}:
             raise ValueError(f"this release has no table {min(unknown)!r}")
-        if len(tables["threadkeep_threads"]) != 1:
-            raise ValueError("it does not hold one thread")
+        root, *children = tables["threadkeep_threads"]
+        if root["id"] != thread_id or any(thread_id not in child["ancestors"] for child in children):
+            raise ValueError("it does not hold one thread and its children")
+        ids = [thread_id, *(child["id"] for child in children)]
         batches = [
             (table, *batch)
             for table in TABLES
-            for batch in _batches(
-                [_stored(table, row, thread_id, db.codec) for row in tables.get(table.name, ())]
-            )
+            for batch in _batches([_stored(table, row, ids, db.codec) for row in tables.get(table.name, ())])
         ]
         remembered = [_memory(item, thread_id) for item in document["memories"]]
         forgotten = document["forgotten"]
@@ -132,7 +139,8 @@ async def restore(host: Host, document: Any) -> str:
         nonlocal sent
         if sent and await tx.rows("SELECT 1 FROM threadkeep_threads WHERE id = %(id)s", {"id": thread_id}):
             return  # it landed, and the answer to its commit was lost
-        await outside.refuse_existing(tx, thread_id)
+        for id in ids:
+            await outside.refuse_existing(tx, id)
         for table, columns, rows in batches:
             await tx.rows(
                 f"INSERT INTO {table.name} ({columns}) SELECT {columns} "
@@ -141,6 +149,7 @@ async def restore(host: Host, document: Any) -> str:
                 {"rows": rows},
                 prepare=False,
             )
+        await imported.hold(tx, ids)
         for owner, draft in remembered:
             await memories.add(tx, owner, [draft])
         await memories.add_traces(tx, forgotten)
@@ -207,8 +216,8 @@ def _verified(document: Any) -> str:
     return checked_name("thread_id", document.get("thread_id"))
 
 
-def _stored(table: Table, exported: dict[str, Any], thread_id: str, codec: Codec) -> dict[str, Any]:
-    if exported[table.key] != thread_id and not (table.shared and exported[table.key] is None):
+def _stored(table: Table, exported: dict[str, Any], ids: list[str], codec: Codec) -> dict[str, Any]:
+    if exported[table.key] not in ids and not (table.shared and exported[table.key] is None):
         raise ValueError(f"a row of {table.name} belongs to another thread")
     row: dict[str, Any] = exported | {
         name: codec.dump(_PLAIN.load(exported.get(name))) for name in table.content
@@ -237,7 +246,7 @@ def _batches(rows: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
 def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]]:
     """The checkpoints and blobs, with the scalars that a checkpoint holds in its JSON moved to blobs."""
     blobs = {
-        (row["checkpoint_ns"], row["channel"], row["version"]): row
+        tuple(row[name] for name in _BLOB_KEY): row
         for row in tables["checkpoint_blobs"]
         if row["type"] != "empty"
     }
@@ -248,11 +257,9 @@ def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]
             if value is None:
                 inline[channel] = None
                 continue
-            key = row["checkpoint_ns"], channel, str(body["channel_versions"][channel])
+            key = row["thread_id"], row["checkpoint_ns"], channel, str(body["channel_versions"][channel])
             blob = {"type": "msgpack", "blob": base64.b64encode(ormsgpack.packb(value)).decode()}
-            blob |= dict(
-                zip(("checkpoint_ns", "channel", "version"), key, strict=True), thread_id=row["thread_id"]
-            )
+            blob |= dict(zip(_BLOB_KEY, key, strict=True))
             if blobs.setdefault(key, blob)["blob"] != blob["blob"]:
                 inline[channel] = True  # it only marks a snapshot's blob
         checkpoints.append(row | {"checkpoint": body | {"channel_values": inline}})
@@ -262,5 +269,6 @@ def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]
 def _memory(item: dict[str, Any], thread_id: str) -> tuple[Owner, Draft]:
     owner = SHARED if item["scope"] == "shared" else Owner.of(item["user"], item["thread_id"] or thread_id)
     return owner, Draft(
-        **{name: item[name] for name in ("id", "text", "data", "kind", "source", "thread_id", "call_id")}
+        **{name: item[name] for name in ("id", "text", "data", "kind", "source", "thread_id", "call_id")},
+        created_at=datetime.fromisoformat(item["created_at"]),
     )
