@@ -50,3 +50,13 @@ CREATE TABLE threadkeep_embedders (
     id    bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     probe double precision[] NOT NULL
 );
+
+-- The items of `runtime.store` that a user's run made, and that no other user's run has written since.
+CREATE TABLE threadkeep_store_owners (
+    prefix     text NOT NULL,
+    key        text NOT NULL,
+    created_at timestamptz NOT NULL,  -- the item's, which tells it from a later one under the same key
+    user_id    text NOT NULL,
+    PRIMARY KEY (prefix, key)
+);
+CREATE INDEX threadkeep_store_owners_user ON threadkeep_store_owners (user_id);
