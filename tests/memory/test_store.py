@@ -1,12 +1,13 @@
 """`runtime.store`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypedDict
 
 import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.store.memory import InMemoryStore
 
-from threadkeep import RunFailed
+from threadkeep import RunFailed, ThreadLost
 
 
 class State(TypedDict, total=False):
@@ -64,3 +65,34 @@ def test_a_graph_keeps_its_own_store(make_app, sql):
     assert own.get(("notes",), "1") and sql("SELECT to_regclass('store')") == [(None,)]
     app.run("bare", {})
     assert bare.store is None
+
+
+def test_erasing_a_user_deletes_the_items_that_were_theirs_alone(make_app, sql):
+    def write(state, runtime):
+        with ThreadPoolExecutor() as pool:
+            for key in state["seen"]:
+                pool.submit(runtime.store.put, ("notes",), key, {"a": 1}).result()
+
+    app = make_app(graph(graph(write).compile()))
+    for user, keys in (
+        (None, ["seeded"]),
+        ("kim", ["seeded", "kims", "both", "tended"]),
+        ("lee", ["both", "lees"]),
+        (None, ["tended"]),
+        ("kim", ["kims", "both"]),
+    ):
+        app.run("g", {"seen": keys}, user=user)
+    app.threads.erase(app.threads.list(user="kim")[-1].id)
+    make_app().threads.erase(user="kim")
+    assert sql("SELECT key FROM store ORDER BY key") == [("both",), ("lees",), ("seeded",)]
+    assert sql("SELECT key FROM threadkeep_store_owners") == [("lees",)]
+
+
+def test_a_run_whose_user_was_erased_stores_nothing_more(make_app, sql):
+    def write(state, runtime):
+        make_app().threads.erase(user="kim")
+        runtime.store.put(("notes",), "late", {"a": 1})
+
+    with pytest.raises(ThreadLost):
+        make_app(graph(write)).run("g", {}, user="kim")
+    assert sql("SELECT key FROM store") == []

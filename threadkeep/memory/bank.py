@@ -48,7 +48,7 @@ class Bank:
         """A draft whose id is stored already changes nothing, even if that memory has been forgotten."""
 
         async def add(batch: Sequence[Draft], tx: Transaction) -> list[Memory]:
-            await _fence(tx, journal)
+            await fence(tx, journal)
             ids = await records.add(tx, owner, batch)
             found = {memory.id: memory for memory in await records.read(tx, ids, [owner])}
             return [found[id] for id in ids if id in found]
@@ -90,7 +90,7 @@ class Bank:
         self, id: str, owners: Collection[Owner] | None, by: str | None, journal: Journal | None = None
     ) -> Memory:
         async def forget(tx: Transaction) -> Memory:
-            await _fence(tx, journal)
+            await fence(tx, journal)
             memory = await records.get(tx, id, owners)
             await records.forget(tx, [memory.id], by)
             return await records.get(tx, memory.id)
@@ -105,7 +105,7 @@ def check_recall(kind: Kind | None, limit: int) -> None:
         raise UsageError(f"limit is a whole number from 1 to {MAX_RECALLED}; got {limit!r}.")
 
 
-async def _fence(tx: Transaction, journal: Journal | None) -> None:
+async def fence(tx: Transaction, journal: Journal | None) -> None:
     if journal and not await tx.rows(journal.fence, journal.params):
         raise journal.lost()
 

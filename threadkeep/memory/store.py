@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from langgraph.store.base import BaseStore, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres.aio import AsyncPostgresStore
 
+from threadkeep.database.journal import Journal
+from threadkeep.database.pool import Connection, Transaction
 from threadkeep.errors import UsageError
-from threadkeep.memory.bank import Bank
+from threadkeep.memory import store_owners
+from threadkeep.memory.bank import Bank, fence
 from threadkeep.memory.item import ROOT
 from threadkeep.memory.sealing import seal, unseal
 
@@ -25,10 +29,12 @@ class _Stock(AsyncPostgresStore):
 
 
 class GraphStore(BaseStore):
-    """Memories share its table, but it neither shows nor changes them: it does not know whose run is asking."""
+    """One run's store. Memories share its table, but it neither shows nor changes them."""
 
-    def __init__(self, bank: Bank) -> None:
+    def __init__(self, bank: Bank, user: str | None, journal: Journal) -> None:
         self._bank = bank
+        self._user = user
+        self._journal = journal
         self._db = bank.db
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -48,8 +54,21 @@ class GraphStore(BaseStore):
         await bank.make_tables()
         if bank.embedder and not self._db.codec.cipher:
             index = {"dims": (await bank.model(bank.embedder)).dims, "embed": bank.embedder.documents}
-        results = await self._db.run(lambda conn: _Stock(conn, index=index).abatch(sent))  # type: ignore[arg-type]
+        results = await self._db.run(partial(self._send, sent, index))
         return list(map(self._received, asked, results))
+
+    async def _send(self, ops: list[Op], index: Any, conn: Connection) -> list[Result]:
+        stock = _Stock(conn, index=index)
+        if not (written := [(op.namespace, op.key) for op in ops if isinstance(op, PutOp)]):
+            return await stock.abatch(ops)
+        async with conn.transaction():
+            results = await stock.abatch(ops)
+            # The limit and the thread's lock come last, since the embedder may have taken long.
+            tx = Transaction(conn, self._db.codec)
+            await tx.rows(self._db.limit_stall, {}, prepare=False)
+            await store_owners.note_writes(tx, self._user, written)
+            await fence(tx, self._journal)
+        return results
 
     def _sent(self, op: Op) -> Op:
         codec = self._db.codec

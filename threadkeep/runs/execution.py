@@ -14,6 +14,7 @@ from threadkeep.database.errors import DatabaseDown, ThreadLost
 from threadkeep.database.journal import Journal, Rows
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
+from threadkeep.memory.store import GraphStore
 from threadkeep.models.budget import Budget, OverBudget
 from threadkeep.models.errors import Unanswered
 from threadkeep.runs import closing, family, imported, ownership, records
@@ -46,8 +47,9 @@ class Execution:
     def __init__(self, host: Host, visit: Visit, turn: Turn) -> None:
         self.host, self.visit, self.turn, self.run = host, visit, turn, turn.run
         self.has_code = self.run.graph in host.graphs
-        self.program = host.program(self.run.graph) if self.has_code else placeholder()
         self.journal = self._new_journal()
+        program = host.program(self.run.graph) if self.has_code else placeholder()
+        self.program = program.with_store(GraphStore(host.memory, self.run.user, self.journal))
         self.cause: BaseException | None = None
         self.left_idle = False
         self._budget = Budget(self.run.options, dict(vars(self.run.usage)), self._save_usage)

@@ -64,12 +64,9 @@ class Host:
                 known = ", ".join(map(repr, self.graphs)) or "none"
                 raise UnknownGraph(f"This App has no graph called {name!r}. Its graphs are: {known}.")
             # Imported on use: LangGraph takes a second to load, and the inbox does not need it.
-            from threadkeep.memory.store import GraphStore
             from threadkeep.runs.program import Program
 
             program = self._programs[name] = Program(self.graphs[name])
-            if program.graph.store is None:
-                program.graph.store = GraphStore(self.memory)
         return program
 
     def find_program(self, name: str | None) -> "Program | None":

@@ -1,5 +1,6 @@
 """A user's graph, with what an App needs to know about it."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from langchain_core.messages import AIMessage
 from langgraph.channels import LastValue
 from langgraph.graph import START, StateGraph
+from langgraph.store.base import BaseStore
 
 from threadkeep.errors import UsageError
 from threadkeep.models.answers import AnswerType, answer_in
@@ -52,6 +54,15 @@ class Program:
         self.has_start_step = START in self.graph.nodes
         self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
         self._own_nodes = {name for name, node in _nodes(self.graph) if isinstance(node, Node)}
+
+    def with_store(self, store: BaseStore) -> "Program":
+        """A copy for one run, unless the graph brings a store of its own."""
+        if self.graph.store is not None:
+            return self
+        program = copy.copy(self)
+        program.graph = copy.copy(self.graph)
+        program.graph.store = store
+        return program
 
     @cached_property
     def unrouted(self) -> Any:

@@ -18,6 +18,7 @@ from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.memory import records as memories
+from threadkeep.memory import store_owners
 from threadkeep.memory.item import SHARED, Draft, Memory, Owner, readable
 from threadkeep.memory.recall import ID, visible
 from threadkeep.runs import imported, ownership
@@ -155,14 +156,14 @@ async def restore(host: Host, document: Any) -> str:
         await memories.add_traces(tx, forgotten)
         sent = True
 
-    if remembered:
+    if remembered or forgotten:
         await host.memory.make_tables()
     await db.transaction(insert)
     return thread_id
 
 
 async def erase(db: Database, thread_id: str | None, user: str | None) -> list[str]:
-    """Delete a thread, or all of a user's threads and memories. Returns the threads' ids."""
+    """Delete a thread, or all of a user's threads, memories and items. Returns the threads' ids."""
     erased: dict[str, None] = {}
 
     async def some(tx: Transaction) -> bool:
@@ -187,6 +188,7 @@ async def erase(db: Database, thread_id: str | None, user: str | None) -> list[s
             erased.update(dict.fromkeys(row["id"] for row in found))
         if user is not None and not ids:
             await memories.erase_user(tx, user)
+            await store_owners.erase_user(tx, user)
         return user is not None and bool(ids)
 
     while await db.transaction(some):
