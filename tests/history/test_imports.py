@@ -1,11 +1,18 @@
 """An imported thread is whole, and repeats nothing that its original may have done."""
 
+from dataclasses import replace
+
+import psycopg
 import pytest
 
 from tests.history.shop import shop
+from tests.state.graphs import chain
 from tests.support import until
 from tests.teams.crew import boss, paying
-from threadkeep import App, Conflict
+from threadkeep import App, Conflict, UsageError
+from threadkeep.runs.history import copying
+from threadkeep.server import tokens
+from threadkeep.state import AgentState
 from threadkeep.testing import calls, replay
 
 KEY = "k" * 32
@@ -74,3 +81,47 @@ def test_an_export_has_the_threads_children(make_app, new_database):
             approve_all(target)
             run = target.resume("t")
         assert (run.output, len(log)) == ("paid kim", 1)
+
+
+@pytest.mark.parametrize("old_key", [None, "o" * 32])
+def test_a_change_of_key_loses_nothing(make_app, new_database, monkeypatch, old_key):
+    def keep(state, runtime):
+        runtime.store.put(("notes",), state.goal, {"text": "kumquat"})
+        return {"plan": sorted(item.key for item in runtime.store.search(("notes",)))}
+
+    monkeypatch.setattr(copying, "_PAGE", 2)
+    graphs = {"top": boss("payer"), "payer": paying([]), "keep": chain(AgentState, keep=keep)}
+    old = make_app(graphs, encryption_key=old_key)
+    old.run("top", "kim", thread_id="t", user="kim")
+    old.threads.fork("t", 0)
+    for user in ("kim", "lee", None):
+        old.run("keep", {"goal": str(user)}, user=user)
+    _, gone, _ = old.memory.remember_many(["Likes kumquats", "Hates tea", {"data": {"a": 1}}], user="kim")
+    old.memory.remember("Closed on Sundays", shared=True)
+    old.memory.forget(gone.id)
+    token = old._portal.call(lambda: tokens.create(old._inner.host.db, "ana", "admin"))
+
+    old.copy_to(url := new_database(), encryption_key=KEY)
+
+    with pytest.raises(UsageError, match="empty one"):
+        old.copy_to(url, encryption_key=KEY)
+    with psycopg.connect(url) as conn:
+        assert "kumquat" not in str(conn.execute("SELECT value FROM store").fetchall())
+    with App(graphs, url, encryption_key=KEY) as new:
+        for held in (
+            lambda app: [(thread, app.threads.state(thread.id)) for thread in app.threads.list()],
+            lambda app: [replace(memory, seq=0) for memory in app.memory.list()],
+            lambda app: [memory.id for memory in app.memory.list(forgotten=True)],
+            lambda app: [memory.id for memory in app.memory.recall("kumquats", user="kim")],
+            lambda app: app._portal.call(lambda: tokens.find(app._inner.host.db, token)),
+        ):
+            assert held(new) == held(old)
+        new.threads.erase(user="kim")
+        assert new.run("keep", {"goal": "new"}).state["plan"] == ["None", "lee", "new"]
+
+
+def test_a_copy_that_is_refused_does_not_encrypt_its_target(make_app, database):
+    make_app().memory.remember("Likes tea", user="kim")
+    with pytest.raises(UsageError, match="empty one"):
+        make_app().copy_to(database, encryption_key=KEY)
+    assert len(make_app().memory.list()) == 1

@@ -212,6 +212,12 @@ class AsyncApp:
         await host.announce()
         return sorted(runs, key=lambda run: run.seq)
 
+    async def copy_to(self, database: str | os.PathLike[str], *, encryption_key: str | bytes) -> None:
+        """Copy everything into an empty database, encrypted with this key. Stop all other processes first."""
+        from threadkeep.runs.history.copying import copy
+
+        await copy(self.host, database, encryption_key)
+
 
 class App(Facade[AsyncApp]):
     """`AsyncApp` with blocking methods. It works from many threads at once, and inside a notebook."""
@@ -257,6 +263,7 @@ class App(Facade[AsyncApp]):
     cancel = blocking(AsyncApp.cancel)
     compensate = blocking(AsyncApp.compensate)
     recover = blocking(AsyncApp.recover)
+    copy_to = blocking(AsyncApp.copy_to)
 
 
 def _resuming(thread_id: str, context: Any, raised: Limits, emit: Any = None) -> Visit:
