@@ -117,12 +117,23 @@ def test_idempotency_key_never_leads_to_another_owners_thread(served):
         body = {"assistant_id": "g", "input": said("classified")}
         return client.post("/runs/wait", json=body, headers={"Idempotency-Key": key})
 
-    admin, eve, taken = served.client(), served.sdk("eve", "user"), derived_id("g", None, "order-42")
+    admin, eve = served.client(), served.sdk("eve", "user")
+    taken = derived_id("g", None, derived_id("ana", "order-42"))
     eve.threads.create(thread_id=taken)
     assert run(admin, "order-42").status_code == 422
     assert eve.threads.get(taken)["values"] == {}
     assert run(admin, "order-43").json() == run(admin, "order-43").json()
-    assert run(served.client("None", "user"), "order-43").status_code == 422
+    assert run(served.client("None", "user"), "order-43").json() != run(admin, "order-43").json()
+
+
+@pytest.mark.parametrize("path", ["/runs", "/threads/t/runs"])
+def test_each_caller_has_its_own_idempotency_keys(served, path):
+    body = {"assistant_id": "g", "input": said("hi"), "if_not_exists": "create"}
+    first, other, again = (
+        served.client(name).post(path, json=body, headers={"Idempotency-Key": "1"}).json()["run_id"]
+        for name in ("ana", "bo", "ana")
+    )
+    assert first == again != other
 
 
 def test_memory_routes(served):
@@ -150,8 +161,11 @@ def test_link_signs_in_once_and_is_good_for_nothing_else(served, sql):
     assert browser.post("/session", headers=late).status_code == 401
 
 
-@pytest.mark.parametrize("way", ["stream", "wait", "a2a"])
-def test_revoked_token_loses_its_open_stream(serve, monkeypatch, way):
+@pytest.mark.parametrize(
+    ("way", "loss"),
+    [("stream", "token"), ("wait", "token"), ("a2a", "token"), ("stream", "session"), ("stream", "role")],
+)
+def test_caller_who_loses_access_loses_its_open_stream(serve, monkeypatch, way, loss):
     monkeypatch.setattr(guard, "_RECHECK", 0)
     asked, revoked = threading.Event(), threading.Event()
 
@@ -160,14 +174,21 @@ def test_revoked_token_loses_its_open_stream(serve, monkeypatch, way):
         await asyncio.to_thread(revoked.wait, 30)
         return "classified"
 
-    served, heard = serve(agent(FunctionModel(reply))), []
+    def authenticate(request):
+        if not revoked.is_set():
+            return Principal("bo", "admin")
+        return Principal("bo", "user") if loss == "role" else None
+
+    served, heard = serve(agent(FunctionModel(reply)), authenticate=authenticate), []
+    client = served.client("bo", "admin" if loss == "token" else None)
     path, body = f"/runs/{way}", {"assistant_id": "g", "input": said("hi")}
     if way == "a2a":
         params = {"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "hi"}]}}
         path, body = "/a2a/g", {"jsonrpc": "2.0", "id": 1, "method": "SendStreamingMessage", "params": params}
-    with served.client("bo").stream("POST", path, json=body, headers={"A2A-Version": "1.0"}) as response:
+    with client.stream("POST", path, json=body, headers={"A2A-Version": "1.0"}) as response:
         assert asked.wait(30)
-        served.call(tokens.revoke(served.app.host.db, "bo"))
+        if loss == "token":
+            served.call(tokens.revoke(served.app.host.db, "bo"))
         revoked.set()
         with pytest.raises(httpx.RemoteProtocolError):
             heard.extend(response.iter_text())

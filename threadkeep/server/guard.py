@@ -34,7 +34,7 @@ _HEADERS = {
 
 
 class _Lapsed(Exception):
-    """The token of a stream no longer holds."""
+    """The caller of a stream no longer has the access with which it began."""
 
 
 class Guard:
@@ -77,26 +77,35 @@ class Guard:
         async def replay() -> Message:
             return {"type": "http.request", "body": body.pop()} if body else await receive()
 
-        if token := getattr(request.state, "token", None):
-            send = self._while_live(token, send)
+        if path != HEALTH:
+            send = self._while_allowed(request, send)
         try:
             await self._app({**scope, "path": _routed(scope)}, replay, send)
         except* _Lapsed:
             pass  # the response has no end, so the client comes back and is told why
 
-    def _while_live(self, token: tokens.Token, send: Send) -> Send:
-        """A stream can outlast its token, so that is looked up again as the pieces go out."""
+    def _while_allowed(self, request: Request, send: Send) -> Send:
+        """A stream can outlast its caller's access, so that is checked again as the pieces go out."""
         checked = time.monotonic()
 
         async def checking(message: Message) -> None:
             nonlocal checked
             if message.get("more_body") and (now := time.monotonic()) - checked >= _RECHECK:
-                if not await tokens.is_live(self._db, token):
+                if not await self._still_allowed(request):
                     raise _Lapsed
                 checked = now
             await send(message)
 
         return checking
+
+    async def _still_allowed(self, request: Request) -> bool:
+        if token := getattr(request.state, "token", None):
+            return await tokens.is_live(self._db, token)
+        assert self._authenticate
+        try:
+            return bool(await invoke(partial(self._authenticate, request)) == request.state.caller)
+        except (ThreadkeepError, HTTPException):
+            return False
 
     async def _caller(self, request: Request, path: str) -> Principal:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

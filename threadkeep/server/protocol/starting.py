@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from threadkeep.database.ids import checked_name
+from threadkeep.database.ids import checked_name, derived_id
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
@@ -68,7 +68,7 @@ class RunRequest(AtCheckpoint):
 
 
 async def start(
-    app: AsyncApp, caller: Principal, thread_id: str | None, asked: RunRequest, request_id: str | None = None
+    app: AsyncApp, caller: Principal, thread_id: str | None, asked: RunRequest, key: str | None = None
 ) -> tuple[RunRecord, str]:
     """The run, and the cursor from which this request's part of it begins."""
     graph, resuming = asked.assistant_id, asked.command is not None and asked.command.resume is not None
@@ -94,7 +94,7 @@ async def start(
         return going
     if resuming:
         raise Conflict("There is no run that waits for an answer.")
-    return await _submit(app, allowed(caller, "run"), thread_id, thread, asked, request_id), ""
+    return await _submit(app, allowed(caller, "run"), thread_id, thread, asked, key), ""
 
 
 async def _submit(
@@ -103,7 +103,7 @@ async def _submit(
     thread_id: str | None,
     thread: Thread | None,
     asked: RunRequest,
-    request_id: str | None,
+    key: str | None,
 ) -> RunRecord:
     db, graph, metadata = app.host.db, asked.assistant_id, catalog.checked(asked.metadata)
     program = app.host.program(graph)
@@ -113,6 +113,8 @@ async def _submit(
         await catalog.create(db, thread_id := checked_name("thread_id", thread_id), graph, caller.user, {})
         await catalog.bind(db, (await own_thread(app, caller, thread_id)).id, graph)
     most = program.max_steps
+    # Callers choose their keys unaware of each other, so each has its own.
+    request_id = None if key is None else derived_id(caller.name, checked_name("An idempotency key", key))
     run = await app.submit(
         graph,
         input,
