@@ -414,3 +414,28 @@ def test_events_miss_no_childs_request_that_commits_late(app, database):
         until(lambda: events.done() or quick.execute(blocked).fetchall())
         slow.commit()
         assert len(events.result()) == 4
+
+
+def test_a_new_child_cannot_repeat_a_call_that_an_earlier_child_left_in_doubt(make_app, log):
+    @tool
+    def pay():
+        log.append("pay")
+        raise OutcomeUnknown("No answer.")
+
+    app = make_app({"top": boss("c"), "c": agent(replies(calls("pay")), tools=[pay])})
+    app.run("top", "x", thread_id="t")
+    app.run("top", "try again", thread_id="t", on_busy="supersede")
+    assert log == ["pay"]
+    assert "A person must settle that first" in app.calls.list(tool="pay")[-1].error
+
+
+@pytest.mark.parametrize("graph", ["payer", "top"])
+def test_a_run_that_was_given_a_context_is_not_carried_on_unasked_without_one(app, log, caplog, graph):
+    app.run(graph, "kim", thread_id="t", context="ctx")
+    approve_all(app, "t")
+    assert app.recover() == []
+    caplog.clear()
+    with app.worker():
+        until(lambda: log or "App(graphs, context=" in caplog.text)
+    app.resume("t", context="again")
+    assert log == [("kim", None, "again")]

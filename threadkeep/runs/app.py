@@ -200,6 +200,7 @@ class AsyncApp:
         async def carry_on(stalled: RunRecord) -> None:
             async with slots:
                 try:
+                    host.check_context(stalled)
                     runs.append((await driver.carry_on(host, Visit(thread_id=stalled.thread_id)))[0])
                 except DatabaseDown:
                     raise

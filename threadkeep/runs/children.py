@@ -14,7 +14,7 @@ from threadkeep.models.budget import OverBudget, spent
 from threadkeep.runs import driver, family, line, ownership, records
 from threadkeep.runs.host import Host
 from threadkeep.runs.line import Visit
-from threadkeep.runs.options import NewRun
+from threadkeep.runs.options import HAS_CONTEXT, NewRun
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.runs.workers.submit import accept
 from threadkeep.tools import forks, registry
@@ -27,6 +27,9 @@ from threadkeep.tools.registry import CallRecord
 from threadkeep.tools.scope import Scope, Site
 from threadkeep.tools.task import Artifact, Task
 from threadkeep.tools.tool import Tool
+
+# A child runs with its parent's context, and its effects are a fork's as much as its parent's are.
+_INHERITED = (HAS_CONTEXT, forks.ORIGINS, forks.REPLAY)
 
 
 class Children:
@@ -138,7 +141,8 @@ class Children:
             },
         )
         link = {family.PARENT: {"run_id": self._run.id, "threads": threads}}
-        return replace(new, id=task_id(call), options=new.options | forks.inherited(scope.options) | link)
+        inherited = {name: scope.options[name] for name in _INHERITED if name in scope.options}
+        return replace(new, id=task_id(call), options=new.options | inherited | link)
 
     async def _shares(self) -> dict[str, Any] | None:
         """The limits of each child that is to start. `None` while those under way hold all that is left."""

@@ -17,6 +17,7 @@ from threadkeep.memory.bank import Bank
 from threadkeep.runs import family, ownership, records
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.runs.heartbeat import Heartbeat
+from threadkeep.runs.options import HAS_CONTEXT
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.tools import registry
 from threadkeep.tools.invoke import invoke
@@ -72,6 +73,14 @@ class Host:
     def find_program(self, name: str | None) -> "Program | None":
         """`None` if this App lacks the graph, whose threads can then be read only as they are stored."""
         return self.program(name) if name in self.graphs else None
+
+    def check_context(self, run: RunRecord) -> None:
+        """For a run that no caller has asked for. Its tools would get `None` where they had a context."""
+        if HAS_CONTEXT in run.options and not self.settings.context and (run.undoing or not run.stop_reason):
+            raise UsageError(
+                f"Run {run.id[:8]} was started with a context, which is never stored. Resume it with one, or "
+                "give this App a function that makes it, as in App(graphs, context=lambda run: ...)."
+            )
 
     def keep_warm(self, thread_id: str, checkpoint_id: str, values: dict[str, Any]) -> None:
         self.warm[thread_id] = checkpoint_id, values

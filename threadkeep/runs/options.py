@@ -11,6 +11,8 @@ from threadkeep.errors import UsageError
 OnBusy = Literal["wait", "reject", "supersede"]
 # Among a run's options: the version of the state that its input is for, unless that is 1.
 STATE_VERSION = "state_version"
+# Among those of a run that was started with a context, and of its children.
+HAS_CONTEXT = "has_context"
 
 
 class Limits(TypedDict, total=False):
@@ -71,6 +73,8 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
         )
     if given.get("compensate"):
         options["compensate"] = True
+    if given.get("context") is not None:
+        options[HAS_CONTEXT] = True
     return NewRun(
         id=new_id(),
         thread_id=thread_id or (derived_id(graph, user, request_id) if request_id else new_id()),

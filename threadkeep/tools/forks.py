@@ -1,6 +1,5 @@
 """Keeps a fork from doing again, unasked, what its origin has done or may still do."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from threadkeep.tools import registry
@@ -16,11 +15,6 @@ _CALLERS = """
 SELECT DISTINCT thread_id FROM threadkeep_calls WHERE tool = %(tool)s AND attempts > 0
 AND thread_id = ANY (%(origins)s::text[] || threadkeep_descendants(%(origins)s))
 """
-
-
-def inherited(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that a run passes to its children, whose effects are the fork's as much as its own are."""
-    return {name: options[name] for name in (ORIGINS, REPLAY) if name in options}
 
 
 async def repeat_warning(call: CallRecord, written: dict[str, Any], scope: Scope, site: Site) -> str | None:
