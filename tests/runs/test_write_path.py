@@ -89,7 +89,7 @@ def test_remembered_head_gives_way_to_what_another_process_did(make_app):
     assert turn(mine, "4") == "1a2a3a4a"
     other.threads.edit("t", {"log": ["!"]}, by="ana", expected=other.threads.snapshot("t")["checkpoint_id"])
     assert turn(mine, "5") == "1a2a3a4a!5a"
-    other.threads.prune("t")
+    other.threads.prune("t", keep=1)
     assert turn(mine, "6") == "".join(other.threads.state("t")["log"]) == "1a2a3a4a!5a6a"
     other.threads.erase("t")
     assert turn(mine, "7") == "7a"

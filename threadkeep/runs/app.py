@@ -200,6 +200,7 @@ class AsyncApp:
         async def carry_on(stalled: RunRecord) -> None:
             async with slots:
                 try:
+                    host.check_context(stalled)
                     runs.append((await driver.carry_on(host, Visit(thread_id=stalled.thread_id)))[0])
                 except DatabaseDown:
                     raise
@@ -211,6 +212,12 @@ class AsyncApp:
         )
         await host.announce()
         return sorted(runs, key=lambda run: run.seq)
+
+    async def copy_to(self, database: str | os.PathLike[str], *, encryption_key: str | bytes) -> None:
+        """Copy everything into an empty database, encrypted with this key. Stop all other processes first."""
+        from threadkeep.runs.history.copying import copy
+
+        await copy(self.host, database, encryption_key)
 
 
 class App(Facade[AsyncApp]):
@@ -257,6 +264,7 @@ class App(Facade[AsyncApp]):
     cancel = blocking(AsyncApp.cancel)
     compensate = blocking(AsyncApp.compensate)
     recover = blocking(AsyncApp.recover)
+    copy_to = blocking(AsyncApp.copy_to)
 
 
 def _resuming(thread_id: str, context: Any, raised: Limits, emit: Any = None) -> Visit:

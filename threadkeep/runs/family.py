@@ -6,6 +6,8 @@ from threadkeep.database.pool import Sql, Transaction
 from threadkeep.runs import ownership, records
 from threadkeep.runs.options import NewRun
 from threadkeep.runs.run import RunRecord
+from threadkeep.tools import registry
+from threadkeep.tools.registry import CallRecord
 
 if TYPE_CHECKING:
     from threadkeep.runs.host import Host
@@ -33,6 +35,36 @@ async def unfinished(sql: Sql, thread_id: str, *, failed: bool = False) -> list[
         {"id": thread_id},
         prepare=False,
     )
+
+
+async def run_ids(sql: Sql, run: RunRecord) -> set[str]:
+    """The run's id, and those of its children at any depth."""
+    rows = await sql.rows(
+        f"""
+        SELECT id, options -> '{PARENT}' ->> 'run_id' AS parent FROM threadkeep_runs
+        WHERE thread_id = ANY (ARRAY(SELECT unnest(threadkeep_descendants(ARRAY[%(id)s])))) ORDER BY seq + 0
+        """,
+        {"id": run.thread_id},
+        prepare=False,
+    )
+    ids = {run.id}
+    for row in rows:
+        if row["parent"] in ids:
+            ids.add(row["id"])
+    return ids
+
+
+async def doubts_left(sql: Sql, child: RunRecord) -> dict[str, CallRecord]:
+    """The calls in doubt that runs which have ended left in the child's family. A model may delegate them again."""
+    rows = await sql.rows(
+        """
+        SELECT c.id FROM threadkeep_calls c JOIN threadkeep_runs r ON r.id = c.run_id
+        WHERE c.status = 'in_doubt' AND r.ended_at IS NOT NULL AND r.id <> %(id)s
+        AND c.thread_id = ANY (%(root)s::text[] || threadkeep_descendants(%(root)s))
+        """,
+        {"id": child.id, "root": ancestors(child)[:1]},
+    )
+    return {row["id"]: await registry.get(sql, row["id"]) for row in rows}
 
 
 async def lock_below(tx: Transaction, thread_id: str) -> list[RunRecord]:

@@ -1,11 +1,14 @@
 """A user's graph, with what an App needs to know about it."""
 
+import copy
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import AIMessage
 from langgraph.channels import LastValue
 from langgraph.graph import START, StateGraph
+from langgraph.store.base import BaseStore
 
 from threadkeep.errors import UsageError
 from threadkeep.models.answers import AnswerType, answer_in
@@ -52,6 +55,23 @@ class Program:
         self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
         self._own_nodes = {name: node for name, node in _nodes(self.graph) if isinstance(node, Node)}
         self._patient = {name for name, _ in _nodes(self.graph) if _is_patient(self.graph, name)}
+
+    def with_store(self, store: BaseStore) -> "Program":
+        """A copy for one run, unless the graph brings a store of its own."""
+        if self.graph.store is not None:
+            return self
+        program = copy.copy(self)
+        program.graph = copy.copy(self.graph)
+        program.graph.store = store
+        return program
+
+    @cached_property
+    def unrouted(self) -> Any:
+        """A copy of the graph that takes an input without asking the routers at `START`."""
+        start = self.graph.nodes[START].copy({})
+        writer = self.graph.nodes[START].flat_writers[0]
+        vars(start).update(flat_writers=[writer], node=writer)
+        return self.graph.copy({"nodes": {**self.graph.nodes, START: start}})
 
     def next_nodes(self, updated_channels: Iterable[str] | None) -> set[str]:
         """The nodes that follow a step. `TASKS` stands for those that it sent work to."""

@@ -177,6 +177,20 @@ async def retry(tx: Transaction, run_id: str, limits: dict[str, Any]) -> None:
     )
 
 
+async def delete(tx: Transaction, run: RunRecord) -> None:
+    """Leave no trace of a run that has written nothing. The caller holds the thread's lock."""
+    await tx.rows(
+        """
+        WITH gone AS (DELETE FROM threadkeep_runs WHERE id = %(id)s)
+        UPDATE threadkeep_threads SET last_run = (
+            SELECT id FROM threadkeep_runs WHERE thread_id = %(thread_id)s AND id <> %(id)s AND start_at IS NULL
+            ORDER BY seq DESC LIMIT 1)
+        WHERE id = %(thread_id)s
+        """,
+        {"id": run.id, "thread_id": run.thread_id},
+    )
+
+
 async def add_options(tx: Transaction, run_id: str, options: dict[str, Any]) -> None:
     await tx.rows(
         "UPDATE threadkeep_runs SET options = options || %(options)s WHERE id = %(id)s",
@@ -210,6 +224,25 @@ async def same_as(sql: Sql, new: NewRun) -> RunRecord | None:
 async def line(sql: Sql, thread_id: str) -> list[RunRecord]:
     """The first few of the thread's runs that have something left to do, in order."""
     return await select(sql, f"WHERE thread_id = %(id)s AND {OPEN} ORDER BY seq LIMIT 3", {"id": thread_id})
+
+
+async def since_last_step(sql: Sql, run: RunRecord) -> tuple[RunRecord | None, list[RunRecord]]:
+    """The last run to have written a checkpoint of the thread, and those between it and `run`, in order."""
+    rows = await sql.rows(
+        f"""
+        WITH last AS (
+            SELECT seq FROM threadkeep_runs WHERE thread_id = %(thread_id)s AND id = (
+                SELECT (metadata ->> 'run_id')::uuid FROM checkpoints
+                WHERE thread_id = %(thread_id)s AND checkpoint_ns = '' AND metadata ? 'run_step'
+                ORDER BY checkpoint_id DESC LIMIT 1))
+        SELECT {_COLUMNS}, seq IN (TABLE last) AS wrote {_FROM}
+        WHERE thread_id = %(thread_id)s AND seq >= coalesce((TABLE last), 0) AND seq < %(seq)s ORDER BY seq
+        """,
+        {"thread_id": run.thread_id, "seq": run.seq},
+    )
+    wrote = [row.pop("wrote") for row in rows]
+    runs = [record(row, sql.codec) for row in rows]
+    return (runs[0], runs[1:]) if any(wrote) else (None, runs)
 
 
 async def stalled(sql: Sql) -> list[RunRecord]:
