@@ -2,17 +2,23 @@
 
 import asyncio
 import operator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.channels import Topic
 from langgraph.graph import START, StateGraph
 from langgraph.types import RetryPolicy
 
+from tests.support import until
 from threadkeep import Approval, tool
+from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.pool import Database
 from threadkeep.graphs import agent
 from threadkeep.models import Model
+from threadkeep.nodes import ModelNode
+from threadkeep.state import AgentState
 from threadkeep.testing import FunctionModel, ScriptedModel, calls
 
 HEAD = "SELECT max((metadata ->> 'run_step')::int) FROM checkpoints"
@@ -93,6 +99,46 @@ def test_remembered_head_gives_way_to_what_another_process_did(make_app):
     assert turn(mine, "6") == "".join(other.threads.state("t")["log"]) == "1a2a3a4a!5a6a"
     other.threads.erase("t")
     assert turn(mine, "7") == "7a"
+
+
+def test_turn_that_ends_while_the_next_waits_for_the_thread_is_kept(make_app, sql):
+    mine, other = make_app(graph := agent(Scribbler())), make_app(graph)
+    mine.run("g", "one", thread_id="t")
+    sql("""
+        CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            FOR _ IN 1..1000 LOOP
+                EXIT WHEN EXISTS (SELECT FROM pg_locks WHERE transactionid = pg_current_xact_id()::xid AND NOT granted);
+                PERFORM pg_sleep(0.01);
+            END LOOP;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER linger AFTER UPDATE ON threadkeep_runs FOR EACH ROW
+            WHEN (NEW.seq = 2 AND NEW.status = 'succeeded') EXECUTE FUNCTION linger()
+    """)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(other.run, "g", "two", thread_id="t")
+        until(lambda: sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        run = mine.run("g", "three", thread_id="t")
+    assert [m.text for m in run.state["messages"] if m.type == "human"] == ["one", "two", "three"]
+
+
+def test_turn_lost_to_an_outage_leaves_no_mark_on_the_remembered_head(make_app, monkeypatch):
+    class Tagged(AgentState):
+        tags: Annotated[list[int], Topic(int, accumulate=True)]
+
+    app = make_app(StateGraph(Tagged).add_node("m", ModelNode(Scribbler())).add_edge(START, "m"), lease=0.5)
+    app.run("g", {"messages": ["one"], "tags": 1}, thread_id="t")
+    rows, outages = Database.rows, [DatabaseDown("down")]
+
+    async def down(db, query, params, **options):
+        if query.startswith("WITH fence") and outages:
+            raise outages.pop()
+        return await rows(db, query, params, **options)
+
+    monkeypatch.setattr(Database, "rows", down)
+    with app.worker():
+        run = app.wait(app.submit("g", {"messages": ["two"], "tags": 2}, thread_id="t").id)
+    assert run.state["tags"] == [1, 2]
 
 
 def scribble(messages):

@@ -153,7 +153,7 @@ class Watcher(Protocol):
         """One call of a subgraph has come this far, in this process or an earlier one."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Warm:
     """What a turn knew of the root checkpoint at which it ended. History never changes, so it cannot go stale.
 
@@ -194,8 +194,9 @@ class OwnedSaver(Reader):
         self._preloaded, self._stored = False, None
         if head_id == "":
             self.head = None
-        elif self._warm and self._warm.saved and self._warm.id == head_id:
-            self.head = self._took(self.gate.load(self._warm.saved), "", latest=True)
+        elif self._warm and (saved := self._warm.saved) and self._warm.id == head_id:
+            self._warm.saved = None  # a channel may change its value in place, in a turn that is never stored
+            self.head = self._took(self.gate.load(saved), "", latest=True)
         else:
             self.head = await self.aget_tuple(config)
         self._preloaded = True

@@ -23,15 +23,15 @@ IN_ORDER = "(ancestors IS NULL OR threadkeep_lock_all(ancestors))"
 CHILD_FENCE = FENCE.replace("FOR SHARE", f"AND {IN_ORDER} FOR SHARE")
 
 # Creates the thread, or takes it if it is idle. Whether it is idle must be on the row itself: after waiting for
-# a lock, Postgres checks the row again, but not other tables. For the same reason, it gives up if the epoch has
-# moved since the statement began. The run exists already after a lost commit.
+# a lock, Postgres checks the row again, but not other tables. For the same reason, it gives up unless the thread
+# was idle, at this epoch, when the statement began. The run exists already after a lost commit.
 TAKE_IDLE = f"""
 INSERT INTO threadkeep_threads AS t (id, graph, user_id, owner, lease_until, last_run)
 VALUES (%(thread_id)s, %(graph)s, %(user)s, %(owner)s, {_LEASE}, %(id)s)
 ON CONFLICT (id) DO UPDATE SET idle = false, stopping = false, updated_at = now(),
     (epoch, owner, lease_until, last_run) = (excluded.epoch, excluded.owner, excluded.lease_until, excluded.last_run)
 WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.user_id = excluded.user_id)
-    AND t.epoch = (SELECT epoch FROM threadkeep_threads WHERE id = %(thread_id)s)
+    AND t.epoch = (SELECT epoch FROM threadkeep_threads WHERE id = %(thread_id)s AND idle)
     AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE id = %(id)s)
 RETURNING *
 """
