@@ -1,12 +1,14 @@
 """An input that was accepted reaches its thread, even if its run ends before taking it in."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
 import pytest
+from langgraph.channels import EphemeralValue, Topic
 from langgraph.graph import START, StateGraph
 
+from tests.state.graphs import parallel
 from threadkeep import RunFailed
-from threadkeep.state import AgentState, Lifecycle, add
+from threadkeep.state import AgentState, Lifecycle, Messages, add
 
 
 def positive(total, more):
@@ -79,3 +81,26 @@ def test_thread_whose_first_input_was_refused_takes_the_next(make_app):
     fails(app := make_app(till()), "negative", customer="kim", tips=-1)
     state = app.run("g", {"messages": ["fine"], "customer": "lee"}, thread_id="t").state
     assert (said(state), state["customer"]) == (["fine"], "lee")
+
+
+class Positives(Topic):
+    def update(self, values):
+        return super().update([positive(0, value) for value in values])
+
+
+class Unguarded(TypedDict, total=False):
+    messages: Messages
+    tips: Annotated[list[int], Positives(int)]
+    turn: Annotated[int, EphemeralValue]
+
+
+@pytest.mark.parametrize(("fields", "kept"), [({"tips": -1}, []), ({}, ["odd"])], ids=["input", "nodes"])
+def test_writes_that_a_channel_rejects_do_not_block_the_thread(make_app, fields, kept):
+    def clash(state):
+        return {"turn": 1, "messages": ["clash"]} if said(state)[-1] == "odd" else None
+
+    app = make_app(graph := parallel(Unguarded, a=clash, b=clash))
+    fails(app, "odd", **fields)
+    assert said(app.threads.state("t")) == kept
+    state = app.run("g", "fine", thread_id="t").state
+    assert said(state) == said(make_app(graph).threads.state("t")) == [*kept, "fine"]

@@ -135,6 +135,8 @@ class Execution:
             return ending or await self._cancel()
         except Exception as error:
             await self.scope.executor.drain(None)
+            if not isinstance(error, ThreadkeepError):
+                await self.stepper.drop_unfit_writes()
             stopping = run.stop_reason or self.scope.journal.stopping
             if isinstance(error, UnreadableThread) and (self.visit.unattended or not stopping):
                 if self.turn.idle and not (self.visit.unattended or self.stepper.has_begun):

@@ -1,6 +1,5 @@
 """Makes a thread ready for a run's input: nothing left open, and no earlier input left out."""
 
-from contextlib import suppress
 from typing import Any
 
 from langgraph.constants import START
@@ -72,10 +71,13 @@ class Intake:
         scope = self._scope
         scope.run_id = run.id
         try:
-            with suppress(StateRefused):  # the next input then replaces it
-                await self._program.unrouted.ainvoke(
-                    input, self._stepper.config, durability="sync", interrupt_before="*"
-                )
+            await self._program.unrouted.ainvoke(
+                input, self._stepper.config, durability="sync", interrupt_before="*"
+            )
+        except Exception as error:
+            # If it was refused, the next input replaces it.
+            if not (isinstance(error, StateRefused) or await self._stepper.drop_unfit_writes()):
+                raise
         finally:
             scope.run_id = self._turn.run.id
         await self._stepper.load()

@@ -10,6 +10,8 @@ from langgraph.errors import GraphDrained, GraphRecursionError
 from langgraph.runtime import RunControl
 
 from threadkeep.approvals.requests import Request
+from threadkeep.checkpointers.tables import DROP_WRITES
+from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.recall import uncitable
 from threadkeep.runs import breakpoints
 from threadkeep.runs.program import SILENT, Program
@@ -110,6 +112,21 @@ class Stepper:
                 "pause", task, self._pauses_seen, description="Paused at a breakpoint in a subgraph."
             )
         return Halt.PAUSED
+
+    async def drop_unfit_writes(self) -> bool:
+        """After an error: drop the open step's writes if a channel that the gate does not guard rejects them.
+
+        Kept, they would fail every later run and read. Returns whether they were dropped.
+        """
+        if head := self.scope.saver.head:
+            try:
+                await self._program.graph.aget_state(self.config)
+            except ThreadkeepError:
+                return False
+            except Exception:
+                self.scope.journal.add(DROP_WRITES, "", {"ns": "", "id": head.checkpoint["id"]})
+                return True
+        return False
 
     def drain(self) -> None:
         """Stop at the end of the step that is under way."""
