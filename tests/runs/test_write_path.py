@@ -11,8 +11,9 @@ from langgraph.channels import Topic
 from langgraph.graph import START, StateGraph
 from langgraph.types import RetryPolicy
 
+from tests.state.graphs import chain
 from tests.support import until
-from threadkeep import Approval, tool
+from threadkeep import Approval, RunFailed, tool
 from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.pool import Database
 from threadkeep.graphs import agent
@@ -80,6 +81,15 @@ def test_reply_is_on_disk_before_an_approvals_predicate_is_asked(make_app, sql, 
     pay = tool(lambda: "paid", name="pay", approval=Approval(when=lambda args: seen.append(sql(HEAD)[0][0])))
     make_app(agent(ScriptedModel([calls("pay")]), tools=[pay])).run("g", "Go")
     assert seen == [1]
+
+
+@pytest.mark.parametrize("max_steps", [1, 2])
+def test_step_that_postgres_refuses_fails_its_run(make_app, sql, max_steps):
+    app = make_app(chain(Log, a=lambda state: None, b=lambda state: pytest.fail("b ran")))
+    app.runs.list()
+    sql("ALTER TABLE checkpoints ADD CHECK ((metadata ->> 'run_step')::int < 1)")
+    with pytest.raises(RunFailed, match="Postgres refused"):
+        app.run("g", {"log": []}, max_steps=max_steps)
 
 
 def test_remembered_head_gives_way_to_what_another_process_did(make_app):

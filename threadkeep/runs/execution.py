@@ -193,6 +193,7 @@ class Execution:
                 questions.misfits.clear()
                 await stepper.load()
         await self.scope.executor.drain(None)
+        await self.journal.landed()  # no node has waited for it, if the graph stopped early
         if halt is not Halt.FINISHED and self.journal.stopping:
             return None
         self._values = stepper.values
