@@ -439,3 +439,11 @@ def test_a_run_that_was_given_a_context_is_not_carried_on_unasked_without_one(ap
         until(lambda: log or "App(graphs, context=" in caplog.text)
     app.resume("t", context="again")
     assert log == [("kim", None, "again")]
+
+
+def test_recover_does_not_go_on_from_a_stopped_run_to_one_that_needs_its_context(app, sql):
+    app.run("payer", "kim", thread_id="t")
+    second = app.submit("payer", "lee", thread_id="t")
+    sql("""UPDATE threadkeep_runs SET options = '{"has_context": true}' WHERE id = %s""", second.id)
+    app.recover()
+    assert statuses(app) == ["cancelled", "queued"]

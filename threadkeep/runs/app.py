@@ -200,8 +200,8 @@ class AsyncApp:
         async def carry_on(stalled: RunRecord) -> None:
             async with slots:
                 try:
-                    host.check_context(stalled)
-                    runs.append((await driver.carry_on(host, Visit(thread_id=stalled.thread_id)))[0])
+                    visit = Visit(thread_id=stalled.thread_id, recovering=True)
+                    runs.append((await driver.carry_on(host, visit))[0])
                 except DatabaseDown:
                     raise
                 except ThreadkeepError as error:

@@ -71,7 +71,9 @@ async def carry_on(host: Host, visit: Visit, turn: Turn | None = None) -> tuple[
         run, cause = await _take_turns(host, visit, None)
     if visit.run_id is None and (above := family.ancestors(run)):
         with contextlib.suppress(NotFound, UnknownGraph):  # then the parent is left for another process
-            await carry_on(host, Visit(thread_id=above[0], context=visit.context))
+            await carry_on(
+                host, Visit(thread_id=above[0], context=visit.context, recovering=visit.recovering)
+            )
     return run, cause
 
 

@@ -33,12 +33,14 @@ class Visit:
     With `run_id`, it ends when that run is at rest; without, when nothing is left to do. `insist` also takes
     up a failed run, and asks `reconcile` again about a call in doubt. An `unattended` visit, a worker's, does
     not fail a run whose thread it cannot read. Once it is `leaving`, it lets go at the end of a step.
+    Neither it nor a `recovering` one takes up a run whose context it lacks.
     """
 
     thread_id: str
     run_id: str | None = None
     insist: bool = False
     unattended: bool = False
+    recovering: bool = False
     leaving: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     context: Any = None
@@ -142,6 +144,8 @@ async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
         if mine and mine.status.ended:
             return NoTurn.DONE
         host.program(thread.graph)
+    if visit.unattended or visit.recovering:
+        host.check_context(run)
     epoch = await ownership.take(tx, thread.id, visit.owner, host.settings.lease)
     crashed = thread.owner not in (None, visit.owner)
     return Turn(await records.begin(tx, run, epoch, crashed=crashed, options=visit.options))

@@ -59,8 +59,6 @@ class Job:
     async def _take(self, tx: Transaction) -> Turn | NoTurn:
         """A new run on a thread with nothing left over starts as it would inline, with fewer statements."""
         turn = await line.next_turn(self._host, tx, self._visit)
-        if isinstance(turn, Turn):
-            self._host.check_context(turn.run)
         if not isinstance(turn, Turn) or len(turn.run.moves) > 2:
             return turn
         rows = await tx.rows(
