@@ -4,6 +4,7 @@ from typing import Annotated, TypedDict
 
 import pytest
 from langgraph.channels import EphemeralValue, Topic
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, StateGraph
 
 from tests.state.graphs import parallel
@@ -104,3 +105,13 @@ def test_writes_that_a_channel_rejects_do_not_block_the_thread(make_app, fields,
     assert said(app.threads.state("t")) == kept
     state = app.run("g", "fine", thread_id="t").state
     assert said(state) == said(make_app(graph).threads.state("t")) == [*kept, "fine"]
+
+
+def test_inputs_are_not_taken_in_again_once_their_checkpoints_are_pruned(make_app, database):
+    app = make_app(graph := till())
+    fails(make_app(graph, context=down), "one", customer="kim", cents=1)
+    app.run("g", {"cents": 10}, thread_id="t")
+    with PostgresSaver.from_conn_string(database) as saver:
+        graph.compile(saver).invoke({"cents": 100}, {"configurable": {"thread_id": "t"}})
+    app.threads.prune("t", keep=1)
+    assert app.run("g", {"cents": 1000}, thread_id="t").state["cents"] == 1111

@@ -7,15 +7,13 @@ from threadkeep.runs.options import STATE_VERSION
 from threadkeep.state.errors import UnreadableThread
 from threadkeep.state.gate import Gate
 
-HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '')"
-
 
 async def check(host: Host, graph: str, thread_id: str) -> None:
     """Raise `UnreadableThread` if the thread's head or its next run is for other code."""
     gate = host.program(graph).gate
     rows = await host.db.rows(
         f"""
-        SELECT {HEAD} AS head, (
+        SELECT {records.HEAD} AS head, (
             SELECT (options ->> '{STATE_VERSION}')::integer FROM threadkeep_runs
             WHERE thread_id = %(thread_id)s AND {records.OPEN} ORDER BY seq LIMIT 1) AS version
         WHERE NOT EXISTS (SELECT FROM threadkeep_threads WHERE id = %(thread_id)s AND graph <> %(graph)s)

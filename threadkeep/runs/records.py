@@ -19,6 +19,7 @@ _OWN = """r.id, r.thread_id, r.status, r.stop_reason, r.error, r.usage, r.steps,
     r.checkpoint_id, r.seq, r.undoing, r.crashes, r.epoch, coalesce(r.due_at <= clock_timestamp(), false) AS due"""
 _COLUMNS = f"{_OWN}, t.graph, t.user_id AS user"
 _FROM = "FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id"
+HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '')"
 # In its thread's line. A delayed run is not, until its time comes.
 OPEN = "((ended_at IS NULL AND start_at IS NULL) OR undoing)"
 _EXPIRY = (
@@ -73,8 +74,7 @@ async def start_on_idle_thread(
             SELECT %(id)s, id, 'running', %(input_type)s, %(input)b, options || %(options)s, epoch
             FROM t RETURNING *)
         SELECT {_COLUMNS}, CASE WHEN h.id IS NULL THEN '' WHEN t.created_at <> now() THEN h.id END AS head
-        FROM r, t, (
-            SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '') h (id)
+        FROM r, t, {HEAD} h (id)
         """,
         _params(new, sql.codec) | {"owner": owner, "lease": lease},
     )
@@ -227,14 +227,19 @@ async def line(sql: Sql, thread_id: str) -> list[RunRecord]:
 
 
 async def since_last_step(sql: Sql, run: RunRecord) -> tuple[RunRecord | None, list[RunRecord]]:
-    """The last run to have written a checkpoint of the thread, and those between it and `run`, in order."""
+    """The last run to have written a checkpoint of the thread, and those between it and `run`, in order.
+
+    Its checkpoints may have been pruned, if something other than a run wrote those that are left.
+    """
     rows = await sql.rows(
         f"""
         WITH last AS (
-            SELECT seq FROM threadkeep_runs WHERE thread_id = %(thread_id)s AND id = (
+            SELECT seq FROM threadkeep_runs WHERE thread_id = %(thread_id)s
+            AND (steps > 0 OR status = 'succeeded' OR id = (
                 SELECT (metadata ->> 'run_id')::uuid FROM checkpoints
                 WHERE thread_id = %(thread_id)s AND checkpoint_ns = '' AND metadata ? 'run_step'
                 ORDER BY checkpoint_id DESC LIMIT 1))
+            ORDER BY seq DESC LIMIT 1)
         SELECT {_COLUMNS}, seq IN (TABLE last) AS wrote {_FROM}
         WHERE thread_id = %(thread_id)s AND seq >= coalesce((TABLE last), 0) AND seq < %(seq)s ORDER BY seq
         """,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
-from threadkeep.runs import line, readable
+from threadkeep.runs import line, readable, records
 from threadkeep.runs.execution import Execution
 from threadkeep.runs.following.text import Relay
 from threadkeep.runs.host import Host
@@ -63,7 +63,7 @@ class Job:
             return turn
         rows = await tx.rows(
             f"""
-            SELECT input_type, input, head FROM threadkeep_runs r, {readable.HEAD} h (head)
+            SELECT input_type, input, head FROM threadkeep_runs r, {records.HEAD} h (head)
             WHERE id = %(id)s AND coalesce((
                 SELECT status = 'succeeded' AND checkpoint_id IS NOT DISTINCT FROM head FROM threadkeep_runs
                 WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1), head IS NULL)
