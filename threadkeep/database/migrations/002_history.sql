@@ -5,8 +5,18 @@ ALTER TABLE threadkeep_threads
     ADD COLUMN parked   jsonb,                        -- of a forked or adopted thread: the run that a resume starts
     ADD COLUMN standing text;                         -- see below
 CREATE INDEX threadkeep_threads_graph ON threadkeep_threads (graph, updated_at, id);
+CREATE INDEX threadkeep_threads_created ON threadkeep_threads (created_at, id);
 CREATE INDEX threadkeep_threads_prefix ON threadkeep_threads (id text_pattern_ops);
 CREATE INDEX threadkeep_threads_standing ON threadkeep_threads (standing, updated_at, id) WHERE standing IS NOT NULL;
+
+-- LangGraph's indexes on `thread_id` repeat the start of its primary keys. Postgres prefers them for a thread that it
+-- takes for short, and then reads the whole thread to find each row of it.
+DO $drop$ BEGIN
+    EXECUTE format('DROP INDEX IF EXISTS %1$I.checkpoint_blobs_thread_id_idx, %1$I.checkpoints_thread_id_idx, '
+        '%1$I.checkpoint_writes_thread_id_idx', current_schema());
+EXCEPTION WHEN insufficient_privilege THEN
+    RAISE NOTICE 'LangGraph''s tables belong to another role, and keep their indexes on thread_id';
+END $drop$;
 
 -- `standing` is the status that the thread has whenever none of its runs is running, unless that is "succeeded".
 -- It lets a listing by status use an index, at no cost to a run that just starts and succeeds.
