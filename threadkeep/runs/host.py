@@ -17,11 +17,14 @@ from threadkeep.memory.bank import Bank
 from threadkeep.runs import family, ownership, records
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.runs.heartbeat import Heartbeat
+from threadkeep.runs.history.bookmarks import Bookmarks
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.tools import registry
 from threadkeep.tools.invoke import invoke
 
 if TYPE_CHECKING:
+    from threadkeep.runs.history.trail import Trail
+    from threadkeep.runs.history.view import View
     from threadkeep.runs.program import Program
     from threadkeep.tools.tool import Tool
 
@@ -55,6 +58,7 @@ class Host:
         self.heartbeat = Heartbeat(db, settings.lease)
         self.warm: OrderedDict[str, tuple[str, dict[str, Any]]] = OrderedDict()
         """For recent threads, a checkpoint's id and its values. History never changes, so they cannot go stale."""
+        self.bookmarks = Bookmarks()
         self._programs: dict[str, Program] = {}
         self._background: set[asyncio.Task[Any]] = set()
 
@@ -76,6 +80,11 @@ class Host:
         """`None` if this App lacks the graph, whose threads can then be read only as they are stored."""
         return self.program(name) if name in self.graphs else None
 
+    def trail(self, view: "View", thread_id: str, graph: str | None) -> "Trail":
+        from threadkeep.runs.history.trail import Trail
+
+        return Trail(view, thread_id, self.find_program(graph), self.bookmarks.of(thread_id))
+
     def keep_warm(self, thread_id: str, checkpoint_id: str, values: dict[str, Any]) -> None:
         self.warm[thread_id] = checkpoint_id, values
         self.warm.move_to_end(thread_id)
@@ -96,6 +105,7 @@ class Host:
             task.cancel()
         self.heartbeat.close()
         self.warm.clear()
+        self.bookmarks.clear()
         await self.db.close()
 
     async def announce(self, thread_id: str | None = None) -> None:

@@ -26,11 +26,6 @@ async def read_values(view: View, program: Program, thread_id: str, checkpoint_i
     return MISSING if checkpoint_id and state.metadata is None else state.values
 
 
-async def load_values(host: Host, graph: str, thread_id: str, checkpoint_id: str | None = None) -> Any:
-    program = host.program(graph)
-    return await viewing(host.db, lambda view: read_values(view, program, thread_id, checkpoint_id))
-
-
 async def load_run(host: Host, run: RunRecord) -> Run:
     if run.graph not in host.graphs:
         return Run(**vars(run))

@@ -57,11 +57,12 @@ class AsyncThreads:
         """
         from threadkeep.runs.history.plain import as_json
         from threadkeep.runs.stored import read_values
+        from threadkeep.state.values import clone
 
         async def read(trail: "Trail", _: Thread) -> Any:
             if json or trail.program is None:
                 values = await trail.values(at)
-                return as_json(values) if json else values
+                return as_json(values) if json else clone(values)
             point = None if at is None else await trail.find(at)
             values = await read_values(trail.view, trail.program, trail.thread_id, point)
             return trail.program.gate.values(values) if isinstance(values, dict) else {}
@@ -121,7 +122,7 @@ class AsyncThreads:
         """What the model was shown for a reply, or else for the last one, at a checkpoint or else now."""
         from threadkeep.runs.shown import shown
 
-        return await shown(self._host, await self.get(id), reply_id, checkpoint_id)
+        return await self._read(id, lambda trail, thread: shown(trail, thread.user, reply_id, checkpoint_id))
 
     async def edit(self, id: str, values: Mapping[str, Any], *, by: str, expected: str) -> str:
         """Update the state as a node would, and return the new checkpoint's id. No node runs.
@@ -235,16 +236,14 @@ class AsyncThreads:
         erased = await erase(self._host.db, *((None, name) if id is None else (name, None)))
         for thread_id in erased:
             self._host.warm.pop(thread_id, None)
+            self._host.bookmarks.pop(thread_id, None)
         if id is not None and not erased:
             raise NotFound(f"No thread has the id {id!r}.")
         return erased
 
     async def _read(self, id: str, read: "Callable[[Trail, Thread], Awaitable[T]]") -> T:
-        from threadkeep.runs.history.trail import Trail
-
         thread, host = await self.get(id), self._host
-        program = host.find_program(thread.graph)
-        return await viewing(host.db, lambda view: read(Trail(view, thread.id, program), thread))
+        return await viewing(host.db, lambda view: read(host.trail(view, thread.id, thread.graph), thread))
 
 
 async def _each(

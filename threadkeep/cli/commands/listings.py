@@ -60,7 +60,8 @@ def show(
     app = cli.open()
     found = app.threads.get(thread)
     state, requests = app.threads.state(thread), app.approvals.pending(thread)
-    run = app.runs.get(found.run_id) if found.run_id else None
+    # A run comes with a state of its own, and the text shows only its error.
+    run = app.runs.get(found.run_id) if found.run_id and (cli.json or found.status != "succeeded") else None
     if cli.json:
         return output.json(
             {"thread": found, "run": run and summary(run), "state": state, "requests": requests}
@@ -69,7 +70,7 @@ def show(
         {
             "graph": found.graph,
             "user": found.user,
-            "run": run and run.id[:8],
+            "run": found.run_id and found.run_id[:8],
             "status": f"{found.status} (stalled)" if found.stalled else found.status,
             "error": run and run.error,
             "active": found.updated_at,

@@ -1,6 +1,8 @@
 """Stored values without the classes that wrote them, as JSON, and the JSON Patch between two of them."""
 
 from collections.abc import Iterator
+from itertools import compress, count
+from operator import is_not
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -82,11 +84,10 @@ def changes(old: Any, new: Any, path: str = "") -> Iterator[dict[str, Any]]:
 
 
 def _list_changes(old: list[Any], new: list[Any], path: str) -> Iterator[dict[str, Any]]:
-    start, old_end, new_end = 0, len(old), len(new)
-    for before, after in zip(old, new, strict=False):
-        if before is not after and not _same(before, after):
-            break
-        start += 1
+    old_end, new_end = len(old), len(new)
+    # Two steps of a transcript share nearly all its messages, so those are passed over without a Python loop.
+    others = compress(count(), map(is_not, old, new))
+    start = next((at for at in others if not _same(old[at], new[at])), min(old_end, new_end))
     while start < min(old_end, new_end) and _same(old[old_end - 1], new[new_end - 1]):
         old_end, new_end = old_end - 1, new_end - 1
     paired = min(old_end, new_end)

@@ -1,7 +1,9 @@
 """A thread's transitions and its turns, a page at a time."""
 
+from bisect import bisect_left, bisect_right
 from datetime import datetime
-from itertools import pairwise
+from itertools import islice, pairwise
+from operator import attrgetter
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -15,22 +17,30 @@ from threadkeep.runs.program import SILENT
 from threadkeep.state._langgraph import TASKS
 
 _NOTHING = Stored("", {"versions_seen": {}}, {}, {}, {})
-# How many checkpoints are held in memory at once. Each batch replays the messages before it.
-_BATCH = 500
+# How many checkpoints are held in memory at once, each with its own list of the messages.
+_BATCH = 250
+_STEP = attrgetter("step")
 
 
 async def transitions(
     trail: Trail, user: str | None, after: int | None, limit: int | None, newest_first: bool
 ) -> list[Transition]:
     links = await trail.links()
-    shown = [at for at, link in enumerate(links) if not link.input]
     if newest_first:
-        shown.reverse()
-    if after is not None:
-        shown = [at for at in shown if (links[at].step < after if newest_first else links[at].step > after)]
-    if not (shown := shown[:limit]):
-        return []
-    first, last = min(shown), max(shown)
+        end = len(links) if after is None else bisect_left(links, after, key=_STEP)
+        places = range(end - 1, -1, -1)
+    else:
+        places = range(0 if after is None else bisect_right(links, after, key=_STEP), len(links))
+    shown = sorted(islice((at for at in places if not links[at].input), limit))
+    found: list[Transition] = []
+    for done in range(0, len(shown), _BATCH):
+        batch = shown[done : done + _BATCH]
+        found += await _from_to(trail, user, batch[0], batch[-1])
+    return found[::-1] if newest_first else found
+
+
+async def _from_to(trail: Trail, user: str | None, first: int, last: int) -> list[Transition]:
+    links = await trail.links()
     # It starts from the transition before, which may be behind an input's checkpoint.
     start = next((at for at in range(first - 1, -1, -1) if not links[at].input), 0)
     walked = await trail.walk([link.id for link in links[start : last + 1]])
@@ -54,7 +64,7 @@ async def transitions(
                 )
             )
         values = stored.values
-    return found[::-1] if newest_first else found
+    return found
 
 
 def _trigger(

@@ -20,13 +20,13 @@ router = APIRouter(prefix="/console/thread")
 async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit = PAGE) -> Json:
     """Newest first. `ms` is the time since the run's step before, waits included."""
     found = await app.threads.history(thread.id, after=after, limit=limit + 1, newest_first=True)
-    runs = {id: await records.find(app.host.db, id) for id in {step.run_id for step in found[:limit]}}
+    # A fork's past was run by its origin.
+    ours = "WHERE r.id = ANY(%(ids)s::uuid[]) AND thread_id = %(thread_id)s"
+    named = {"ids": [step.run_id for step in found], "thread_id": thread.id}
+    runs = {run.id: run for run in await records.select(app.host.db, ours, named, prepare=False)}
     rows = []
     for step, before in zip(found[:limit], [*found[1:], None], strict=False):
-        run, follows = runs[step.run_id], before and before.run_id == step.run_id
-        if run and run.thread_id != thread.id:  # a fork's past was run by its origin
-            run = None
-        said = _messages(step)
+        said, follows = _messages(step), before and before.run_id == step.run_id
         rows.append(
             {
                 "step": step.step,
@@ -38,7 +38,7 @@ async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit
                 "messages": said[-1:],
                 "fields": _fields(step),
                 "calls": [await app.calls.get(id) for id in step.trigger.calls],
-                "run": run,
+                "run": runs.get(step.run_id or ""),
             }
         )
     return Json(rows)
@@ -77,7 +77,7 @@ async def _prompt(app: AsyncApp, thread_id: str, step: Transition, reply: Any, l
         prompt = await app.threads.shown(thread_id, reply, checkpoint_id=step.checkpoint_id)
     except ThreadkeepError as error:
         return {"problem": str(error)}
-    seen = tail({"messages": list(prompt.messages)}, limit)
+    seen = tail({"messages": prompt.messages}, limit)
     return {**seen, "system": prompt.system_text, "tools": prompt.tools}
 
 

@@ -10,7 +10,6 @@ from threadkeep.graphs.drawing import draw
 from threadkeep.runs import records
 from threadkeep.runs.app import AsyncApp
 from threadkeep.runs.history.plain import as_json
-from threadkeep.runs.history.trail import Trail
 from threadkeep.runs.history.view import viewing
 from threadkeep.runs.run import Status
 from threadkeep.runs.thread_records import Thread
@@ -127,17 +126,16 @@ async def state(
     app: AsyncApp, thread: Thread, step: int | None, limit: int, before: int | None = None
 ) -> dict[str, Any]:
     """The `tail` of the state at a step, or now. Unlike `threads.state`, it converts only what is shown."""
-    program = app.host.find_program(thread.graph)
-    values = await viewing(app.host.db, lambda view: Trail(view, thread.id, program).values(step))
+    values = await viewing(
+        app.host.db, lambda view: app.host.trail(view, thread.id, thread.graph).values(step)
+    )
     return tail(values, limit, before)
 
 
 def tail(values: dict[str, Any], limit: int, before: int | None = None) -> dict[str, Any]:
     """A state with only its last messages. `start` is the place of the first of those."""
     fields = dict(values)
-    ahead = fields.pop("messages")[:before] if isinstance(values.get("messages"), list) else []
-    return {
-        "start": max(len(ahead) - limit, 0),
-        "messages": as_json(ahead[-limit:]),
-        "fields": as_json(fields),
-    }
+    messages = fields.pop("messages") if isinstance(values.get("messages"), list) else []
+    end = len(messages) if before is None else min(before, len(messages))
+    start = max(end - limit, 0)
+    return {"start": start, "messages": as_json(messages[start:end]), "fields": as_json(fields)}

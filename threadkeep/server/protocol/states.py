@@ -30,10 +30,6 @@ def checkpoint(thread_id: str, id: str | None) -> dict[str, Any]:
     return {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": id}
 
 
-def _trail(app: AsyncApp, view: View, thread_id: str, graph: str | None) -> Trail:
-    return Trail(view, thread_id, app.host.find_program(graph))
-
-
 def _values(stored: Stored) -> Any:
     """The fields, or the one value of a graph that has none."""
     return stored.channels.get(END, stored.values.get(ROOT, stored.values))
@@ -43,7 +39,7 @@ async def values(app: AsyncApp, thread_id: str, graph: str | None, id: str | Non
     """The values at a checkpoint, or else at the head."""
 
     async def read(view: View) -> Any:
-        trail = _trail(app, view, thread_id, graph)
+        trail = app.host.trail(view, thread_id, graph)
         if id and not await trail.rows(_ANCESTORS, id=id, count=1):
             raise NotFound(f"That step of thread {thread_id!r} has been pruned or erased.")
         return _values((await trail.walk([at]))[0]) if (at := id or await trail.head()) else {}
@@ -57,7 +53,7 @@ async def history(
     """States, newest first: from the head or from `at`, which `before` leaves out."""
 
     async def read(view: View) -> list[dict[str, Any]]:
-        trail = _trail(app, view, thread_id, graph)
+        trail = app.host.trail(view, thread_id, graph)
         head = await trail.head()
         start = head if at is None else checked_name("checkpoint_id", at)
         line = await trail.rows(_ANCESTORS, id=start, count=limit + before)

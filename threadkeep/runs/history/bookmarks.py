@@ -1,0 +1,44 @@
+"""Where a process last read in a thread, so that the next page costs its distance from there, not the whole past.
+
+A checkpoint's past never changes. Whether it is still there is asked of the database each time.
+"""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+MOST = 32
+
+
+class Link(NamedTuple):
+    """`input` marks a checkpoint that only holds a run's input, before the graph has taken it in."""
+
+    id: str
+    step: int
+    input: bool
+
+
+class Place(NamedTuple):
+    """The transcript at a checkpoint. The latest writes did nothing but add its last `appended` messages."""
+
+    id: str
+    step: int
+    messages: Any
+    appended: int
+
+
+@dataclass
+class Bookmark:
+    """Readers share it, so each replaces these values, and never changes one."""
+
+    links: Sequence[Link] = ()
+    place: Place | None = None
+
+
+class Bookmarks(OrderedDict[str, Bookmark]):
+    def of(self, thread_id: str) -> Bookmark:
+        mark = self[thread_id] = self.pop(thread_id, Bookmark())
+        if len(self) > MOST:
+            self.popitem(last=False)
+        return mark
