@@ -109,7 +109,7 @@ def prepared(world: World, entry: Entry) -> Callable[[], None]:
 
 
 def measure(worlds: Sequence[World], entry: Entry, repeats: int) -> list[float]:
-    """The median in each world. The first round only warms up, unless there is time for no other."""
+    """The median in each world. The first round only warms up, unless it was a long one of a linear job."""
     samples, end = [Samples() for _ in worlds], time.monotonic() + SECONDS
     for repeat in range(repeats):
         for world, taken in zip(worlds, samples, strict=True):
@@ -117,7 +117,7 @@ def measure(worlds: Sequence[World], entry: Entry, repeats: int) -> list[float]:
             with taken.timing():
                 work()
             world.settle()
-        if time.monotonic() > end + (SECONDS if repeat == 0 else 0):
+        if time.monotonic() > end and (repeat or (entry.job == "linear" and time.monotonic() > end + 1)):
             break
     return [median(taken.values[1:] or taken.values) for taken in samples]
 

@@ -82,7 +82,7 @@ METHODS = [
     method(ONE, "threads.get", "long"),
     method(ONE, "threads.snapshot", "long"),
     method(ALL, "threads.state", "long"),
-    method(ALL, "threads.state", "long", "{middle}", json=True),
+    method(ALL, "threads.state", "{unread}", "{middle}", json=True),
     method(ALL, "threads.shown", "long"),
     method(ONE, "threads.diff", "long", "{checkpoint}"),
     method(ALL, "threads.diff", "long", "{middle}"),
@@ -91,6 +91,7 @@ METHODS = [
         for name in ("history", "turns", "timeline")
         for job, page in ((ONE, {"limit": 50}), (ONE, LAST), (ALL, {}))
     ),
+    method(ONE, "threads.history", "{unread}", **LAST),
     method(ONE, "threads.history", "long", after="{middle}", limit=50),
     method(ONE, "threads.timeline", "long", run_id="{run}"),
     method(ALL, "threads.export", "long"),
@@ -208,7 +209,7 @@ ROUTES = [
             *("/threads/{long}/state?select=next", "/console/graphs", "/console/requests/{request}"),
             *("/console/threads", "/console/thread?id=long", "/console/thread/messages?id=long"),
             *("/console/thread/steps?id=long", "/console/thread/steps?id=long&after={middle}"),
-            "/console/thread/step?id=long&step={step}",
+            "/console/thread/step?id=long&step={tool_step}",
         )
     ),
     *(route(ONE, f"GET {path}", "few") for path in ("/approvals?closed=true", "/calls", "/console/threads")),
@@ -217,6 +218,7 @@ ROUTES = [
         for path in (
             *("/threads/{long}", "/threads/{long}/state", "/threads/{long}/state/{checkpoint}"),
             *("/threads/{long}/runs/{run}/join", "/threads/{long}/runs/{run}/stream", "/console/calls.csv"),
+            "/console/thread/step?id=long&step={step}",  # a model's step, whose prompt is checked whole
         )
     ),
     *(

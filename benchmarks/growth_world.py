@@ -61,7 +61,7 @@ def _reply(messages: list[Any]) -> Any:
             raise ValueError("The model broke.")
         case ["children", count, task] if not rounds:
             return together(*(calls("child", task=f"{task} {n}") for n in range(int(count))))
-        case [name, count, *_] if name != "children" and count.isdecimal() and rounds < 2 * int(count):
+        case ["book" | "refund" | "wire" | "ask" as name, count, *_] if rounds < 2 * int(count):
             return calls(name, n=len(messages))
     return WORDS
 
@@ -82,8 +82,8 @@ class World:
 
     - "long", a thread of 2,000 turns, 700 of them with a call, 100 with a decision and 100 with a child;
     - "medium", of 100 turns, and "deep", of one run with 200 calls;
-    - 20,000 short threads of the user "many", of which 100 wait and 100 have failed;
-    - 10,000 memories of "many".
+    - 20,000 short threads, half of them of the user "many", and 200 more that wait or have failed;
+    - 10,000 memories of "many", and one each of 200 others.
 
     The user "few" has the same in any world, and it is the oldest: the worst case for a listing of the newest.
     A property makes a new thing each time, for an entry to use up.
@@ -99,6 +99,8 @@ class World:
         app.memory.forget(app.memory.remember_many(["likes tea", "likes jazz"], user="few")[0].id)
         app.memory.remember("likes to be asked", user="many", kind="procedural")
         app.memory.remember_many(self._facts(5 * turns), user="many")
+        for user in range(turns // 10):
+            app.memory.remember("likes rain", user=f"u{user}")
         app.run("child", WORDS, user="few")
         for name, text in (("done", "refund 1"), ("failed", "fail"), ("waits", "ask 1")):
             self._turn(name, text, "few")
@@ -112,7 +114,8 @@ class World:
                 self._turn(name, text, "ana")
         self.deep_run = self._turn("deep", f"book {turns // 10}", "ana")
         self._conn.execute("VACUUM ANALYZE")
-        [head, *_, earlier] = app.threads.history("long", limit=5, newest_first=True)
+        [head, *_, earlier] = last = app.threads.history("long", limit=12, newest_first=True)
+        self.tool_step = next(step.step for step in last if step.trigger.calls)
         self.step, self.checkpoint, self.middle = head.step, earlier.checkpoint_id, head.step // 2
         self.run = app.threads.get("long").run_id
         self.call = app.calls.list("long", limit=1, newest_first=True)[0].id
@@ -136,8 +139,9 @@ class World:
     def _copy(self, source: str, ids: list[str]) -> str:
         """Copy a thread's rows under new ids, which is much quicker than running it again."""
         run_id = "jsonb_build_object('run_id', md5(metadata ->> 'run_id' || copy)::uuid)"
+        user = f"CASE hashtext(copy) & 1 WHEN 0 THEN 'many' ELSE 'u' || mod(hashtext(copy), {self.turns}) END"
         for table in (table for table in TABLES if not table.shared):
-            changed = {table.key: "copy", "user_id": "'many'"}
+            changed = {table.key: "copy", "user_id": user}
             if table.name == "checkpoints":
                 changed["metadata"] = f"metadata || {run_id}"
             columns = {
@@ -187,6 +191,12 @@ class World:
     @property
     def path(self) -> str:
         return str(self._folder / new_id())
+
+    @property
+    def unread(self) -> str:
+        """The long thread, as a process finds it that has not read it yet."""
+        self.app._inner.host.bookmarks.clear()
+        return "long"
 
     @property
     def spare(self) -> str:

@@ -7,6 +7,7 @@ import pytest
 for peer in ("dbos", "langchain_anthropic", "langchain_openai"):
     pytest.importorskip(peer, reason="the bench extra is not installed")
 
+from benchmarks import growth  # noqa: E402
 from benchmarks.__main__ import ROWS, main  # noqa: E402
 from benchmarks.cast import Cast  # noqa: E402
 from benchmarks.contestants import Threadkeep, Tuned, entered  # noqa: E402
@@ -20,6 +21,11 @@ def test_every_row_runs(tmp_path):
     results = json.loads((tmp_path / "smoke.json").read_text())["results"]
     assert {result["row"] for result in results} == set(ROWS) - (set() if DATA.is_dir() else {"airline"})
     assert (tmp_path / "smoke.md").read_text().count("\n| ") == len(results) + 1
+
+
+def test_growth_times_every_public_method_command_and_route():
+    assert len(growth.surface()) > 100
+    assert growth.missing() == []
 
 
 @pytest.mark.parametrize("maker", [Threadkeep, Tuned])
