@@ -1,6 +1,8 @@
 """What a read costs Postgres follows what it returns, and a process's bookmark never changes the answer."""
 
 import random
+import re
+from functools import partial
 from typing import Annotated, TypedDict
 
 import psycopg
@@ -15,6 +17,8 @@ from threadkeep.graphs import agent
 from threadkeep.server import Principal, create_app
 from threadkeep.state import merge_messages
 from threadkeep.state.messages import MessagesChannel
+
+WRITES = re.compile(r"\b(BEGIN|COMMIT|INSERT|UPDATE|DELETE)\b")
 
 
 @pytest.fixture
@@ -35,7 +39,7 @@ def rows_read(database, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(psycopg.AsyncCursor, "execute", record)
             work()
-        queries = [(query, params) for query, params in sent if query.split()[0] in ("SELECT", "WITH")]
+        queries = [(query, params) for query, params in sent if not WRITES.search(query)]
         assert queries
         plans = [conn.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {q}", p).fetchone() for q, p in queries]
         return sum(count(plan[0][0]["Plan"]) for plan in plans)
@@ -110,6 +114,23 @@ def test_first_read_is_linear_in_a_thread_that_postgres_takes_for_short(make_app
         app.run("g", {"do": "add"}, thread_id="t")
     [[stored]] = sql("SELECT count(*) FROM checkpoints WHERE thread_id = 't'")
     assert rows_read(lambda: app.threads.state("t")) < 5 * stored
+
+
+def test_undoing_a_run_reads_no_transcript(make_app, rows_read):
+    app = make_app(agent(replies("An answer.")))
+    talk(app, "t", 30)
+    assert rows_read(lambda: app.compensate(app.threads.get("t").run_id)) < 60
+
+
+def test_page_of_memories_reads_one_page(make_app, rows_read, sql):
+    app = make_app()
+    app.memory.forget(app.memory.remember("Oldest", user="kim").id)
+    app.memory.remember_many([f"Fact {n}" for n in range(300)], user="bo")
+    for user in range(20):
+        app.memory.remember_many([f"Fact {n}" for n in range(5)], user=f"u{user}")
+    sql("ANALYZE threadkeep_memories, threadkeep_memory_owners")
+    for only in ({"user": "bo"}, {"forgotten": True}):
+        assert rows_read(partial(app.memory.list, **only, limit=3, newest_first=True)) < 50
 
 
 @pytest.mark.parametrize("snapshot_every", [7, 5000])

@@ -27,6 +27,8 @@ _SELECT = f"""
 SELECT m.id, seq, kind, scope, name, source, thread_id, call_id, created_at, forgotten_at, forgotten_by,
     owner, slot, digest, echo FROM {_FROM}
 """
+# Not left to the join, which cannot give one owner's memories in order.
+_OF_USER = "owner = (SELECT id FROM threadkeep_memory_owners WHERE scope = 'user' AND name = %(user)s)"
 _LOCK = """
 INSERT INTO threadkeep_memory_owners AS o (scope, name, secret, sealed)
 VALUES (%(scope)s, %(name)s, %(secret)s, %(sealed)s)
@@ -146,14 +148,14 @@ async def search(
     newest_first: bool = False,
 ) -> list[Memory]:
     tail, params = listing(
-        {"name": user, "scope": scope, "kind": kind, "thread_id": thread_id},
+        {"scope": scope, "kind": kind, "thread_id": thread_id},
         "forgotten_at IS NOT NULL" if forgotten else "forgotten_at IS NULL",
-        *([] if user is None else ["scope = 'user'"]),
+        *([] if user is None else [_OF_USER]),
         after=after,
         limit=limit,
         newest_first=newest_first,
     )
-    return await _memories(db, await db.rows(_SELECT + tail, params, prepare=False))
+    return await _memories(db, await db.rows(_SELECT + tail, params | {"user": user}, prepare=False))
 
 
 async def forget(tx: Sql, ids: list[str], by: str | None) -> None:

@@ -51,10 +51,12 @@ async def drive(host: Host, visit: Visit, turn: Turn | None = None) -> Run:
     return run
 
 
-async def carry_on(host: Host, visit: Visit, turn: Turn | None = None) -> tuple[Run, BaseException | None]:
-    """Take the thread's turns, and those of the children that it waits for."""
+async def carry_on(
+    host: Host, visit: Visit, turn: Turn | None = None, *, state: bool = True
+) -> tuple[Run, BaseException | None]:
+    """Take the thread's turns, and those of the children that it waits for. Without `state`, none is loaded."""
     insist = visit.insist
-    run, cause = await _take_turns(host, visit, turn)
+    run, cause = await _take_turns(host, visit, turn, state)
     while not run.status.ended and (family.DELEGATES in run.options or run.status == Status.QUEUED):
         below = await family.unfinished(host.db, run.thread_id)
         children = [child for child in below if family.ancestors(child)[-1] == run.thread_id]
@@ -62,10 +64,10 @@ async def carry_on(host: Host, visit: Visit, turn: Turn | None = None) -> tuple[
         insist, ahead = False, await records.line(host.db, run.thread_id)
         if all(r.at_rest for r in ahead[:1]) and (await records.get(host.db, run.id)).moves == run.moves:
             break
-        run, cause = await _take_turns(host, visit, None)
+        run, cause = await _take_turns(host, visit, None, state)
     if visit.run_id is None and (above := family.ancestors(run)):
         with contextlib.suppress(NotFound, UnknownGraph):  # then the parent is left for another process
-            await carry_on(host, Visit(thread_id=above[0], context=visit.context))
+            await carry_on(host, Visit(thread_id=above[0], context=visit.context), state=False)
     return run, cause
 
 
@@ -76,9 +78,8 @@ async def carry_all(host: Host, runs: list[RunRecord], context: Any, *, insist: 
     async def one(run: RunRecord) -> None:
         async with slots:
             with contextlib.suppress(NotFound):  # it was erased
-                await carry_on(
-                    host, Visit(thread_id=run.thread_id, run_id=run.id, context=context, insist=insist)
-                )
+                visit = Visit(thread_id=run.thread_id, run_id=run.id, context=context, insist=insist)
+                await carry_on(host, visit, state=False)
 
     for error in await asyncio.gather(*map(one, runs), return_exceptions=True):
         if error:
@@ -97,13 +98,15 @@ async def compensate(host: Host, run: RunRecord, context: Any) -> "Compensation"
     visit = Visit(thread_id=run.thread_id, run_id=run.id, context=context)
     while visit.undone is None:  # another process may have done the work, and then has the report
         await host.db.transaction(ask)
-        await carry_on(host, visit)
+        await carry_on(host, visit, state=False)
     if isinstance(visit.undone, Exception):
         raise visit.undone
     return visit.undone
 
 
-async def _take_turns(host: Host, visit: Visit, turn: Turn | None) -> tuple[Run, BaseException | None]:
+async def _take_turns(
+    host: Host, visit: Visit, turn: Turn | None, state: bool
+) -> tuple[Run, BaseException | None]:
     result: Run | None = None
     causes: dict[str, BaseException | None] = {}
     while turn := turn or await _next_turn(host, visit):
@@ -115,12 +118,12 @@ async def _take_turns(host: Host, visit: Visit, turn: Turn | None) -> tuple[Run,
         turn, visit.options, result = None, {}, execution.result(run)
         causes[run.id] = execution.cause or causes.get(run.id)
         if run.at_rest and (run.id == visit.run_id if visit.run_id else execution.left_idle):
-            result = result or await with_state(host, run)
+            result = result or (await with_state(host, run) if state else Run(**vars(run)))
             break
     else:
         run = await _standing(host, visit)
         if result is None or (result.id, result.moves) != (run.id, run.moves):
-            result = await with_state(host, run)
+            result = await with_state(host, run) if state else Run(**vars(run))
     if result.status != Status.SUCCEEDED:
         await host.announce(visit.thread_id)
     return result, causes.get(result.id)

@@ -33,6 +33,7 @@ CREATE TABLE threadkeep_memories (
     UNIQUE (owner, slot)
 );
 CREATE INDEX threadkeep_memories_order ON threadkeep_memories (seq);
+CREATE INDEX threadkeep_memories_owner ON threadkeep_memories (owner, seq);
 CREATE INDEX threadkeep_memories_forgotten ON threadkeep_memories (seq) WHERE forgotten_at IS NOT NULL;
 CREATE INDEX threadkeep_memories_digest ON threadkeep_memories (digest) WHERE digest IS NOT NULL;
 CREATE INDEX threadkeep_memories_thread ON threadkeep_memories (thread_id) WHERE thread_id IS NOT NULL;
