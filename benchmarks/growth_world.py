@@ -107,13 +107,13 @@ class World:
         for name, count in (("done", 10 * turns), ("failed", turns // 20), ("waits", turns // 20)):
             self._copy(name, [f"{name}-{n}" for n in range(count)])
         self._conn.execute("UPDATE threadkeep_threads SET metadata = '{\"team\": 1}' WHERE user_id = 'few'")
-        self._conn.execute("ANALYZE")
+        self._analyze()
         for name, count in (("long", turns), ("medium", max(turns // 20, 1))):
             for turn in range(count):
                 text = {5: "refund 1", 10: "children 1 hello"}.get(turn % 20, WORDS if turn % 4 else "book 1")
                 self._turn(name, text, "ana")
         self.deep_run = self._turn("deep", f"book {turns // 10}", "ana")
-        self._conn.execute("VACUUM ANALYZE")
+        self._analyze()
         [head, *_, earlier] = last = app.threads.history("long", limit=12, newest_first=True)
         self.tool_step = next(step.step for step in last if step.trigger.calls)
         self.step, self.checkpoint, self.middle = head.step, earlier.checkpoint_id, head.step // 2
@@ -121,6 +121,10 @@ class World:
         self.call = app.calls.list("long", limit=1, newest_first=True)[0].id
         self.request = app.approvals.list("long")[-1].id
         self.memory = app.memory.list(limit=1, newest_first=True)[0].id
+
+    def _analyze(self) -> None:
+        tables = self._conn.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+        self._conn.execute(f"VACUUM ANALYZE {', '.join(name for [name] in tables)}")
 
     def _facts(self, count: int) -> list[str]:
         return [f"Order {n} of item{n % 97} went to city{n % 13}, as {new_id()[:8]}." for n in range(count)]

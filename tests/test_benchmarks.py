@@ -23,9 +23,11 @@ def test_every_row_runs(tmp_path):
     assert (tmp_path / "smoke.md").read_text().count("\n| ") == len(results) + 1
 
 
-def test_growth_times_every_public_method_command_and_route():
+def test_growth_times_every_public_method_command_and_route(postgres, tmp_path):
     assert len(growth.surface()) > 100
     assert growth.missing() == []
+    growth.main(["--smoke", "--database", postgres, "--out", str(tmp_path)])
+    assert (tmp_path / "growth.md").read_text().count("\n| `") == len(growth.ENTRIES)
 
 
 @pytest.mark.parametrize("maker", [Threadkeep, Tuned])
