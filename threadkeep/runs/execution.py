@@ -14,17 +14,19 @@ from threadkeep.database.errors import DatabaseDown, ThreadLost
 from threadkeep.database.journal import Journal, Rows
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
+from threadkeep.memory.store import GraphStore
 from threadkeep.models.budget import Budget, OverBudget
 from threadkeep.models.errors import Unanswered
-from threadkeep.runs import closing, family, ownership, records
+from threadkeep.runs import closing, family, imported, ownership, records
 from threadkeep.runs.children import Children
 from threadkeep.runs.host import Host
+from threadkeep.runs.intake import INVALID_INPUT, Intake
 from threadkeep.runs.line import Turn, Visit
 from threadkeep.runs.program import placeholder
-from threadkeep.runs.run import Run, RunRecord, Status
+from threadkeep.runs.run import Run, RunRecord
 from threadkeep.runs.stepper import Halt, Stepper
 from threadkeep.runs.stored import with_values
-from threadkeep.state.errors import UnreadableThread
+from threadkeep.state.errors import InvalidInput, UnreadableThread
 from threadkeep.tools import registry
 from threadkeep.tools.compensation import compensate
 from threadkeep.tools.executor import Executor
@@ -45,8 +47,9 @@ class Execution:
     def __init__(self, host: Host, visit: Visit, turn: Turn) -> None:
         self.host, self.visit, self.turn, self.run = host, visit, turn, turn.run
         self.has_code = self.run.graph in host.graphs
-        self.program = host.program(self.run.graph) if self.has_code else placeholder()
         self.journal = self._new_journal()
+        program = host.program(self.run.graph) if self.has_code else placeholder()
+        self.program = program.with_store(GraphStore(host.memory, self.run.user, self.journal))
         self.cause: BaseException | None = None
         self.left_idle = False
         self._budget = Budget(self.run.options, dict(vars(self.run.usage)), self._save_usage)
@@ -81,6 +84,7 @@ class Execution:
         earlier = [] if idle else await requests.search(host.db, thread_id=run.thread_id, run_id=run.id)
         loose = [] if idle else await registry.loose(host.db, run.thread_id)
         self._had_requests = any(request.status == "pending" for request in earlier)
+        self._held = imported.is_held(run, earlier)
         self.stepper = Stepper(self.program, earlier, lambda: visit.leaving)
         self.stepper.steps = run.steps
         self.scope = self.stepper.scope = Scope(
@@ -103,6 +107,7 @@ class Execution:
         )
         self._children.scope = self.scope
         self.scope.executor = Executor(self.scope, loose)
+        self._intake = Intake(self.turn, self.program, self.stepper)
         if self.scope.emit and not run.undoing:
             self.scope.emit(run)
 
@@ -130,7 +135,10 @@ class Execution:
             return ending or await self._cancel()
         except Exception as error:
             await self.scope.executor.drain(None)
-            if self.visit.unattended and isinstance(error, UnreadableThread):
+            stopping = run.stop_reason or self.scope.journal.stopping
+            if isinstance(error, UnreadableThread) and (self.visit.unattended or not stopping):
+                if self.turn.idle and not (self.visit.unattended or self.stepper.has_begun):
+                    await self.host.db.transaction(self._take_back)
                 raise
             if self.journal.failure or isinstance(error, DatabaseDown):
                 if isinstance(failure := self.journal.failure or error, ThreadLost | DatabaseDown):
@@ -142,8 +150,9 @@ class Execution:
             if run.undoing:
                 self.visit.undone = error
                 return self._unchanged()
-            stopping = run.stop_reason or self.scope.journal.stopping
             reason = error.stop_reason if isinstance(error, OverBudget | Unanswered) else "error"
+            if isinstance(error, InvalidInput) and not self.stepper.has_begun:
+                reason = INVALID_INPUT
             return {"status": "cancelled", "error": describe(error)} if stopping else self._failure(reason)
 
     async def _until_stopped(self) -> Ending | None:
@@ -164,8 +173,13 @@ class Execution:
 
     async def _advance(self) -> Ending | None:
         stepper, questions = self.stepper, self.scope.questions
-        await stepper.load(empty=self.turn.empty)
-        input = None if stepper.has_begun else await self._input()
+        await stepper.load(self.turn.head)
+        if self._held:
+            imported.ask(self.run, questions)
+            return {"status": "awaiting_human"}
+        input = None if stepper.has_begun else await self._intake.input()
+        if family.PARENT in self.run.options:
+            self.scope.executor.ledger.unsettled |= await family.doubts_left(self.host.db, self.run)
         while True:
             try:
                 halt = await stepper.advance(input)
@@ -195,26 +209,6 @@ class Execution:
             return {"status": status, "due_at": self.scope.wake_at}
         return {"status": "running" if halt is Halt.DRAINED else "succeeded"}
 
-    async def _input(self) -> Any:
-        """The run's input, once whatever the runs before it left open has been closed."""
-        head, db = self.scope.saver.head, self.host.db
-        previous = head.metadata.get("run_id") if head else None
-        if head and not (self.turn.idle and previous):
-            before = await records.find(db, previous) if head.metadata.get("run_step") is not None else None
-            stopped = before is None or before.status != Status.SUCCEEDED
-            if stopped or self.scope.executor.ledger.loose:
-                await self._close(before.id if before and stopped else None)
-        if self.turn.idle:
-            return self.turn.input
-        return self.program.gate.serde.loads_typed(await records.input_of(db, self.run.id))
-
-    async def _close(self, stopped_run: str | None) -> None:
-        await closing.settle_calls(self.scope)
-        await closing.close_step(self.scope, self.program, self.stepper.config, stopped_run)
-        await self.journal.flush()
-        self.scope.executor.ledger.remember(await registry.loose(self.host.db, self.run.thread_id))
-        await self.stepper.load()
-
     async def _cancel(self) -> Ending:
         await self.scope.executor.drain(GRACE)
         await self.journal.flush()
@@ -228,8 +222,10 @@ class Execution:
             not self.stepper.has_begun or (head and head.metadata["source"] == "input")
         ):
             # The message that began the run stays in the thread.
-            await self.stepper.advance(None if self.stepper.has_begun else await self._input(), limit=0)
-        await self._close(self.run.id)
+            await self.stepper.advance(
+                None if self.stepper.has_begun else await self._intake.input(), limit=0
+            )
+        await self._intake.close(self.run.id)
         for node in self.program.cancellable:
             await node.cancelled(self.scope)
         return {"status": "cancelled"}
@@ -259,12 +255,12 @@ class Execution:
         """Write the last checkpoint, the status and the end of the lease, in one statement."""
         run, scope, head = self.run, self.scope, self.scope.saver.head
         idle = ending["status"] == "succeeded" and not run.undoing and await self._leaves_nothing()
+        undoes = run.options.get("compensate") and not self._held  # its original may have succeeded
         row = {
             "usage": self._budget.used,
             "steps": self.stepper.steps,
             "checkpoint_id": head and head.checkpoint["id"],
-            "undoing": (ending["status"] in ("failed", "cancelled") and run.options.get("compensate"))
-            or None,
+            "undoing": (ending["status"] in ("failed", "cancelled") and undoes) or None,
             **ending,
             "error": self.host.db.codec.dump(ending.get("error")),
         }
@@ -287,7 +283,7 @@ class Execution:
             return stored
         self.left_idle = result["release"]
         if head and self.stepper.values_are_saved and isinstance(self._values, dict):
-            self.host.keep_warm(scope.thread_id, head.checkpoint["id"], self._values)
+            self.host.keep_warm(scope.thread_id, scope.saver.warm(self._values))
         return records.record(result["run"] | {"graph": run.graph, "user": run.user}, self.host.db.codec)
 
     async def _leaves_nothing(self) -> bool:
@@ -320,6 +316,11 @@ class Execution:
     async def _ask_again(self, tx: Transaction) -> None:
         await self._fence(tx)
         await requests.store(tx, self.scope.questions.misfits[0])
+
+    async def _take_back(self, tx: Transaction) -> None:
+        """The caller is about to be refused, and may well send the input again."""
+        await self._fence(tx)
+        await records.delete(tx, self.run)
 
     async def _fence(self, tx: Transaction) -> None:
         if (await ownership.lock(tx, self.run.thread_id)).owner != self.visit.owner:

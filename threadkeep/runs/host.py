@@ -18,11 +18,13 @@ from threadkeep.runs import family, ownership, records
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.runs.heartbeat import Heartbeat
 from threadkeep.runs.history.bookmarks import Bookmarks
+from threadkeep.runs.options import HAS_CONTEXT
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.tools import registry
 from threadkeep.tools.invoke import invoke
 
 if TYPE_CHECKING:
+    from threadkeep.checkpointers.owned import Warm
     from threadkeep.runs.history.trail import Trail
     from threadkeep.runs.history.view import View
     from threadkeep.runs.program import Program
@@ -56,8 +58,7 @@ class Host:
         self.settings = settings
         self.memory = Bank(db, settings.embedder)
         self.heartbeat = Heartbeat(db, settings.lease)
-        self.warm: OrderedDict[str, tuple[str, dict[str, Any]]] = OrderedDict()
-        """For recent threads, a checkpoint's id and its values. History never changes, so they cannot go stale."""
+        self.warm: OrderedDict[str, Warm] = OrderedDict()
         self.bookmarks = Bookmarks()
         self._programs: dict[str, Program] = {}
         self._background: set[asyncio.Task[Any]] = set()
@@ -68,12 +69,9 @@ class Host:
                 known = ", ".join(map(repr, self.graphs)) or "none"
                 raise UnknownGraph(f"This App has no graph called {name!r}. Its graphs are: {known}.")
             # Imported on use: LangGraph takes a second to load, and the inbox does not need it.
-            from threadkeep.memory.store import GraphStore
             from threadkeep.runs.program import Program
 
             program = self._programs[name] = Program(self.graphs[name])
-            if program.graph.store is None:
-                program.graph.store = GraphStore(self.memory)
         return program
 
     def find_program(self, name: str | None) -> "Program | None":
@@ -85,8 +83,16 @@ class Host:
 
         return Trail(view, thread_id, self.find_program(graph), self.bookmarks.of(thread_id))
 
-    def keep_warm(self, thread_id: str, checkpoint_id: str, values: dict[str, Any]) -> None:
-        self.warm[thread_id] = checkpoint_id, values
+    def check_context(self, run: RunRecord) -> None:
+        """For a run that no caller has asked for. Its tools would get `None` where they had a context."""
+        if HAS_CONTEXT in run.options and not self.settings.context and (run.undoing or not run.stop_reason):
+            raise UsageError(
+                f"Run {run.id[:8]} was started with a context, which is never stored. Resume it with one, or "
+                "give this App a function that makes it, as in App(graphs, context=lambda run: ...)."
+            )
+
+    def keep_warm(self, thread_id: str, warm: "Warm") -> None:
+        self.warm[thread_id] = warm
         self.warm.move_to_end(thread_id)
         if len(self.warm) > WARM_THREADS:
             self.warm.popitem(last=False)
