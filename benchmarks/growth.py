@@ -150,7 +150,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         closing.enter_context((bench := Bench(url, "full")).admin)
         closing.callback(bench.drop_schemas)
         sizes = [12] if args.smoke else [args.turns // TIMES, args.turns]
-        worlds = [World(bench.url_of(bench.new_schema()), turns, folder, closing) for turns in sizes]
+        worlds = [World(bench, turns, folder, closing) for turns in sizes]
         closing.callback(gc.unfreeze)
         print(f"Built after {time.monotonic() - started:.0f} s.", file=sys.stderr)
         print(HEADER)

@@ -153,6 +153,13 @@ METHODS = [
     method(ALL, "threads.prune", "{spare}", keep=10),
     method(ALL, "threads.erase", "{spare}"),
     method(ALL, "threads.erase", user="{leaver}"),
+    method(
+        ALL,
+        "copy_to",
+        "{lesser}",
+        "{empty}",
+        work=lambda _, app, to: app.copy_to(to, encryption_key="k" * 32),
+    ),
     method(ONE, "worker", work=_start_and_stop),
     method(ONE, "schedules", work=lambda world: world.tick()),
     method(ONE, "submit", "g", "Hello", thread_id="{working}"),

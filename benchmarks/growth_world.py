@@ -10,7 +10,7 @@ import httpx
 import psycopg
 from langgraph.types import interrupt
 
-from benchmarks.measure import require
+from benchmarks.measure import Bench, require
 from benchmarks.server import WORDS
 from tests.server.serving import Served
 from tests.support import until
@@ -89,8 +89,9 @@ class World:
     A property makes a new thing each time, for an entry to use up.
     """
 
-    def __init__(self, url: str, turns: int, folder: Path, closing: ExitStack) -> None:
-        self.url, self.turns, self._folder, self._closing = url, turns, folder, closing
+    def __init__(self, bench: Bench, turns: int, folder: Path, closing: ExitStack) -> None:
+        self._bench, self.turns, self._folder, self._closing = bench, turns, folder, closing
+        self.url = url = self.empty
         self.app = app = closing.enter_context(
             App(GRAPHS, url, schedules={"tick": Schedule("* * * * *", "g", WORDS)})
         )
@@ -187,6 +188,19 @@ class World:
     @cached_property
     def clients(self) -> dict[str, httpx.Client]:
         return {name: self.served.client(name, role) for name, role in (("ana", "admin"), ("few", "user"))}
+
+    @cached_property
+    def lesser(self) -> App:
+        """An App on a database of its own, which is small enough to copy in a second or two."""
+        app = self._closing.enter_context(App(GRAPHS, self.empty))
+        app.memory.remember_many(self.facts, user="many")
+        for _ in range(self.turns // 20):
+            app.run("g", "book 1")
+        return app
+
+    @property
+    def empty(self) -> str:
+        return self._bench.url_of(self._bench.new_schema())
 
     @property
     def new(self) -> str:
