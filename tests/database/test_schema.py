@@ -107,3 +107,22 @@ def test_role_needs_only_its_own_schema(database, sql):
     sql(f"REVOKE CREATE ON SCHEMA {name} FROM {name}")
     with App({"g": graphs.counting(None)}, url) as app:
         assert app.run("g", {"log": []}).state["log"] == [0, 1]
+
+
+@pytest.mark.parametrize(("tables", "left"), [("idle", 0), ("being read", 3), ("another role's", 3)])
+def test_stock_indexes_are_dropped_only_where_that_troubles_nobody(database, sql, tables, left):
+    [[name]] = sql("SELECT current_schema()")
+    url = database
+    with psycopg.connect(database) as reader:
+        reader.execute(schema.checkpoint_script())
+        reader.commit()
+        if tables == "being read":
+            reader.execute("SELECT FROM checkpoints")
+        elif tables == "another role's":
+            sql(f"CREATE ROLE {name}; GRANT ALL ON SCHEMA {name} TO {name}")
+            sql(f"GRANT ALL ON ALL TABLES IN SCHEMA {name} TO {name}")
+            url = make_conninfo(database, options=f"-csearch_path={name} -crole={name}")
+        with App({"g": graphs.counting(None)}, url) as app:
+            assert app.run("g", {"log": []}).state["log"] == [0, 1]
+    indexes = "SELECT FROM pg_indexes WHERE schemaname = current_schema() AND indexname ~ '_thread_id_idx$'"
+    assert sql(f"SELECT count(*) FROM ({indexes}) i") == [(left,)]

@@ -10,12 +10,17 @@ CREATE INDEX threadkeep_threads_prefix ON threadkeep_threads (id text_pattern_op
 CREATE INDEX threadkeep_threads_standing ON threadkeep_threads (standing, updated_at, id) WHERE standing IS NOT NULL;
 
 -- LangGraph's indexes on `thread_id` repeat the start of its primary keys. Postgres prefers them for a thread that it
--- takes for short, and then reads the whole thread to find each row of it.
-DO $drop$ BEGIN
+-- takes for short, and then reads the whole thread to find each row of it. If the tables are in use, this gives
+-- way before it could hold anyone up for long, or deadlock with them.
+DO $drop$ DECLARE
+    patience text := current_setting('lock_timeout');
+BEGIN
+    SET LOCAL lock_timeout = '200ms';
     EXECUTE format('DROP INDEX IF EXISTS %1$I.checkpoint_blobs_thread_id_idx, %1$I.checkpoints_thread_id_idx, '
         '%1$I.checkpoint_writes_thread_id_idx', current_schema());
-EXCEPTION WHEN insufficient_privilege THEN
-    RAISE NOTICE 'LangGraph''s tables belong to another role, and keep their indexes on thread_id';
+    PERFORM set_config('lock_timeout', patience, true);
+EXCEPTION WHEN insufficient_privilege OR lock_not_available THEN
+    RAISE NOTICE 'LangGraph''s tables are in use or another role''s, and keep their indexes on thread_id';
 END $drop$;
 
 -- `standing` is the status that the thread has whenever none of its runs is running, unless that is "succeeded".
