@@ -17,6 +17,7 @@ from threadkeep.memory.bank import Bank
 from threadkeep.runs import family, ownership, records
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.runs.heartbeat import Heartbeat
+from threadkeep.runs.history.bookmarks import Bookmarks
 from threadkeep.runs.options import HAS_CONTEXT
 from threadkeep.runs.run import RunRecord, Status
 from threadkeep.tools import registry
@@ -24,6 +25,8 @@ from threadkeep.tools.invoke import invoke
 
 if TYPE_CHECKING:
     from threadkeep.checkpointers.owned import Warm
+    from threadkeep.runs.history.trail import Trail
+    from threadkeep.runs.history.view import View
     from threadkeep.runs.program import Program
     from threadkeep.tools.tool import Tool
 
@@ -56,6 +59,7 @@ class Host:
         self.memory = Bank(db, settings.embedder)
         self.heartbeat = Heartbeat(db, settings.lease)
         self.warm: OrderedDict[str, Warm] = OrderedDict()
+        self.bookmarks = Bookmarks()
         self._programs: dict[str, Program] = {}
         self._background: set[asyncio.Task[Any]] = set()
 
@@ -73,6 +77,11 @@ class Host:
     def find_program(self, name: str | None) -> "Program | None":
         """`None` if this App lacks the graph, whose threads can then be read only as they are stored."""
         return self.program(name) if name in self.graphs else None
+
+    def trail(self, view: "View", thread_id: str, graph: str | None) -> "Trail":
+        from threadkeep.runs.history.trail import Trail
+
+        return Trail(view, thread_id, self.find_program(graph), self.bookmarks.of(thread_id))
 
     def check_context(self, run: RunRecord) -> None:
         """For a run that no caller has asked for. Its tools would get `None` where they had a context."""
@@ -102,6 +111,7 @@ class Host:
             task.cancel()
         self.heartbeat.close()
         self.warm.clear()
+        self.bookmarks.clear()
         await self.db.close()
 
     async def announce(self, thread_id: str | None = None) -> None:
