@@ -92,6 +92,16 @@ def test_step_that_postgres_refuses_fails_its_run(make_app, sql, max_steps):
         app.run("g", {"log": []}, max_steps=max_steps)
 
 
+def test_last_step_that_postgres_refuses_fails_its_run_and_can_be_resumed(make_app, sql):
+    app = make_app(chain(Log, a=lambda state: {"log": ["a"]}))
+    app.runs.list()
+    sql("ALTER TABLE checkpoints ADD CONSTRAINT no_step CHECK ((metadata ->> 'run_step')::int < 1)")
+    with pytest.raises(RunFailed, match="Postgres refused"):
+        app.run("g", {"log": []}, thread_id="t")
+    sql("ALTER TABLE checkpoints DROP CONSTRAINT no_step")
+    assert app.resume("t").state == {"log": ["a"]}
+
+
 def test_remembered_head_gives_way_to_what_another_process_did(make_app):
     graph = StateGraph(Log).add_node("a", lambda state: {"log": ["a"]}).add_edge(START, "a")
     mine, other = make_app(graph), make_app(graph)

@@ -1,10 +1,13 @@
 """Old and new code at work on one database."""
 
+from contextlib import nullcontext
+
 import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 from tests.support import until
+from threadkeep import RunFailed
 from threadkeep.state import AgentState, UnreadableThread, versioned
 
 EVERYTHING = """
@@ -106,3 +109,27 @@ def test_old_code_that_resumes_leaves_the_run_for_the_new(make_app, begun):
 def test_code_that_cannot_read_a_thread_can_cancel_its_run(make_app):
     make_app(shop(New, [])).run("g", {"cents": 7}, thread_id="t")
     assert make_app(shop(Old, [])).cancel("t").status == "cancelled"
+
+
+class InEuros(AgentState):
+    amount: int = 0
+    payee: str = ""
+
+
+@versioned(2, migrations={1: lambda values: values | {"amount": values.get("amount", 0) * 100}})
+class InCents(InEuros):
+    pass
+
+
+@pytest.mark.parametrize("on_a_worker", [False, True])
+def test_queued_input_is_not_given_a_new_meaning(make_app, on_a_worker):
+    old, new = make_app(shop(InEuros, [])), make_app(shop(InCents, []))
+    changed = old.submit("g", {"amount": 5}, thread_id="changed")
+    same = old.submit("g", {"payee": "kim", "messages": ["Pay"]}, thread_id="same")
+    with new.worker() if on_a_worker else nullcontext():
+        if not on_a_worker:
+            new.recover()
+        with pytest.raises(RunFailed, match=r"'amount'.*state version 1"):
+            new.wait(changed.id)
+        assert new.wait(same.id).state["payee"] == "kim"
+    assert new.run("g", {"amount": 500}, thread_id="changed").state["amount"] == 500

@@ -10,7 +10,7 @@ from threadkeep.approvals import requests
 from threadkeep.approvals.questions import Questions
 from threadkeep.checkpointers.owned import OwnedSaver
 from threadkeep.database.codec import printable
-from threadkeep.database.errors import DatabaseDown, ThreadLost
+from threadkeep.database.errors import DatabaseDown, DatabaseError, ThreadLost
 from threadkeep.database.journal import Journal, Rows
 from threadkeep.database.pool import Transaction
 from threadkeep.errors import ThreadkeepError
@@ -66,7 +66,7 @@ class Execution:
         ):
             try:
                 await self._prepare()
-                ended(run := await self._release(await self._work()), self.cause)
+                ended(run := await self._end(await self._work()), self.cause)
                 return run
             except BaseException:
                 await self._let_go()
@@ -145,9 +145,7 @@ class Execution:
             if self.journal.failure or isinstance(error, DatabaseDown):
                 if isinstance(failure := self.journal.failure or error, ThreadLost | DatabaseDown):
                     raise failure from failure.__cause__
-                # Postgres refused a row. The status can still be written, without it.
-                self.scope.executor.ledger.rescue()
-                self.journal, self.scope.saver.head = self._new_journal(), None
+                self._drop_refused_rows()
             self.cause = error
             if run.undoing:
                 self.visit.undone = error
@@ -253,6 +251,21 @@ class Execution:
         assert self.cause
         error = str(self.cause) if isinstance(self.cause, ThreadkeepError) else describe(self.cause)
         return {"status": "failed", "stop_reason": reason, "error": printable(error)}
+
+    def _drop_refused_rows(self) -> None:
+        """Postgres refused a row. The status can still be written, without it."""
+        self.scope.executor.ledger.rescue()
+        self.journal, self.scope.saver.head, self._values = self._new_journal(), None, None
+
+    async def _end(self, ending: Ending) -> RunRecord:
+        try:
+            return await self._release(ending)
+        except DatabaseError as error:
+            if isinstance(error, DatabaseDown) or self.run.undoing:
+                raise
+            self._drop_refused_rows()
+            self.cause = error
+            return await self._release(self._failure("error"))
 
     async def _release(self, ending: Ending) -> RunRecord:
         """Write the last checkpoint, the status and the end of the lease, in one statement."""

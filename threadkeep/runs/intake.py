@@ -35,7 +35,7 @@ class Intake:
                 await self._finish(before if before and before.id == previous else None)
             for run in missed:
                 await self._catch_up(run)
-        return turn.input if turn.idle else await self._stored(turn.run)
+        return self._meant(turn.input, turn.run) if turn.idle else await self._stored(turn.run)
 
     async def close(self, stopped_run: str | None) -> None:
         scope = self._scope
@@ -90,4 +90,9 @@ class Intake:
         return head.checkpoint["channel_values"] if head else {}
 
     async def _stored(self, run: RunRecord) -> Any:
-        return self._program.gate.serde.loads_typed(await records.input_of(self._db, run.id))
+        return self._meant(
+            self._program.gate.serde.loads_typed(await records.input_of(self._db, run.id)), run
+        )
+
+    def _meant(self, input: Any, run: RunRecord) -> Any:
+        return self._program.gate.still_meant(input, run.options.get(STATE_VERSION, 1))

@@ -42,7 +42,7 @@ class Stepper:
         self._limit = 0
         self._more: bool | None = None
         self._interrupted = self._overrun = False
-        self._said: Any = None
+        self._written: list[Sequence[tuple[str, Any]]] = []
         self.values_are_saved = False
         """Whether `values` is the head's own, with nothing from the tasks of an open step."""
 
@@ -140,7 +140,7 @@ class Stepper:
             self._interrupted = True
         else:
             self.values_are_saved = False
-        self._said = next((value for channel, value in writes if channel == "messages"), None)
+        self._written.append(writes)
         self.scope.questions.observe(task, writes)
 
     async def uncitable(self, ids: list[str]) -> list[str]:
@@ -155,6 +155,7 @@ class Stepper:
     def stepped(self, checkpoint: Checkpoint, metadata: dict[str, Any]) -> bool:
         scope, program = self.scope, self._program
         before: Any = scope.saver.head.metadata if scope.saver.head else {}
+        written, self._written = self._written, []
         if metadata["source"] not in ("input", "loop"):
             metadata.update({key: before[key] for key in ("run_id", "run_step") if key in before})
             return True
@@ -181,7 +182,7 @@ class Stepper:
             return False
         # The input is on disk with the run, and our nodes write everything out before any effect.
         if (took_input and program.are_ours(following)) or (
-            wrote and len(metadata["nodes"]) == 1 and program.commits_first(following, self._said)
+            len(written) == 1 and program.commits_first(following, dict(written[0]).get("messages"))
         ):
             scope.journal.postpone()
             scope.journal.flush_soon()

@@ -10,7 +10,7 @@ from langgraph.types import Send
 
 from threadkeep.errors import UsageError
 from threadkeep.state._langgraph import COUNTERS, JOIN, PLUMBING, TASKS, TRIGGER, _DeltaSnapshot
-from threadkeep.state.errors import Violation
+from threadkeep.state.errors import InvalidInput, Violation
 from threadkeep.state.schema import Schema
 from threadkeep.state.values import clone, same
 
@@ -151,6 +151,19 @@ class Loader:
         if version < self.version:
             metadata[VERSION] = self.version
         return saved._replace(checkpoint=checkpoint, metadata=metadata)
+
+    def check_input(self, input: dict[str, Any], version: int) -> None:
+        """Refuse an input that older code accepted, unless the migrations are seen to leave it as it is."""
+        given = {name: value for name, value in input.items() if not self._is_log(name)}
+        try:
+            migrated = self._migrated(given, version) if given else {}
+        except Violation:
+            migrated = {}
+        for name, value in given.items():
+            if name not in migrated or not same(value, migrated[name]):
+                raise InvalidInput(
+                    name, f"it was given for state version {version}, and a migration may change its meaning"
+                )
 
     def _check_whole(self, state: dict[str, Any], versions: Mapping[str, Any]) -> None:
         for name in self._schema.required_at_start:

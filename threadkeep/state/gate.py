@@ -165,6 +165,12 @@ class Gate:
         except Violation as violation:
             raise InvalidInput(violation.path, violation.rule) from violation.__cause__
 
+    def still_meant(self, input: Any, version: int) -> Any:
+        """An input that was accepted for this version of the state, if it means the same now."""
+        if version < self.version and self._schema.keyed and input:
+            self._loader.check_input(input, version)
+        return input
+
     def begin(self, input: Any, stored: dict[str, Any]) -> Any:
         """An accepted input, once it is known to fit the thread whose values are `stored`.
 
