@@ -1,12 +1,9 @@
 """The saver of a run under an App. It writes through the owner's journal: one statement a step."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Mapping, Sequence
-from contextlib import asynccontextmanager
-from contextvars import ContextVar
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -17,22 +14,19 @@ from langgraph.checkpoint.base import (
     DeltaChannelHistory,
 )
 from langgraph.constants import START
-from psycopg import AsyncCursor
-from psycopg.rows import DictRow
 
 from threadkeep.checkpointers import order
-from threadkeep.checkpointers.drop_in import AsyncPostgresCheckpointer, Writes, config_of
+from threadkeep.checkpointers.drop_in import Writes, config_of
+from threadkeep.checkpointers.reader import Reader
 from threadkeep.checkpointers.tables import (
     BLOBS,
     DROP_WRITES,
-    PLAIN_HISTORY,
     WRITES,
     checkpoint_rows,
     live_versions,
     write_rows,
 )
 from threadkeep.database.journal import Journal, Write
-from threadkeep.database.pool import Connection, Database
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.state._langgraph import (
     CONFIG_KEY_CHECKPOINT_MAP,
@@ -47,10 +41,6 @@ from threadkeep.state.errors import StateRefused
 from threadkeep.state.gate import Gate, Previous
 from threadkeep.state.serde import Boxed, boxed
 
-T = TypeVar("T")
-
-_borrowed: ContextVar[Connection] = ContextVar("connection")
-
 # Delete the checkpoints of subgraphs that have finished.
 _FORGET = [
     Write(
@@ -63,77 +53,6 @@ _FORGET = [
     )
     for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 ]
-
-
-class Reader(AsyncPostgresCheckpointer):
-    """The stock saver's reads, on an App's pool, through a graph's gate."""
-
-    def __init__(self, db: Database, gate: Gate) -> None:
-        self.db = db
-        self.gate = gate
-        self.serde = db.codec.around(gate.serde)
-        self.loop = asyncio.get_running_loop()
-        self.pipe = None
-
-    def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> Self:
-        return self
-
-    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        saved = await self._read(partial(super().aget_tuple, config))
-        return saved and self.gate.load(saved)
-
-    async def aget_delta_channel_history(
-        self, *, config: RunnableConfig, channels: Sequence[str]
-    ) -> Mapping[str, DeltaChannelHistory]:
-        found: dict[str, DeltaChannelHistory] = {}
-        for channel in channels:
-            if (
-                writes := await self.db.run(partial(_plain_history, config["configurable"], channel))
-            ) is not None:
-                load = self.serde.loads_typed
-                found[channel] = {
-                    "writes": [(t.decode(), channel, load((k.decode(), v))) for t, k, v in writes]
-                }
-        if rest := [channel for channel in channels if channel not in found]:
-            found |= await self._read(
-                partial(super().aget_delta_channel_history, config=config, channels=rest)
-            )
-        return found
-
-    async def alist(self, config: RunnableConfig | None, **filters: Any) -> AsyncIterator[CheckpointTuple]:
-        listed = super().alist
-
-        async def collect() -> list[CheckpointTuple]:
-            return [saved async for saved in listed(config, **filters)]
-
-        for saved in await self._read(collect):
-            yield saved
-
-    async def _read(self, method: Callable[[], Awaitable[T]]) -> T:
-        async def on(conn: Connection) -> T:
-            token = _borrowed.set(conn)
-            try:
-                return await method()
-            finally:
-                _borrowed.reset(token)
-
-        return await self.db.run(on)
-
-    @asynccontextmanager
-    async def _cursor(self, *, pipeline: bool = False) -> AsyncIterator[AsyncCursor[DictRow]]:
-        if (conn := _borrowed.get(None)) is None:
-            raise UsageError("Under an App, a thread is changed only by its run, or through app.threads.")
-        yield conn.cursor(binary=True)
-
-
-async def _plain_history(place: dict[str, Any], channel: str, conn: Connection) -> list[list[bytes]] | None:
-    params = {
-        "thread_id": place["thread_id"],
-        "ns": place.get("checkpoint_ns", ""),
-        "id": place.get("checkpoint_id"),
-    }
-    row = await (await conn.execute(PLAIN_HISTORY, params | {"channel": channel}, binary=True)).fetchone()
-    return row["writes"] if row else None
 
 
 class Watcher(Protocol):
@@ -155,9 +74,9 @@ class Watcher(Protocol):
 
 @dataclass
 class Warm:
-    """What a turn knew of the root checkpoint at which it ended. History never changes, so it cannot go stale.
+    """What an owner knew of the root checkpoint at which it let go. History never changes, so it cannot go stale.
 
-    `values` saves replaying the delta channels, and `saved`, if the turn wrote the checkpoint, saves reading it.
+    `values` saves replaying the delta channels, and `saved`, if that owner wrote the checkpoint, saves reading it.
     """
 
     id: str
@@ -195,14 +114,14 @@ class OwnedSaver(Reader):
         if head_id == "":
             self.head = None
         elif self._warm and (saved := self._warm.saved) and self._warm.id == head_id:
-            self._warm.saved = None  # a channel may change its value in place, in a turn that is never stored
+            self._warm.saved = None  # a channel may change its value in place, in a step that is never stored
             self.head = self._took(self.gate.load(saved), "", latest=True)
         else:
             self.head = await self.aget_tuple(config)
         self._preloaded = True
 
     def warm(self, values: dict[str, Any]) -> Warm:
-        """For the thread's next turn in this process. `values` is the state at `head`."""
+        """For the thread's next owner in this process. `values` is the state at `head`."""
         assert self.head
         return Warm(self.head.checkpoint["id"], values, self._stored)
 

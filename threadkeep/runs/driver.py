@@ -1,4 +1,4 @@
-"""Carries a thread on for one caller: takes its turns, and waits while others take theirs."""
+"""Carries a thread on for one caller: claims its runs, and waits while others hold it."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from threadkeep.errors import NotFound, UsageError
 from threadkeep.runs import family, line, ownership, records
 from threadkeep.runs.errors import RunFailed, UnknownGraph
 from threadkeep.runs.host import Host
-from threadkeep.runs.line import NoTurn, Turn, Visit
+from threadkeep.runs.line import Claim, NoClaim, Visit
 from threadkeep.runs.options import STATE_VERSION, NewRun, RunOptions, new_run
 from threadkeep.runs.run import Run, RunRecord, Status
 
@@ -40,7 +40,7 @@ async def start(host: Host, graph: str, input: Any, options: RunOptions, emit: A
     if new.request_id is None:
         started = await records.start_on_idle_thread(host.db, new, visit.owner, host.settings.lease)
         if started:
-            return await drive(host, visit, Turn(started[0], idle=True, head=started[1], input=input))
+            return await drive(host, visit, Claim(started[0], idle=True, head=started[1], input=input))
     # Imported on use, with LangGraph.
     from threadkeep.runs import readable
 
@@ -49,20 +49,20 @@ async def start(host: Host, graph: str, input: Any, options: RunOptions, emit: A
     return await drive(host, visit)
 
 
-async def drive(host: Host, visit: Visit, turn: Turn | None = None) -> Run:
+async def drive(host: Host, visit: Visit, claim: Claim | None = None) -> Run:
     """Return the visit's run, or the thread's current one, once it is at rest. Raises if it has just failed."""
-    run, cause = await carry_on(host, visit, turn)
+    run, cause = await carry_on(host, visit, claim)
     if run.status == Status.FAILED and (cause or visit.run_id):
         raise RunFailed(run) from cause
     return run
 
 
 async def carry_on(
-    host: Host, visit: Visit, turn: Turn | None = None, *, state: bool = True
+    host: Host, visit: Visit, claim: Claim | None = None, *, state: bool = True
 ) -> tuple[Run, BaseException | None]:
-    """Take the thread's turns, and those of the children that it waits for. Without `state`, none is loaded."""
+    """Carry on the thread's runs, and those of the children that it waits for. Without `state`, none is loaded."""
     insist = visit.insist
-    run, cause = await _take_turns(host, visit, turn, state)
+    run, cause = await _work_through(host, visit, claim, state)
     while not run.status.ended and (family.DELEGATES in run.options or run.status == Status.QUEUED):
         below = await family.unfinished(host.db, run.thread_id)
         children = [child for child in below if family.ancestors(child)[-1] == run.thread_id]
@@ -70,7 +70,7 @@ async def carry_on(
         insist, ahead = False, await records.line(host.db, run.thread_id)
         if all(r.at_rest for r in ahead[:1]) and (await records.get(host.db, run.id)).moves == run.moves:
             break
-        run, cause = await _take_turns(host, visit, None, state)
+        run, cause = await _work_through(host, visit, None, state)
     if visit.run_id is None and (above := family.ancestors(run)):
         with contextlib.suppress(NotFound, UnknownGraph):  # then the parent is left for another process
             parent = Visit(thread_id=above[0], context=visit.context, recovering=visit.recovering)
@@ -79,7 +79,7 @@ async def carry_on(
 
 
 async def carry_all(host: Host, runs: list[RunRecord], context: Any, *, insist: bool = False) -> None:
-    """Bring each run to rest. An error is raised once all have had their turn."""
+    """Bring each run to rest. An error is raised once all have been tried."""
     slots = asyncio.Semaphore(_CHILDREN_AT_ONCE)
 
     async def one(run: RunRecord) -> None:
@@ -111,18 +111,18 @@ async def compensate(host: Host, run: RunRecord, context: Any) -> "Compensation"
     return visit.undone
 
 
-async def _take_turns(
-    host: Host, visit: Visit, turn: Turn | None, state: bool
+async def _work_through(
+    host: Host, visit: Visit, claim: Claim | None, state: bool
 ) -> tuple[Run, BaseException | None]:
     result: Run | None = None
     causes: dict[str, BaseException | None] = {}
-    while turn := turn or await _next_turn(host, visit):
+    while claim := claim or await _next_claim(host, visit):
         # Imported on use, with LangGraph.
         from threadkeep.runs.execution import Execution
 
-        execution = Execution(host, visit, turn)
+        execution = Execution(host, visit, claim)
         run = await execution.carry_out()
-        turn, visit.options, result = None, {}, execution.result(run)
+        claim, visit.options, result = None, {}, execution.result(run)
         causes[run.id] = execution.cause or causes.get(run.id)
         if run.at_rest and (run.id == visit.run_id if visit.run_id else execution.left_idle):
             result = result or (await with_state(host, run) if state else Run(**vars(run)))
@@ -143,13 +143,13 @@ async def with_state(host: Host, run: RunRecord) -> Run:
     return await load_run(host, run)
 
 
-async def _next_turn(host: Host, visit: Visit) -> Turn | None:
+async def _next_claim(host: Host, visit: Visit) -> Claim | None:
     delay = _FIRST_POLL
     while True:
-        turn = await host.db.transaction(partial(line.next_turn, host, visit=visit))
+        claim = await host.db.transaction(partial(line.next_claim, host, visit=visit))
         visit.insist = False
-        if turn is not NoTurn.WAIT:
-            return turn if isinstance(turn, Turn) else None
+        if claim is not NoClaim.WAIT:
+            return claim if isinstance(claim, Claim) else None
         # Looking takes no lock, so it does not slow the owner down.
         until = time.monotonic() + line.RESERVED / 4
         while True:

@@ -1,4 +1,4 @@
-"""One owner's turn at a run: from taking the thread to letting it go with the run's new status."""
+"""One owner's claim on a run: from taking the thread to letting it go with the run's new status."""
 
 import asyncio
 import contextlib
@@ -21,7 +21,7 @@ from threadkeep.runs import closing, family, imported, ownership, records
 from threadkeep.runs.children import Children
 from threadkeep.runs.host import Host
 from threadkeep.runs.intake import INVALID_INPUT, Intake
-from threadkeep.runs.line import Turn, Visit
+from threadkeep.runs.line import Claim, Visit
 from threadkeep.runs.program import placeholder
 from threadkeep.runs.run import Run, RunRecord
 from threadkeep.runs.stepper import Halt, Stepper
@@ -44,8 +44,8 @@ class Execution:
     scope: Scope
     stepper: Stepper
 
-    def __init__(self, host: Host, visit: Visit, turn: Turn) -> None:
-        self.host, self.visit, self.turn, self.run = host, visit, turn, turn.run
+    def __init__(self, host: Host, visit: Visit, claim: Claim) -> None:
+        self.host, self.visit, self.claim, self.run = host, visit, claim, claim.run
         self.has_code = self.run.graph in host.graphs
         self.journal = self._new_journal()
         program = host.program(self.run.graph) if self.has_code else placeholder()
@@ -73,14 +73,14 @@ class Execution:
                 raise
 
     def result(self, run: RunRecord) -> Run | None:
-        """The run with its state, if this turn saw it."""
+        """The run with its state, if this owner saw it."""
         if self._values is None:
             return None
         head = self.scope.saver.head
         return with_values(self.program, run, self._values, head and head.metadata)
 
     async def _prepare(self) -> None:
-        host, visit, run, idle = self.host, self.visit, self.run, self.turn.idle
+        host, visit, run, idle = self.host, self.visit, self.run, self.claim.idle
         earlier = [] if idle else await requests.search(host.db, thread_id=run.thread_id, run_id=run.id)
         loose = [] if idle else await registry.loose(host.db, run.thread_id)
         self._had_requests = any(request.status == "pending" for request in earlier)
@@ -107,7 +107,7 @@ class Execution:
         )
         self._children.scope = self.scope
         self.scope.executor = Executor(self.scope, loose)
-        self._intake = Intake(self.turn, self.program, self.stepper)
+        self._intake = Intake(self.claim, self.program, self.stepper)
         if self.scope.emit and not run.undoing:
             self.scope.emit(run)
 
@@ -139,7 +139,7 @@ class Execution:
                 await self.stepper.drop_unfit_writes()
             stopping = run.stop_reason or self.scope.journal.stopping
             if isinstance(error, UnreadableThread) and (self.visit.unattended or not stopping):
-                if self.turn.idle and not (self.visit.unattended or self.stepper.has_begun):
+                if self.claim.idle and not (self.visit.unattended or self.stepper.has_begun):
                     await self.host.db.transaction(self._take_back)
                 raise
             if self.journal.failure or isinstance(error, DatabaseDown):
@@ -173,7 +173,7 @@ class Execution:
 
     async def _advance(self) -> Ending | None:
         stepper, questions = self.stepper, self.scope.questions
-        await stepper.load(self.turn.head)
+        await stepper.load(self.claim.head)
         if self._held:
             imported.ask(self.run, questions)
             return {"status": "awaiting_human"}
@@ -291,7 +291,7 @@ class Execution:
             result = await self.journal.commit(rows)
         except ThreadLost:
             # If only the answer was lost, the thread has been let go, and the fence refuses the repeat. Either
-            # way this turn is over, and the stored run says what comes next.
+            # way this claim is over, and the stored run says what comes next.
             if (stored := await records.find(self.host.db, run.id)) is None:
                 raise
             self._values = None

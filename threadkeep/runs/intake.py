@@ -5,7 +5,7 @@ from typing import Any
 from langgraph.constants import START
 
 from threadkeep.runs import closing, readable, records
-from threadkeep.runs.line import Turn
+from threadkeep.runs.line import Claim
 from threadkeep.runs.options import STATE_VERSION
 from threadkeep.runs.program import Program
 from threadkeep.runs.run import RunRecord, Status
@@ -18,24 +18,24 @@ INVALID_INPUT = "invalid_input"
 
 
 class Intake:
-    def __init__(self, turn: Turn, program: Program, stepper: Stepper) -> None:
-        self._turn, self._program, self._stepper = turn, program, stepper
+    def __init__(self, claim: Claim, program: Program, stepper: Stepper) -> None:
+        self._claim, self._program, self._stepper = claim, program, stepper
         self._scope, self._db = stepper.scope, stepper.scope.journal.db
 
     async def input(self) -> Any:
         """The run's input, once the runs before it have been dealt with."""
-        turn, head = self._turn, self._scope.saver.head
+        claim, head = self._claim, self._scope.saver.head
         previous = head.metadata.get("run_id") if head else None
-        if not turn.idle or (head and not previous):
-            before, missed = await records.since_last_step(self._db, turn.run)
+        if not claim.idle or (head and not previous):
+            before, missed = await records.since_last_step(self._db, claim.run)
             missed = list(filter(self._is_owed, missed))
-            for run in (*missed, turn.run):
+            for run in (*missed, claim.run):
                 readable.check_version(self._program.gate, run.thread_id, run.options.get(STATE_VERSION))
             if head:
                 await self._finish(before if before and before.id == previous else None)
             for run in missed:
                 await self._catch_up(run)
-        return self._meant(turn.input, turn.run) if turn.idle else await self._stored(turn.run)
+        return self._meant(claim.input, claim.run) if claim.idle else await self._stored(claim.run)
 
     async def close(self, stopped_run: str | None) -> None:
         scope = self._scope
@@ -79,7 +79,7 @@ class Intake:
             if not (isinstance(error, StateRefused) or await self._stepper.drop_unfit_writes()):
                 raise
         finally:
-            scope.run_id = self._turn.run.id
+            scope.run_id = self._claim.run.id
         await self._stepper.load()
         if START not in self._values:
             await self.close(run.id)

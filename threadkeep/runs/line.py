@@ -50,7 +50,7 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class Turn:
+class Claim:
     """A run whose thread this process now owns. An `idle` thread had nothing left over.
 
     `head`, where known, is the id of an idle thread's latest checkpoint, or "" if it has none.
@@ -62,7 +62,7 @@ class Turn:
     input: Any = None
 
 
-class NoTurn(enum.Enum):
+class NoClaim(enum.Enum):
     WAIT = "someone else is, or is about to be, at work on the thread"
     DONE = "there is nothing to do"
 
@@ -103,7 +103,7 @@ async def join(host: Host, tx: Transaction, new: NewRun, reserved: float) -> str
     return new.id
 
 
-async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
+async def next_claim(host: Host, tx: Transaction, visit: Visit) -> Claim | NoClaim:
     thread = await ownership.lock(tx, visit.thread_id)
     if visit.insist and thread.last_run is None:
         await parked.take_up(tx, thread)
@@ -113,14 +113,14 @@ async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
         await records.find(tx, visit.run_id) if visit.run_id else None
     )
     if mine and mine.status.ended and mine.at_rest:
-        return NoTurn.DONE
+        return NoClaim.DONE
     if held:
         if mine and mine.status == Status.QUEUED:
             await records.reserve(tx, mine.id, RESERVED)
-        return NoTurn.WAIT
+        return NoClaim.WAIT
     run = line[0] if line else await records.find(tx, thread.last_run) if visit.insist else None
     if run is None or not (line or (run.status == Status.FAILED and run.undoing is None)):
-        return NoTurn.DONE
+        return NoClaim.DONE
     if run.status.waiting:
         waiting_for = await _waiting_for(tx, thread.id)
         stopped = len(line) > 1 and await _make_way(host, tx, run, waiting_for)
@@ -130,7 +130,7 @@ async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
         if not (run.due or stopped or doubtful):
             if mine and mine.status == Status.QUEUED:
                 await records.reserve(tx, mine.id, 0)
-            return NoTurn.DONE
+            return NoClaim.DONE
         run = await records.get(tx, run.id) if stopped else run
     elif run.status == Status.RUNNING and len(line) > 1 and await _make_way(host, tx, run, []):
         run = await records.get(tx, run.id)  # it stalled between an approval and its call
@@ -138,17 +138,17 @@ async def next_turn(host: Host, tx: Transaction, visit: Visit) -> Turn | NoTurn:
         if run is not mine and not run.due:
             if mine:
                 await records.reserve(tx, mine.id, RESERVED)
-            return NoTurn.WAIT
+            return NoClaim.WAIT
         await host.withdraw(tx, thread.id, "superseded")  # whatever a failed run left open
     if thread.graph not in host.graphs and (run.status.ended or not run.stop_reason):
         if mine and mine.status.ended:
-            return NoTurn.DONE
+            return NoClaim.DONE
         host.program(thread.graph)
     if visit.unattended or visit.recovering:
         host.check_context(run)
     epoch = await ownership.take(tx, thread.id, visit.owner, host.settings.lease)
     crashed = thread.owner not in (None, visit.owner)
-    return Turn(await records.begin(tx, run, epoch, crashed=crashed, options=visit.options))
+    return Claim(await records.begin(tx, run, epoch, crashed=crashed, options=visit.options))
 
 
 async def _waiting_for(tx: Transaction, thread_id: str) -> list[Request]:

@@ -19,7 +19,7 @@ WHERE id = %(thread_id)s AND epoch = %(epoch)s AND owner IS NOT NULL FOR SHARE
 
 # A condition that locks a child's ancestors before its own row is locked.
 IN_ORDER = "(ancestors IS NULL OR threadkeep_lock_all(ancestors))"
-# For the statement that ends a child's turn, which may wake its parent.
+# For the statement that lets a child's thread go, which may wake its parent.
 CHILD_FENCE = FENCE.replace("FOR SHARE", f"AND {IN_ORDER} FOR SHARE")
 
 # Creates the thread, or takes it if it is idle. Whether it is idle must be on the row itself: after waiting for

@@ -1,6 +1,6 @@
 """Whether this code can carry a thread on. What it cannot read is left for code that can."""
 
-from threadkeep.checkpointers.owned import Reader
+from threadkeep.checkpointers.reader import Reader
 from threadkeep.runs import records
 from threadkeep.runs.host import Host
 from threadkeep.runs.options import STATE_VERSION

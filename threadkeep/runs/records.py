@@ -63,7 +63,7 @@ def record(row: dict[str, Any], codec: Codec) -> RunRecord:
 async def start_on_idle_thread(
     sql: Sql, new: NewRun, owner: str, lease: float
 ) -> tuple[RunRecord, str | None] | None:
-    """Store the run and take its thread in one statement. Also gives `Turn.head`.
+    """Store the run and take its thread in one statement. Also gives `Claim.head`.
 
     Checkpoints under a thread that is new are not ours, or were erased while the statement waited.
     """
@@ -155,7 +155,7 @@ async def ask_to_stop(tx: Transaction, run_id: str, reason: str) -> Status | Non
 
 
 async def supersede_queued(tx: Transaction, thread_id: str) -> None:
-    """Each still takes its turn, but only to put its input in the thread."""
+    """Each is still claimed, but only to put its input in the thread."""
     await tx.rows(
         f"""
         UPDATE threadkeep_runs SET stop_reason = 'superseded'

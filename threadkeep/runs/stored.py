@@ -4,7 +4,7 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 
-from threadkeep.checkpointers.owned import Reader
+from threadkeep.checkpointers.reader import Reader
 from threadkeep.runs.history.view import View, viewing
 from threadkeep.runs.host import Host
 from threadkeep.runs.program import SILENT, Program

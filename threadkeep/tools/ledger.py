@@ -45,7 +45,7 @@ class Ledger:
         return await registry.find(self._journal.db, call_id)
 
     async def find_to_run(self, call_id: str) -> CallRecord | None:
-        """`find`, with no query for a call that was ready as the turn began: starting it checks its row anyway."""
+        """`find`, with no query for a call that was ready as the run was claimed: starting it checks its row anyway."""
         return self._ready.pop(call_id, None) or await self.find(call_id)
 
     def hold(self, call: CallRecord) -> CallRecord:

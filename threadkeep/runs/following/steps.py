@@ -6,7 +6,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import CheckpointTuple
 
-from threadkeep.checkpointers.owned import Reader
+from threadkeep.checkpointers.reader import Reader
 from threadkeep.runs.events import StepEvent
 from threadkeep.runs.following.durable import Step
 from threadkeep.runs.host import Host

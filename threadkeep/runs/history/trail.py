@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import writes_sort_key
 
-from threadkeep.checkpointers.owned import Reader
+from threadkeep.checkpointers.reader import Reader
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.runs.history.bookmarks import Bookmark, Link, Place
 from threadkeep.runs.history.plain import PlainSerializer

@@ -1,4 +1,4 @@
-"""One job: a single turn at a thread, if it is free and this code can read it."""
+"""One job: a single claim on a thread, if it is free and this code can read it."""
 
 import logging
 from contextlib import suppress
@@ -10,7 +10,7 @@ from threadkeep.runs import line, readable, records
 from threadkeep.runs.execution import Execution
 from threadkeep.runs.following.text import Relay
 from threadkeep.runs.host import Host
-from threadkeep.runs.line import NoTurn, Turn, Visit
+from threadkeep.runs.line import Claim, NoClaim, Visit
 from threadkeep.runs.run import Status
 from threadkeep.tools import registry
 
@@ -37,12 +37,12 @@ class Job:
         """Raises `UnreadableThread` if the thread is for other code."""
         host, visit = self._host, self._visit
         await readable.check(host, self.graph, visit.thread_id)
-        turn = await host.db.transaction(self._take)
-        if not isinstance(turn, Turn):
+        claim = await host.db.transaction(self._take)
+        if not isinstance(claim, Claim):
             return
-        execution = self._execution = Execution(host, visit, turn)
+        execution = self._execution = Execution(host, visit, claim)
         try:
-            with self._relay.of(turn.run.id, lambda: execution.scope.step) as visit.emit:
+            with self._relay.of(claim.run.id, lambda: execution.scope.step) as visit.emit:
                 run = await execution.carry_out()
         finally:
             self._execution = visit.emit = None
@@ -56,11 +56,11 @@ class Job:
         if run.status != Status.SUCCEEDED:
             await host.announce(run.thread_id)
 
-    async def _take(self, tx: Transaction) -> Turn | NoTurn:
+    async def _take(self, tx: Transaction) -> Claim | NoClaim:
         """A new run on a thread with nothing left over starts as it would inline, with fewer statements."""
-        turn = await line.next_turn(self._host, tx, self._visit)
-        if not isinstance(turn, Turn) or len(turn.run.moves) > 2:
-            return turn
+        claim = await line.next_claim(self._host, tx, self._visit)
+        if not isinstance(claim, Claim) or len(claim.run.moves) > 2:
+            return claim
         rows = await tx.rows(
             f"""
             SELECT input_type, input, head FROM threadkeep_runs r, {records.HEAD} h (head)
@@ -68,12 +68,12 @@ class Job:
                 SELECT status = 'succeeded' AND checkpoint_id IS NOT DISTINCT FROM head FROM threadkeep_runs
                 WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1), head IS NULL)
             """,
-            {"id": turn.run.id, "thread_id": turn.run.thread_id},
+            {"id": claim.run.id, "thread_id": claim.run.thread_id},
         )
-        if rows and not await registry.loose(tx, turn.run.thread_id):
+        if rows and not await registry.loose(tx, claim.run.thread_id):
             [row] = rows
             with suppress(ThreadkeepError):  # then the run fails in the usual way
                 stored = tx.codec.unseal((row["input_type"], row["input"]))
                 input = self._host.program(self.graph).gate.serde.loads_typed(stored)
-                return replace(turn, idle=True, head=row["head"] or "", input=input)
-        return turn
+                return replace(claim, idle=True, head=row["head"] or "", input=input)
+        return claim
