@@ -76,6 +76,14 @@ def test_reply_is_on_disk_before_its_call_in_two_statements_a_round(make_app, sq
     assert len(statements) <= 3 * 2 + 2
 
 
+def test_reply_is_on_disk_before_a_refused_calls_route_is_chosen(make_app, sql, statements):
+    seen = []
+    graph = agent(ScriptedModel([calls("missing"), "Done."]))
+    graph.add_conditional_edges("tools", lambda state: seen.append(sql(HEAD)[0][0]) or [])
+    make_app(graph).run("g", "Go")
+    assert seen == [1]
+
+
 def test_reply_is_on_disk_before_an_approvals_predicate_is_asked(make_app, sql, statements):
     seen = []
     pay = tool(lambda: "paid", name="pay", approval=Approval(when=lambda args: seen.append(sql(HEAD)[0][0])))

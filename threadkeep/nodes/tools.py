@@ -63,6 +63,8 @@ class ToolsNode(CallsNode):
     A call that needs approval, or is in doubt, pauses the run here. With `then`, the node goes there next.
     """
 
+    waits_itself = True
+
     def __init__(self, tools: Collection[object], *, then: str | None = None) -> None:
         super().__init__("tools", tools, then)
         self._commit_first = {
@@ -78,12 +80,15 @@ class ToolsNode(CallsNode):
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
         scope, site = Scope.of(config, "ToolsNode"), Site(config, state)
         asked, new = self._calls(scope, site)
+        if not new:
+            await scope.journal.landed()
         work = [scope.executor.perform(call, self.tools.get(call.tool), site, new=new) for call in asked]
         calls = (
             [await work[0]]
             if len(work) == 1
             else settled(await asyncio.gather(*work, return_exceptions=True))
         )
+        await scope.journal.landed()  # if no call ran
         if any(call.status in ("pending", "in_doubt") for call in calls):
             wait()
         writes: list[tuple[str, Any]] = [("messages", list(map(result_message, asked, calls)))]

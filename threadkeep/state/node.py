@@ -26,6 +26,8 @@ class Node(Runnable[Any, Any]):
     """A node that an App calls directly, with the channels' own values. It must not change them."""
 
     ends: tuple[str, ...] = ()
+    waits_itself = False
+    """Whether it awaits the last step's commit at the latest safe moment, so that its wrapper need not."""
 
     @abstractmethod
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> dict[str, Any] | Command[Any]:

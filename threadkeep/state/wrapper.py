@@ -73,6 +73,7 @@ class Wrapper(Runnable[Any, Any]):
         self._child = child
         self._unsaved = unsaved
         self._own = isinstance(calls, Node)
+        self._waits = not (self._own and calls.waits_itself)
         self._direct = self._own or calls is DEFAULT_BOUND
         first: Any = calls
         if child or self._own:
@@ -85,7 +86,7 @@ class Wrapper(Runnable[Any, Any]):
 
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         config = self._configured(config)
-        if landed := getattr(config[CONF].get(CONFIG_KEY_CHECKPOINTER), "landed", None):
+        if self._waits and (landed := getattr(config[CONF].get(CONFIG_KEY_CHECKPOINTER), "landed", None)):
             await landed()
         with telemetry.node(self.name):
             input = self.given(input)

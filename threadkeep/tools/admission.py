@@ -96,6 +96,8 @@ async def admit(
             ), None
         if earlier.tool == call.tool and earlier.args == call.args:
             call = call.but(key=earlier.key)
+    if tool.approval:
+        await scope.journal.landed()
     warning = (
         await forks.repeat_warning(call, asked.args, scope, site) if forks.ORIGINS in scope.options else None
     )

@@ -190,6 +190,7 @@ class Executor:
     async def _start(self, call: CallRecord) -> CallRecord:
         """Put on disk whatever must be there before the tool's code runs."""
         if call.effect == "read":
+            await self._scope.journal.landed()
             return self.ledger.saved(call)
         if call.effect == "transaction":
             await self._scope.journal.flush()
