@@ -16,12 +16,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+import psycopg
 from langchain_core.messages import ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import tool as stock_tool
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+from psycopg.conninfo import make_conninfo
 
 from benchmarks.bank import KINDS, Audit, Bank, Job, audit, carry_out, compare, follow_plan, work
 from threadkeep import App, Call
@@ -57,12 +59,16 @@ class Stack(Protocol):
 class Threadkeep:
     bank: Bank
     app: App
-    database: str | None = None
 
     def task(self, job: Job, thread: str) -> tuple[Any, ...]:
-        return work, self.bank, job, thread, self.database
+        return work, self.bank, job, thread, make_conninfo(self.bank.database, application_name=thread)
 
     def finish(self, job: Job, thread: str) -> Audit:
+        # A killed child's last statement can still commit. Looking too early would send its input a second time.
+        with psycopg.connect(self.bank.database, autocommit=True) as conn:
+            connected = "SELECT 1 FROM pg_stat_activity WHERE application_name = %s"
+            while not self.app.runs.list(thread) and conn.execute(connected, [thread]).fetchone():
+                time.sleep(0.002)
         carry_out(self.app, self.bank, job, thread)
         return audit(self.app, self.bank, job, thread)
 

@@ -3,11 +3,13 @@
 import random
 from dataclasses import replace
 
+import psycopg
 import pytest
 
 from benchmarks.bank import Audit, Job, work
 from benchmarks.crashes import JOBS, Stock, Threadkeep, at_boundaries, at_random, ten_calls
 from tests.faults import parts
+from tests.support import until
 from threadkeep import ThreadkeepError
 from threadkeep.testing import kills
 
@@ -124,3 +126,18 @@ def test_deaths_at_different_steps_do_not_add_up(bank, app):
     ends = [kills.kill_at(None, parts.run, deadly, job, "t").value for _ in range(7)]
     assert ends == [None] * 6 + ["succeeded"]
     assert [entry.item for entry in bank.effects("t")] == job.items
+
+
+def test_harness_does_not_send_again_an_input_that_is_about_to_land(bank, stack):
+    with psycopg.connect(bank.database, autocommit=True) as conn:
+        conn.execute("""
+            CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                PERFORM pg_sleep(0.5); RETURN NEW;
+            END $$;
+            CREATE TRIGGER linger AFTER INSERT ON threadkeep_runs FOR EACH ROW
+                WHEN (NEW.thread_id = 'late') EXECUTE FUNCTION linger()
+        """)
+        with kills.Child(*stack.task(job := Job("once:a"), "late")):
+            asleep = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+            until(lambda: conn.execute(asleep).fetchone())
+    assert stack.finish(job, "late") == Audit()
