@@ -137,8 +137,6 @@ def soak(folder: Path, runs: int, blows: int, seed: int = 0) -> Findings:
         attend(lambda: _idle(app))
         for request in app.approvals.pending():
             assert request.call_id and request.args
-            if request.tool != "send":
-                found.faults.append(f"{request.args} is in doubt, though it can be looked up")
             result = "ok" if request.args["item"] in world.effects() else NOT_APPLIED
             app.calls.resolve(request.call_id, result, by="ana")
             found.doubts += 1
@@ -184,9 +182,9 @@ def _plan(runs: int) -> list[tuple[str, str]]:
 
 
 def _idle(app: App) -> bool:
-    """Whether all that is left waits on a call whose process was killed. A paused one will tell in the end."""
+    """Whether all that is left waits on a killed call that cannot be looked up. Any other must settle itself."""
     before = app.approvals.pending()
-    if any(r.kind != "doubt" or not is_dead(app.calls.get(r.call_id or "").process or "") for r in before):
+    if any(r.tool != "send" or not is_dead(app.calls.get(r.call_id or "").process or "") for r in before):
         return False
     now = app.status()
     if now.running or now.stalled or now.oldest_queued_at:

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 
 from tests.support import replies, until
-from threadkeep import App, tool
+from threadkeep import NOT_APPLIED, App, tool
 from threadkeep.graphs import agent
 from threadkeep.testing import calls
 
@@ -42,6 +42,22 @@ def effects(folder):
 
 def run_inline(folder, database):
     App({"g": shop(folder)}, database, lease=3600).run("g", "go", thread_id="t")
+
+
+def till(folder):
+    """Pays once, and can look that up."""
+
+    @tool(settle=0)
+    def pay() -> str:
+        (folder / "effects").write_text(f"pay {os.getpid()}\n")
+        return "paid"
+
+    pay.reconcile(lambda call: "paid" if effects(folder) else NOT_APPLIED)
+    return agent(replies(calls("pay")), tools=[pay])
+
+
+def run_till(folder, database):
+    App({"g": till(folder)}, database, lease=0.5).run("g", "go", thread_id="t")
 
 
 def work_in(namespace, folder, database):

@@ -34,6 +34,16 @@ def test_worker_takes_over_from_a_killed_inline_caller(make_app, database, tmp_p
     assert parts.effects(tmp_path) == [("pay", False), ("ship", True)]
 
 
+def test_call_in_doubt_is_looked_up_again_once_its_paused_process_is_gone(make_app, database, tmp_path):
+    app = make_app(parts.till(tmp_path))
+    with app.worker():
+        with kills.Child(parts.run_till, tmp_path, database, at="before calling pay", signal=signal.SIGSTOP):
+            [doubt] = until(app.approvals.pending)
+            assert "may still be running" in doubt.description
+        until(lambda: app.runs.list()[0].status == "succeeded", 5)
+    assert (parts.effects(tmp_path), app.approvals.get(doubt.id).decided_by) == ([("pay", True)], "reconcile")
+
+
 def test_sigterm_lets_the_step_end_and_hands_the_run_over(make_app, database, tmp_path):
     (tmp_path / "shop.py").write_text(
         "from pathlib import Path\nfrom tests.workers import parts\ngraphs = {'g': parts.shop(Path.cwd())}\n"

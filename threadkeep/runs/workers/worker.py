@@ -18,6 +18,7 @@ from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.runs.blocking import Facade
 from threadkeep.runs.following.text import Relay
 from threadkeep.runs.workers import delayed
+from threadkeep.runs.workers.doubts import Doubts
 from threadkeep.runs.workers.schedules import Clock
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ class AsyncWorker:
             (lambda: queue.offer_due(_RECENT), TICK),
             (self._sweep_backlog, 2),
             (lambda: delayed.release(host.db, self.graphs), TICK),
+            (Doubts(host, self.graphs).wake_provable, 1),
             (clock.start_runs, TICK),
             (clock.prune, TICK),
             (self._tidy, 30),
