@@ -15,7 +15,7 @@ from tests.teams.crew import Job, boss, fan_out, paying
 from threadkeep import Approval, Call, OutcomeUnknown, RunFailed, UsageError, delegate, tool
 from threadkeep.graphs import agent
 from threadkeep.nodes import DelegateNode
-from threadkeep.testing import FunctionModel, calls, together
+from threadkeep.testing import FunctionModel, ScriptedModel, calls, together
 from threadkeep.tools.delegation import MAX_DEPTH
 from threadkeep.tools.task import json_schema
 
@@ -427,6 +427,21 @@ def test_a_new_child_cannot_repeat_a_call_that_an_earlier_child_left_in_doubt(ma
     app.run("top", "try again", thread_id="t", on_busy="supersede")
     assert log == ["pay"]
     assert "A person must settle that first" in app.calls.list(tool="pay")[-1].error
+
+
+def test_a_parent_cannot_repeat_a_call_that_its_child_left_in_doubt(make_app, log):
+    @tool
+    def pay():
+        log.append("pay")
+        raise OutcomeUnknown("No answer.")
+
+    model = ScriptedModel([calls("c", task="Pay"), calls("pay"), "Done."])
+    top = agent(model, tools=[delegate("c"), pay])
+    app = make_app({"top": top, "c": agent(replies(calls("pay")), tools=[pay])})
+    app.run("top", "x", thread_id="t")
+    run = app.run("top", "do it yourself", thread_id="t", on_busy="supersede")
+    assert log == ["pay"]
+    assert "A person must settle that first" in results(run)[-1]
 
 
 @pytest.mark.parametrize("graph", ["payer", "top"])

@@ -178,7 +178,7 @@ class Execution:
             imported.ask(self.run, questions)
             return {"status": "awaiting_human"}
         input = None if stepper.has_begun else await self._intake.input()
-        if family.PARENT in self.run.options:
+        if self.program.delegates or family.PARENT in self.run.options:
             self.scope.executor.ledger.unsettled |= await family.doubts_left(self.host.db, self.run)
         while True:
             try:

@@ -54,15 +54,15 @@ async def run_ids(sql: Sql, run: RunRecord) -> set[str]:
     return ids
 
 
-async def doubts_left(sql: Sql, child: RunRecord) -> dict[str, CallRecord]:
-    """The calls in doubt that runs which have ended left in the child's family. A model may delegate them again."""
+async def doubts_left(sql: Sql, run: RunRecord) -> dict[str, CallRecord]:
+    """The calls in doubt that runs which have ended left in this run's family. A model may ask for them again."""
     rows = await sql.rows(
         """
         SELECT c.id FROM threadkeep_calls c JOIN threadkeep_runs r ON r.id = c.run_id
         WHERE c.status = 'in_doubt' AND r.ended_at IS NOT NULL AND r.id <> %(id)s
         AND c.thread_id = ANY (%(root)s::text[] || threadkeep_descendants(%(root)s))
         """,
-        {"id": child.id, "root": ancestors(child)[:1]},
+        {"id": run.id, "root": ancestors(run)[:1] or [run.thread_id]},
     )
     return {row["id"]: await registry.get(sql, row["id"]) for row in rows}
 

@@ -18,6 +18,7 @@ from threadkeep.state import AgentState
 from threadkeep.state._langgraph import TASKS
 from threadkeep.state.gate import Gate
 from threadkeep.state.node import Node
+from threadkeep.tools.delegation import Delegation
 from threadkeep.tools.tool import Tool
 
 MAX_STEPS = 10_000
@@ -46,6 +47,7 @@ class Program:
                     self.cancellable.append(node)
                 if isinstance(node, ModelNode) and node.output:
                     self._answer_types.append(node.output)
+        self.delegates = any(isinstance(tool, Delegation) for tool in self.tools.values())
         self.has_breakpoints = any(
             part.interrupt_before_nodes or part.interrupt_after_nodes for part in parts
         )
