@@ -11,7 +11,8 @@ def test_run_is_picked_up_decided_and_followed(pooled):  # noqa: F811
     with App({"g": paying()}, pooled) as app, App({"g": paying()}, pooled) as follower, app.worker():
         run = follower.submit("g", "hi")
         first = list(follower.events(run.id))
-        follower.approvals.approve(first[-2].request.id, by="ana")
+        [asked] = [event for event in first if event.type == "request"]
+        follower.approvals.approve(asked.request.id, by="ana")
         events = first + list(follower.events(run.id, after=first[-1].cursor))
         with psycopg.connect(pooled, autocommit=True, prepare_threshold=None) as conn:
             assert not any(conn.execute("SELECT pg_listening_channels()").fetchall() for _ in range(6))
