@@ -42,14 +42,20 @@ class Portal:
             except BaseException as error:
                 outcome.set_exception(error)
 
-        loop.call_soon_threadsafe(
-            lambda: tasks.append(loop.create_task(run())), context=contextvars.copy_context()
-        )
+        def cancel() -> None:
+            if tasks:
+                loop.call_soon(tasks[0].cancel)  # after its first step, so that it reports its end
+            else:
+                outcome.set_exception(asyncio.CancelledError())
+
         try:
+            loop.call_soon_threadsafe(
+                lambda: tasks.append(loop.create_task(run())), context=contextvars.copy_context()
+            )
             return outcome.result()
         except BaseException:
             if not outcome.done():  # Ctrl-C: let the run put its thread in order. A second one does not wait.
-                loop.call_soon_threadsafe(lambda: loop.call_soon(tasks[0].cancel))
+                loop.call_soon_threadsafe(cancel)
                 outcome.exception()
             raise
 
