@@ -57,7 +57,7 @@ def test_effects_outside_the_registry_are_caught():
     assert not report
     assert {(p.effect, p.times) for p in report.problems} == {("pay in a node", 2), ("pay in a read tool", 2)}
     with pytest.raises(
-        AssertionError, match=r"Killed after the effect 'pay in a node' .* 2 times instead of 1"
+        AssertionError, match=r"Killed after .*, 'pay in a node' happened 2 times instead of 1"
     ):
         report.check()
 

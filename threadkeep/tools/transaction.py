@@ -44,7 +44,8 @@ class ToolTransaction:
         await self.run(partial(cursor.execute, text, {**params, **self._journal.params}))
         result: DictRow | None = await self.run(cursor.fetchone)
         if result is None:
-            raise self._journal.lost()
+            self._journal.failure = self._journal.lost()
+            raise self._journal.failure
         return result
 
     async def commit(self) -> None:
