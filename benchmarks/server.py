@@ -1,4 +1,4 @@
-"""The HTTP API, over loopback and with a token: its listings, and what it adds to a turn."""
+"""The HTTP API, over loopback and with a token: its listings, a long thread, and what it adds to a turn."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,6 +13,7 @@ from benchmarks.listings import PAGE, fill
 from benchmarks.measure import OURS, Bench, Result, Results, Samples, require
 from tests.server.serving import Served
 from threadkeep import Approval, tool
+from threadkeep.database.ids import new_id
 from threadkeep.graphs import agent
 from threadkeep.models import Summarize
 from threadkeep.testing import FunctionModel, calls
@@ -73,17 +74,17 @@ async def server(bench: Bench) -> Results:
             yield await _timed(bench, f"the thread list, {name}, {size}", 50, search, len, wanted)
 
     with ExitStack() as stack:
-        served, _ = _serve(bench, stack)
+        turns, (served, _) = bench.pick(2000, 200, 3), _serve(bench, stack)
         app, http, each = served.app, served.client(), bench.pick(20, 10, 1)
 
-        async def talk() -> None:
-            for _ in range(each):
-                run = await app.run("g", HumanMessage(WORDS))
+        async def talk(thread_id: str | None, count: int) -> None:
+            for _ in range(count):
+                run = await app.run("g", HumanMessage(WORDS), thread_id=thread_id or new_id())
                 require(run.output == WORDS, "A turn was not answered.")
 
         async def in_process(samples: Samples) -> None:
             with samples.timing(each):
-                served.call(talk())
+                served.call(talk(None, each))
 
         async def over_http(samples: Samples) -> None:
             with samples.timing(each):
@@ -97,3 +98,15 @@ async def server(bench: Bench) -> Results:
         yield Result(
             "a turn through `/runs/wait` and a worker", "ms", await bench.compare(trials), TURN_MS, None
         )
+        for start in range(0, turns, 200):
+            served.call(talk("long", min(200, turns - start)))
+
+        def page() -> Any:
+            http.get("/console/thread", params={"id": "long"}).raise_for_status()
+            return http.get("/console/thread/messages", params={"id": "long", "limit": PAGE})
+
+        case = f"the console's page of a {turns:,}-turn thread"
+        yield await _timed(bench, case, 300, page, lambda found: len(found["messages"]), min(PAGE, 2 * turns))
+        state = partial(http.get, "/threads/long/state")
+        case = f"the whole state of a {turns:,}-turn thread"
+        yield await _timed(bench, case, 300, state, lambda found: len(found["values"]["messages"]), 2 * turns)
