@@ -36,7 +36,10 @@ def unsound():
             effect("pay under a key", key=call.key)
 
     graph = agent(ScriptedModel([together(calls("look"), calls("keyed")), "done"]), tools=[look, keyed])
-    return graph.add_node("plain", lambda state: effect("pay in a node")).add_edge(START, "plain")
+    # The node runs by itself. Beside another, that one's write could be the boundary that follows its effect.
+    graph.edges.remove((START, "model"))
+    graph.add_node("plain", lambda state: effect("pay in a node"))
+    return graph.add_edge(START, "plain").add_edge("plain", "model")
 
 
 def harmless():
@@ -57,7 +60,7 @@ def test_effects_outside_the_registry_are_caught():
     assert not report
     assert {(p.effect, p.times) for p in report.problems} == {("pay in a node", 2), ("pay in a read tool", 2)}
     with pytest.raises(
-        AssertionError, match=r"Killed after .*, 'pay in a node' happened 2 times instead of 1"
+        AssertionError, match=r"Killed after the effect 'pay in a node' .* 2 times instead of 1"
     ):
         report.check()
 
