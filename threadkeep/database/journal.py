@@ -141,10 +141,13 @@ class Journal:
         return result[0]
 
     def lost(self) -> ThreadLost:
-        return ThreadLost(
+        """Note that the thread is no longer this owner's, whoever found that out. Returns the error to raise."""
+        error = ThreadLost(
             f"Thread {self.params['thread_id']!r} was taken over by another process, or erased. This process "
             "wrote nothing more to it. Call resume to follow the run."
         )
+        self.failure = self.failure or error
+        return error
 
     def _count_down(self, turns: int, flushes: int) -> None:
         if flushes != self._flushes:

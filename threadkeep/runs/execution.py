@@ -347,7 +347,7 @@ class Execution:
 
     def _ring(self, lost: bool) -> None:
         if lost and not self.journal.busy:
-            self.journal.failure = self.journal.failure or self.journal.lost()
+            self.journal.lost()
         self.journal.stopping |= not lost
         if self._alarm and not self._alarm.expired() and (self.journal.failure or not lost):
             self._alarm.reschedule(0)

@@ -44,8 +44,7 @@ class ToolTransaction:
         await self.run(partial(cursor.execute, text, {**params, **self._journal.params}))
         result: DictRow | None = await self.run(cursor.fetchone)
         if result is None:
-            self._journal.failure = self._journal.lost()
-            raise self._journal.failure
+            raise self._journal.lost()
         return result
 
     async def commit(self) -> None:
