@@ -8,17 +8,12 @@ from functools import partial
 from typing import Any, Self, TypeVar
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import (
-    CheckpointTuple,
-    DeltaChannelHistory,
-)
+from langgraph.checkpoint.base import CheckpointTuple, DeltaChannelHistory
 from psycopg import AsyncCursor
 from psycopg.rows import DictRow
 
 from threadkeep.checkpointers.drop_in import AsyncPostgresCheckpointer
-from threadkeep.checkpointers.tables import (
-    PLAIN_HISTORY,
-)
+from threadkeep.checkpointers.tables import PLAIN_HISTORY
 from threadkeep.database.pool import Connection, Database
 from threadkeep.errors import UsageError
 from threadkeep.state.gate import Gate

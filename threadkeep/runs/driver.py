@@ -114,6 +114,9 @@ async def compensate(host: Host, run: RunRecord, context: Any) -> "Compensation"
 async def _work_through(
     host: Host, visit: Visit, claim: Claim | None, state: bool
 ) -> tuple[Run, BaseException | None]:
+    async def as_result(run: RunRecord) -> Run:
+        return await with_state(host, run) if state else Run(**vars(run))
+
     result: Run | None = None
     causes: dict[str, BaseException | None] = {}
     while claim := claim or await _next_claim(host, visit):
@@ -125,12 +128,12 @@ async def _work_through(
         claim, visit.options, result = None, {}, execution.result(run)
         causes[run.id] = execution.cause or causes.get(run.id)
         if run.at_rest and (run.id == visit.run_id if visit.run_id else execution.left_idle):
-            result = result or (await with_state(host, run) if state else Run(**vars(run)))
+            result = result or await as_result(run)
             break
     else:
         run = await _standing(host, visit)
         if result is None or (result.id, result.moves) != (run.id, run.moves):
-            result = await with_state(host, run) if state else Run(**vars(run))
+            result = await as_result(run)
     if result.status != Status.SUCCEEDED:
         await host.announce(visit.thread_id)
     return result, causes.get(result.id)

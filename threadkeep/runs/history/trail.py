@@ -18,6 +18,7 @@ from threadkeep.runs.history.plain import PlainSerializer
 from threadkeep.runs.history.results import At
 from threadkeep.runs.history.view import View
 from threadkeep.runs.program import Program
+from threadkeep.runs.records import HEAD
 from threadkeep.state._langgraph import COUNTERS, MISSING, PLUMBING, PREVIOUS, ROOT, _DeltaSnapshot
 from threadkeep.state.messages import MessagesChannel, Transcript, merge_messages
 from threadkeep.state.values import clone
@@ -73,9 +74,7 @@ class Trail:
         return await self.view.rows(query, {"thread_id": self.thread_id, **params}, prepare=False)
 
     async def head(self) -> str | None:
-        [row] = await self.rows(
-            f"SELECT (SELECT checkpoint_id FROM checkpoints WHERE {IN_THREAD} ORDER BY 1 DESC LIMIT 1) AS id"
-        )
+        [row] = await self.rows(f"SELECT {HEAD} AS id")
         return row["id"]  # type: ignore[no-any-return]
 
     async def links(self) -> Sequence[Link]:
@@ -261,15 +260,19 @@ def _merged(place: Place, writes: list[Any]) -> Place:
     return place._replace(messages=messages, appended=place.appended + count if only_added else 0)
 
 
+def _items(writes: Sequence[Any]) -> list[Any]:
+    return [item for write in writes for item in (write if isinstance(write, list) else [write])]
+
+
 def _count(writes: list[Any]) -> int:
     """How many messages were written. Anything else, such as an `Overwrite`, counts as more than there can be."""
-    items = [item for write in writes for item in (write if isinstance(write, list) else [write])]
+    items = _items(writes)
     return len(items) if all(issubclass(cls, BaseMessage) for cls in set(map(type, items))) else sys.maxsize
 
 
 def _unknown_reducer(value: Any, writes: Sequence[Any]) -> Any:
     """Without the code, messages are merged. Any other field shows as what was written to it."""
-    items = [item for write in writes for item in (write if isinstance(write, list) else [write])]
+    items = _items(writes)
     if isinstance(value, list) and all(isinstance(item, BaseMessage) for item in [*value[:1], *items]):
         return merge_messages(value, writes)
     if not (isinstance(value, dict) and "$writes" in value):
