@@ -1,4 +1,4 @@
-"""Keeps a fork from doing again, unasked, what its origin has done or may still do."""
+"""Keeps a fork, or a branch of a thread, from doing again unasked what its origin has done or may still do."""
 
 from typing import Any
 
@@ -10,6 +10,10 @@ from threadkeep.tables.call_rows import CallRecord
 ORIGINS = "forked_from"
 # Among those of the run that goes on from the step at which it was forked.
 REPLAY = "replay"
+# Among those of each run of a thread that has branched: the tools that had effects on the branches that it left.
+LEFT_BEHIND = "left_behind"
+# A child run inherits them all.
+OPTIONS = (ORIGINS, REPLAY, LEFT_BEHIND)
 
 _CALLERS = """
 SELECT DISTINCT thread_id FROM threadkeep_calls WHERE tool = %(tool)s AND attempts > 0
@@ -20,7 +24,19 @@ AND thread_id = ANY (%(origins)s::text[] || threadkeep_descendants(%(origins)s))
 async def repeat_warning(
     call: CallRecord, written: dict[str, Any], scope: RunContext, site: NodeTask
 ) -> str | None:
-    """Why a call in a fork needs approval, whatever its tool's policy is. `written` is the model's arguments."""
+    """Why a call in a fork or a branch needs approval, whatever its policy is. `written` is the model's arguments."""
+    if call.tool in scope.options.get(LEFT_BEHIND, ()):
+        return f"This conversation went back to an earlier step. The branch that it left has called {call.tool}."
+    if ORIGINS in scope.options:
+        return await _in_a_fork(call, written, scope, site)
+    if scope.options.get(REPLAY):
+        return "This run went back to a step that effects have followed, so each of its own needs approval."
+    return None
+
+
+async def _in_a_fork(
+    call: CallRecord, written: dict[str, Any], scope: RunContext, site: NodeTask
+) -> str | None:
     origins = scope.options[ORIGINS]
     callers = await scope.batch.db.rows(_CALLERS, {"origins": origins, "tool": call.tool}, prepare=False)
     for origin in (row["thread_id"] for row in callers):
