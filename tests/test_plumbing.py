@@ -15,4 +15,4 @@ def test_a_full_cache_drops_what_was_put_longest_ago():
     cache = LRUCache(2)
     for number, key in enumerate("abac"):
         assert cache.put(key, number) == number
-    assert cache == {"a": 2, "c": 3}
+    assert [cache.get(key) for key in "abc"] == [2, None, 3]

@@ -1,0 +1,74 @@
+"""Estimates the memory that stored values take, without going over a growing list again each time."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from sys import getsizeof
+from typing import Any, NamedTuple
+
+_SHARED = frozenset({type(None), bool})
+_FLAT = frozenset({str, bytes, int, float})
+_COLLECTIONS = (list, tuple, set, frozenset, deque)
+
+
+class Measured(NamedTuple):
+    """`length` is that of a collection when it was measured, and `last` a list's last item then."""
+
+    value: object
+    bytes: int
+    length: int = 0
+    last: object = None
+    shortcuts: int = 0
+    """How often it has been measured in part since it was measured whole."""
+
+
+def measure(value: object, before: Measured | None = None) -> Measured:
+    """A value's size. `before` is that of the value which it replaces, and saves work if this only adds to it."""
+    if not isinstance(value, list | tuple):
+        length = len(value) if isinstance(value, dict | set | deque) else 0
+        same = before and before.value is value and before.length == length
+        return before if before and same else Measured(value, size_of([value]), length)
+    length, last = len(value), value[-1] if value else None
+    if before and _continues(value, before):
+        added = size_of(value[before.length :])
+        return Measured(value, before.bytes + added, length, last, before.shortcuts + 1)
+    return Measured(value, size_of(value), length, last)
+
+
+def size_of(values: Iterable[object]) -> int:
+    """It follows containers, dataclasses and pydantic models, and no other object: that could lead anywhere."""
+    total, seen = 0, set()
+    waiting: list[Any] = list(values)
+    while waiting:
+        value = waiting.pop()
+        if (kind := type(value)) in _FLAT:
+            total += getsizeof(value)
+        elif kind not in _SHARED and id(value) not in seen:
+            seen.add(id(value))
+            total += getsizeof(value, 0)
+            if isinstance(value, dict):
+                waiting += value.keys()
+                waiting += value.values()
+            elif isinstance(value, _COLLECTIONS):
+                waiting += value
+            else:
+                total += _follow(value, waiting)
+    return total
+
+
+def _follow(value: Any, waiting: list[Any]) -> int:
+    """Add an object's fields to those that wait. Returns the bytes that `getsizeof` left out."""
+    kind = type(value)
+    if hasattr(kind, "__pydantic_fields_set__"):
+        waiting += vars(value).values()
+        waiting.append(value.__pydantic_extra__)
+        return getsizeof(vars(value)) + getsizeof(value.__pydantic_fields_set__)
+    if hasattr(kind, "__dataclass_fields__"):
+        waiting += (getattr(value, name, None) for name in kind.__dataclass_fields__)
+    elif hasattr(kind, "nbytes") and getattr(value, "base", None) is not None:  # an array on another's memory
+        return int(value.nbytes)
+    return 0
+
+
+def _continues(items: Sequence[object], before: Measured) -> bool:
+    """An item in the middle may have been replaced. So a list of n is measured whole after n / 8 shortcuts."""
+    return before.shortcuts * 8 < before.length <= len(items) and items[before.length - 1] is before.last
