@@ -145,6 +145,7 @@ def extras_of(path):
         "mcp/": "mcp",
     }
     needs |= {"nodes/middleware": "langchain", "testing/plugin": "testing"}
+    needs |= {"database/sqlalchemy": "sqlalchemy", "cli/prometheus": "prometheus"}
     return [extra for part, extra in needs.items() if part in path.relative_to(ROOT).as_posix()]
 
 

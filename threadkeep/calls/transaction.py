@@ -10,7 +10,7 @@ import psycopg
 from psycopg.errors import SerializationFailure
 from psycopg.rows import DictRow, dict_row
 
-from threadkeep.database import origin, watchdog
+from threadkeep.database import origin, sessions, watchdog
 from threadkeep.invoke import invoke
 from threadkeep.tables.batch import BEFORE_EFFECT, Rows, WriteBatch, statement
 
@@ -57,7 +57,7 @@ class ToolTransaction:
         self.connection.silence, self.connection.url = db.silence, db.conninfo
         # Inside this block, psycopg refuses the tool's own commit().
         self._block = self.connection.transaction()
-        await self.run(self._block.__aenter__ if self._asynchronous else self._block.__enter__)
+        await self._invoke(self._block.__aenter__ if self._asynchronous else self._block.__enter__)
         # A process that is paused here must not keep its locks from the next owner for good.
         await self._execute(
             f"SET LOCAL idle_in_transaction_session_timeout = {int(1000 * (timeout or MAX_IDLE)) + 1}"
@@ -72,23 +72,25 @@ class ToolTransaction:
         text, params = statement(fence, {**rows, BEFORE_EFFECT: {None: {}}})
         cursor = self.connection.cursor(row_factory=dict_row)
         try:
-            await self.run(partial(cursor.execute, text, params | self._params))
+            await self._invoke(partial(cursor.execute, text, params | self._params))
         except psycopg.Error as error:
             if error.sqlstate != origin.MOVED:
                 raise
             await self._batch.db.run(self._batch.db.check_origin)
             raise SerializationFailure(str(error)) from error  # the call is then tried again, or fenced
-        result: DictRow | None = await self.run(cursor.fetchone)
+        result: DictRow | None = await self._invoke(cursor.fetchone)
         if result is None:
             raise self._batch.lost()
         return result
 
     async def commit(self) -> None:
-        await self.run(
+        await self._invoke(
             partial(self._block.__aexit__ if self._asynchronous else self._block.__exit__, None, None, None)
         )
 
     async def close(self) -> None:
+        if joined := sessions.opened_on(self.connection):
+            joined.release()
         if self._busy:
             # A thread that outlasted its timeout must keep neither its locks nor the connection's place.
             watchdog.cut(self.connection)
@@ -96,8 +98,22 @@ class ToolTransaction:
         elif self.connection:
             await invoke(self.connection.close)
 
-    def run(self, fn: Callable[[], Any]) -> Awaitable[Any]:
+    async def run(self, tool: Callable[[], Any]) -> Any:
+        """Call the tool, and send what it has left pending in its SQLAlchemy session."""
+        try:
+            result = await self._invoke(tool)
+            if joined := sessions.opened_on(self.connection):
+                await self._invoke(joined.flush_async if self._asynchronous else joined.flush)
+        except Exception as error:
+            joined = sessions.opened_on(self.connection)
+            # A conflict is retried by its type. SQLAlchemy's message would also quote the statement's values.
+            if cause := joined and joined.cause_of(error):
+                raise cause from None
+            raise
+        return result
+
+    def _invoke(self, fn: Callable[[], Any]) -> Awaitable[Any]:
         return invoke(fn, abandoned=partial(setattr, self, "_busy"))
 
     async def _execute(self, text: str) -> None:
-        await self.run(partial(self.connection.execute, text))
+        await self._invoke(partial(self.connection.execute, text))

@@ -66,6 +66,10 @@ class Address:
                 "special characters percent-encoded."
             ) from None
 
+    def location(self) -> str:
+        """What another App can be given as its `database`, to use the same tables."""
+        return self.conninfo()
+
     def folder_mark(self) -> str | None:
         """What tells an embedded server's files from a copy of them. It stays the same if they are moved."""
         return (
