@@ -15,8 +15,10 @@ from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.errors import ParentCommand
 from langgraph.func import entrypoint
 from langgraph.graph import END, START, StateGraph, add_messages
+from langgraph.managed import RemainingSteps
 from langgraph.prebuilt import InjectedState, ToolRuntime
 from langgraph.store.base import SearchOp
 from langgraph.store.postgres.base import VECTOR_MIGRATIONS
@@ -100,8 +102,25 @@ def test_an_old_checkpoint_is_upgraded():
     assert list(old["channel_values"]) == [private.TRIGGER + "a"]
 
 
+def test_an_exception_tells_the_managed_values_of_the_graph_that_it_left():
+    class Counted(Log):
+        left: RemainingSteps
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        one_node(lambda state: 1 / 0, Counted).invoke({"log": []})
+    assert private.managed_along(caught.value) == {"left"}
+
+
+def test_a_hand_over_tells_those_that_its_node_returned_with_it():
+    commands = [Command(graph=Command.PARENT, goto=name) for name in "xy"]
+    with pytest.raises(ParentCommand) as caught:
+        one_node(lambda state: [Command(), *commands]).invoke({"log": []})
+    caught.value.args = (commands[0],)  # as it was raised, before LangGraph gave it an address
+    assert private.commands_beside(caught.value) == commands
+
+
 def test_updates_and_reducers_are_recognized():
-    assert list(private.updated_fields(Command(update=[("a", 1), ("b", 2)]))) == ["a", "b"]
+    assert private.updates_of(Command(update={"a": 1, "b": 2})) == [("a", 1), ("b", 2)]
     for write in (Overwrite(1), {private.OVERWRITE: 1}):
         assert private.get_overwrite(write) == (True, 1)
     formatted = add_messages(format="langchain-openai")

@@ -309,3 +309,29 @@ for name in ("nodes.middleware", "tools.mcp"):
         print(error)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).count("pip install") == 2
+
+
+@wrap_tool_call
+async def friendly(request, handler):
+    try:
+        return await handler(request)
+    except Exception as error:
+        return ToolMessage(f"It broke: {error!r}", tool_call_id=request.tool_call["id"])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("called", [False, True])
+def test_code_that_catches_every_exception_cannot_swallow_a_pause(make_app, pay, paid, order, called):
+    middleware = [friendly, ThreadkeepMiddleware([tool(pay, approval=True)])][::order]
+    payer = create_agent(Chat(script=[calls("pay", cents=5)]), [pay], middleware=middleware)
+
+    async def ask(state):
+        try:
+            return await payer.ainvoke(state)
+        except Exception:
+            return {"messages": [("ai", "It broke")]}
+
+    app = make_app(StateGraph(MessagesState).add_node(ask).add_edge(START, "ask") if called else payer)
+    assert (app.run("g", "Pay", thread_id="t").status, paid) == ("awaiting_human", [])
+    app.approvals.approve(app.approvals.pending()[0].id, by="ana")
+    assert (results(app.resume("t")), len(paid)) == (["paid 5"], 1)

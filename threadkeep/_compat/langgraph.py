@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+import traceback
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import langgraph.checkpoint.base.id as checkpoint_ids
@@ -39,7 +40,8 @@ from langgraph.checkpoint.serde.jsonplus import _msgpack_default as msgpack_defa
 from langgraph.checkpoint.serde.jsonplus import _msgpack_ext_hook as msgpack_ext_hook
 from langgraph.checkpoint.serde.types import _DeltaSnapshot as DeltaSnapshot
 from langgraph.constants import START
-from langgraph.graph.state import _CHANNEL_BRANCH_TO
+from langgraph.errors import ParentCommand
+from langgraph.graph.state import _CHANNEL_BRANCH_TO, CompiledStateGraph, _control_branch
 from langgraph.pregel._algo import (
     LazyAtomicCounter,
     PregelTaskWrites,
@@ -50,6 +52,7 @@ from langgraph.pregel._algo import (
 from langgraph.pregel._checkpoint import achannels_from_checkpoint, create_checkpoint
 from langgraph.pregel._messages import _is_add_messages
 from langgraph.pregel._task_status import CONTROL_WRITES, read_task_statuses
+from langgraph.types import Command
 
 # How the name of a channel starts, if it triggers a node, or waits for several.
 TRIGGER, JOIN = _CHANNEL_BRANCH_TO.format(""), "join:"
@@ -90,8 +93,25 @@ def is_reserved(name: str) -> bool:
     return name[:2] == "__"
 
 
-def updated_fields(command: Any) -> Iterator[str]:
-    return (key for key, _ in command._update_as_tuples())
+def updates_of(command: Any) -> list[tuple[str, Any]]:
+    """A `Command`'s update as pairs of a field and a value, in whichever form it was given."""
+    return [] if command.update is None else list(command._update_as_tuples())
+
+
+def commands_beside(error: ParentCommand) -> list[Any]:
+    """Every `Command.PARENT` in the result for which LangGraph has just raised this, which has only the first."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if frame.f_code is _control_branch.__code__ and frame.f_locals["command"] is error.args[0]:
+            return [command for command in frame.f_locals["commands"] if command.graph == Command.PARENT]
+    return [error.args[0]]
+
+
+def managed_along(error: BaseException) -> set[str]:
+    """The managed values of the graphs that an exception has left. Nothing else tells which graphs a function ran."""
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+    return {
+        name for owner in owners if isinstance(owner, CompiledStateGraph) for name in owner.builder.managed
+    }
 
 
 def reducer_of(channel: Any) -> Any:

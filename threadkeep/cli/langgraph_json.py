@@ -19,7 +19,7 @@ log = logging.getLogger("threadkeep")
 
 MAX_BYTES = 1024 * 1024
 # These change how LangGraph's own server behaves. The remaining keys say how to build its image.
-_UNUSED = ("store", "checkpointer", "ui", "webhooks", "encryption")
+_UNUSED = ("checkpointer", "ui", "webhooks", "encryption")
 
 
 def load(path: Path, imported: Callable[[str], ModuleType]) -> App:
@@ -42,7 +42,8 @@ def load(path: Path, imported: Callable[[str], ModuleType]) -> App:
         for place in (found := _under(folder, item), found / "src"):
             if place.is_dir() and str(place) not in sys.path:
                 sys.path.insert(0, str(place))
-    return App({name: _graph(path, name, entry, imported) for name, entry in graphs.items()})
+    made = {name: _graph(path, name, entry, imported) for name, entry in graphs.items()}
+    return App(made, embedder=_store_index(path, config.get("store") or {}, imported))
 
 
 def origins(path: Path) -> list[str]:
@@ -110,22 +111,39 @@ def _set_environment(path: Path, env: Any) -> None:
             ) from None
 
 
-def _graph(path: Path, name: str, entry: Any, imported: Callable[[str], ModuleType]) -> Any:
-    target = entry.get("path") if isinstance(entry, dict) else entry
+def _store_index(path: Path, store: Any, imported: Callable[[str], ModuleType]) -> dict[str, Any] | None:
+    index = store.get("index") or {} if isinstance(store, dict) else None
+    if not isinstance(index, dict) or (index and not isinstance(index.get("embed"), str)):
+        raise UsageError(
+            f'In {path}, write "store" as {{"index": {{"embed": "openai:text-embedding-3-small"}}}}, or give '
+            '"./file.py:function" as its "embed".'
+        )
+    if unused := [f"store.{key}" for key in store if key != "index"]:
+        log.warning("Threadkeep does not use these keys of %s: %s.", path, ", ".join(unused))
+    if index and index["embed"].rpartition(":")[0].endswith(".py"):
+        return index | {"embed": _named(path, "store.index.embed", index["embed"], imported)}
+    return index or None
+
+
+def _named(path: Path, what: str, target: Any, imported: Callable[[str], ModuleType]) -> Any:
+    """The value that "./file.py:variable" or "module:variable" names, or `None`."""
     where, _, variable = (part.strip() for part in str(target).rpartition(":"))
     if not isinstance(target, str) or not where or not variable.isidentifier():
-        raise UsageError(
-            f'In {path}, write the graph {name!r} as "./file.py:variable"; it is {target!r:.80}.'
-        )
+        raise UsageError(f'In {path}, write {what} as "./file.py:variable"; it is {target!r:.80}.')
     is_file = where.endswith(".py") or "/" in where
-    found = getattr(
-        imported(str(_under(path.absolute().parent, where)) if is_file else where), variable, None
-    )
+    return getattr(imported(str(_under(path.absolute().parent, where)) if is_file else where), variable, None)
+
+
+def _graph(path: Path, name: str, entry: Any, imported: Callable[[str], ModuleType]) -> Any:
+    from threadkeep.state.rules import lenient_by_default
+
+    target = entry.get("path") if isinstance(entry, dict) else entry
+    found = _named(path, f"the graph {name!r}", target, imported)
     if inspect.isfunction(found):
         found = _made(found, f"In {path}, {target}")
     if not hasattr(found, "channels"):
         raise UsageError(f"In {path}, {target} is not a graph, or a function that returns one.")
-    return found
+    return lenient_by_default(found)
 
 
 def _made(factory: Callable[..., Any], place: str) -> Any:

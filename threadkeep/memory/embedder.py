@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import math
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any
 
 from threadkeep.errors import UsageError
@@ -13,13 +13,26 @@ Vector = list[float]
 
 
 class Embedder:
-    """`given` is a LangChain `Embeddings`, or a function, sync or async, from texts to vectors."""
+    """`given` is a LangChain `Embeddings`, its "provider:model", or a function, sync or async, from texts to vectors.
+
+    It may also be the `index` of a LangGraph store, which has one of those as its "embed".
+    """
 
     def __init__(self, given: Any) -> None:
+        index = given if isinstance(given, Mapping) else {"embed": given}
+        self.fields = index.get("fields")
+        """The paths in an item of `runtime.store` that are embedded. By default, the whole of it."""
+        if self.fields is not None and not (
+            isinstance(self.fields, list) and all(isinstance(f, str) for f in self.fields)
+        ):
+            raise UsageError(
+                f'The "fields" of an index are a list of texts, such as ["text"]; got {self.fields!r:.80}.'
+            )
+        given = _named(name) if isinstance(name := index.get("embed"), str) else name
         self._is_langchain = hasattr(given, "aembed_documents")
         if not self._is_langchain and not callable(given):
             raise UsageError(
-                "embedder is a LangChain Embeddings, or a function from a list of texts to their vectors; "
+                "embedder is a LangChain Embeddings, its name, or a function from a list of texts to their vectors; "
                 f"got {type(given).__name__}."
             )
         self._given = given
@@ -38,6 +51,15 @@ class Embedder:
         result = await asyncio.to_thread(self._given, texts)
         # A generator does its work as it is read.
         return await (result if inspect.isawaitable(result) else asyncio.to_thread(lambda: list(result)))
+
+
+def _named(name: str) -> Any:
+    from langgraph.store.base import ensure_embeddings
+
+    try:
+        return ensure_embeddings(name)
+    except Exception as error:  # a missing package, an unknown provider, or the provider's own complaint
+        raise UsageError(f"The embedder {name!r} cannot be made: {error}") from error
 
 
 def similarity(a: Vector, b: Vector) -> float:

@@ -28,9 +28,9 @@ class _Stock(CustomStore):
 
 
 class GraphStore(BaseStore):
-    """One run's store. Memories share its table, but it neither shows nor changes them."""
+    """One run's store, or with no `batch` a client's. It neither shows nor changes the memories in its table."""
 
-    def __init__(self, bank: Bank, user: str | None, batch: WriteBatch) -> None:
+    def __init__(self, bank: Bank, user: str | None, batch: WriteBatch | None) -> None:
         self._bank = bank
         self._user = user
         self._batch = batch
@@ -52,7 +52,8 @@ class GraphStore(BaseStore):
         sent, index = list(map(self._sent, asked)), None
         await bank.make_tables()
         if bank.embedder and not self._db.codec.cipher:
-            index = {"dims": (await bank.model(bank.embedder)).dims, "embed": bank.embedder.documents}
+            dims = (await bank.model(bank.embedder)).dims
+            index = {"dims": dims, "embed": bank.embedder.documents, "fields": bank.embedder.fields}
         results = await self._db.run(partial(self._send, sent, index))
         return list(map(self._received, asked, results))
 

@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.config import get_config
+from langgraph.errors import GraphDrained, GraphInterrupt
 from langgraph.types import Command
 
 from threadkeep.approvals.questions import wait
@@ -22,6 +23,7 @@ from threadkeep.models.langchain_chat import LangChainModel
 from threadkeep.nodes.metering import ask
 from threadkeep.nodes.tools import MAX_PARALLEL_CALLS
 from threadkeep.state.node import as_mapping
+from threadkeep.state.signals import insist
 from threadkeep.tools.decorator import by_name
 from threadkeep.tools.langchain import LangChainSignature, adapted, agent_runtime
 from threadkeep.tools.tool import Tool
@@ -76,10 +78,14 @@ class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
         scope = RunContext.of(request.runtime.config, NAME)
-        tool = self._tool_for(request)
+        tool, task = self._tool_for(request), get_config()
 
         async def perform(args: dict[str, Any]) -> Any:
-            return await _perform(request, args, tool, scope)
+            try:
+                return await _perform(request, args, tool, scope)
+            except (GraphInterrupt, GraphDrained) as pause:
+                insist(pause, task)  # another middleware may turn every exception into a result
+                raise
 
         if tool is None or request.tool is None:
             return await perform(request.tool_call["args"])

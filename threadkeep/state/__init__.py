@@ -7,6 +7,7 @@ from threadkeep.state.errors import InvalidInput, StateRefused, UnreadableThread
 from threadkeep.state.lifecycle import TASK_LIFECYCLE, Lifecycle, TaskPhase, lifecycles
 from threadkeep.state.messages import Messages, merge_messages
 from threadkeep.state.reducers import add, append, keep_last, merge
+from threadkeep.state.rules import lenient, strict
 from threadkeep.state.summary import HistorySummary
 
 __all__ = [
@@ -22,10 +23,12 @@ __all__ = [
     "add",
     "append",
     "keep_last",
+    "lenient",
     "lifecycles",
     "merge",
     "merge_messages",
     "renamed",
     "storable",
+    "strict",
     "versioned",
 ]

@@ -20,6 +20,7 @@ from threadkeep._compat.langgraph import (
 )
 from threadkeep.errors import UsageError
 from threadkeep.state.errors import InvalidInput, Violation
+from threadkeep.state.rules import holder_of
 from threadkeep.state.schema import Schema
 from threadkeep.state.values import clone, same
 
@@ -53,7 +54,7 @@ def versioned(
         )
 
     def mark(target: T) -> T:
-        setattr(_holder(target), _MIGRATIONS, (version, dict(migrations), dict(sends or ())))
+        setattr(holder_of(target), _MIGRATIONS, (version, dict(migrations), dict(sends or ())))
         return target
 
     return mark
@@ -61,7 +62,7 @@ def versioned(
 
 def renamed(graph: T, nodes: Mapping[str, str]) -> T:
     """Record that nodes were renamed, `{"old": "new"}`, so that threads which wait at one go on."""
-    holder = _holder(graph)
+    holder = holder_of(graph)
     for old, new in nodes.items():
         if old in holder.nodes or new not in holder.nodes:
             raise UsageError(
@@ -73,7 +74,7 @@ def renamed(graph: T, nodes: Mapping[str, str]) -> T:
 
 def former_names(graph: Any) -> dict[str, str]:
     """Each old node name, with today's."""
-    return getattr(_holder(graph), _RENAMED, {})
+    return getattr(holder_of(graph), _RENAMED, {})
 
 
 def joins(graph: Any, checkpoint: Checkpoint) -> dict[str, list[str]]:
@@ -95,10 +96,6 @@ def _is_calls(payload: Any) -> bool:
     return bool(calls) and all(isinstance(call, dict) and call.get("type") == "tool_call" for call in calls)
 
 
-def _holder(target: Any) -> Any:
-    return target if isinstance(target, type) else getattr(target, "builder", target)
-
-
 class Loader:
     """Brings a stored checkpoint up to the running code, or raises a `Violation` that says why it can't."""
 
@@ -108,7 +105,7 @@ class Loader:
         self._migrations: dict[int, Migration]
         self._send_migrations: dict[int, SendMigration]
         self.version, self._migrations, self._send_migrations = getattr(
-            _holder(stock), _MIGRATIONS, getattr(schema.cls, _MIGRATIONS, (1, {}, {}))
+            holder_of(stock), _MIGRATIONS, getattr(schema.cls, _MIGRATIONS, (1, {}, {}))
         )
 
     def load(self, saved: CheckpointTuple, graph: Any, *, converts: bool) -> CheckpointTuple:

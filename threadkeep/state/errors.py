@@ -12,8 +12,9 @@ class StateRefused(ThreadkeepError, GraphBubbleUp):
     As a `GraphBubbleUp` it passes retry policies and error handlers, and lets parallel nodes finish.
     """
 
-    def __init__(self, node: str, path: str, rule: str) -> None:
-        super().__init__(node, path, rule)
+    def __init__(self, node: str, path: str, rule: str, advice: str = "") -> None:
+        super().__init__(node, path, rule, advice)
+        self._advice = advice
         self.node = node
         self.path = path
         self.rule = rule
@@ -22,21 +23,22 @@ class StateRefused(ThreadkeepError, GraphBubbleUp):
         where = f" at {self.path!r}" if self.path else ""
         return (
             f"The update from {self.node!r} was refused{where}: {self.rule}. "
-            "The thread keeps its previous state. Fix the cause, then resume it."
+            f"The thread keeps its previous state. Fix the cause, then resume it.{self._advice}"
         )
 
 
 class InvalidInput(UsageError):
     """A run's input does not fit the graph's state."""
 
-    def __init__(self, path: str, rule: str) -> None:
-        super().__init__(path, rule)
+    def __init__(self, path: str, rule: str, advice: str = "") -> None:
+        super().__init__(path, rule, advice)
+        self._advice = advice
         self.path = path
         self.rule = rule
 
     def __str__(self) -> str:
         where = f" at {self.path!r}" if self.path else ""
-        return f"The input was refused{where}: {self.rule}. Nothing was saved."
+        return f"The input was refused{where}: {self.rule}. Nothing was saved.{self._advice}"
 
 
 class UnreadableThread(ThreadkeepError, GraphBubbleUp):
@@ -49,8 +51,9 @@ class Violation(ThreadkeepError, GraphBubbleUp):
     # When it stands in for a channel's value: the value before the update.
     kept: object = None
 
-    def __init__(self, path: str, rule: str) -> None:
-        super().__init__(path, rule)
+    def __init__(self, path: str, rule: str, advice: str = "") -> None:
+        super().__init__(path, rule, advice)
+        self.advice = advice
         self.path = path
         self.rule = rule
 
@@ -59,11 +62,15 @@ class Violation(ThreadkeepError, GraphBubbleUp):
 
     def under(self, key: object) -> "Violation":
         """The same violation, seen from the container that has the value at `key`."""
-        return Violation(f"{key}.{self.path}" if self.path else str(key), self.rule)
+        return Violation(f"{key}.{self.path}" if self.path else str(key), self.rule, self.advice)
 
     def by(self, node: str) -> StateRefused:
         """The refusal of this node's update."""
-        return StateRefused(node, self.path, self.rule)
+        return StateRefused(node, self.path, self.rule, self.advice)
+
+    def in_input(self) -> InvalidInput:
+        """The refusal of a run's input."""
+        return InvalidInput(self.path, self.rule, self.advice)
 
     @classmethod
     def of(cls, error: Exception) -> "Violation":

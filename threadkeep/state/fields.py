@@ -23,6 +23,7 @@ from threadkeep.state.errors import Violation
 from threadkeep.state.lifecycle import Lifecycle
 from threadkeep.state.messages import Transcript, as_messages, merge_messages
 from threadkeep.state.numeric import plain_scalars
+from threadkeep.state.rules import Rules
 from threadkeep.state.serde import Serializer
 from threadkeep.state.values import MAX_DEPTH, clone, normalize
 
@@ -39,12 +40,22 @@ class Unstored(NamedTuple):
 
 
 class Field:
-    """The rules of one field. With `converts`, values are checked against the type `hint`, and converted to it."""
+    """The rules of one field. With `converts`, values are checked against the type `hint`, and converted to it.
+
+    Without `rules`, a lenient graph enforces the type too.
+    """
 
     def __init__(
-        self, name: str, channel: BaseChannel[Any, Any, Any], hint: Any, serde: Serializer, converts: bool
+        self,
+        name: str,
+        channel: BaseChannel[Any, Any, Any],
+        hint: Any,
+        serde: Serializer,
+        converts: bool,
+        rules: Rules | None,
     ) -> None:
         self.name = name
+        self._rules = rules
         self.serde = serde
         self.untracked = isinstance(channel, UntrackedValue)
         self.delta = isinstance(channel, DeltaChannel)
@@ -90,8 +101,17 @@ class Field:
             raise violation.under(self.name) from None
 
     def convert(self, value: Any) -> Any:
-        """The value as the field's type."""
-        return value if self._validate is None else self._validate([value])[0]
+        """The value as the field's type, or in a lenient graph as it is."""
+        if self._validate is None:
+            return value
+        try:
+            converted = self._validate([value])[0]
+        except Violation as violation:
+            if self._rules is None:
+                raise
+            self._rules.broken(violation, "It is stored as it is", self.name)
+            return value
+        return value if self._rules and self._rules.lenient else converted
 
     def _messages(self, write: Any) -> list[Any]:
         if type(write) is Transcript:  # It comes from a channel, so it was checked before.

@@ -71,7 +71,8 @@ class Gate:
         self.serde: Serializer = parent.serde if parent else Serializer()
         self._lineage: tuple[Any, ...] = (*parent._lineage, stock) if parent else (stock,)
         self._called: bool = called or bool(parent and parent._called)
-        self._schema = schema = Schema(stock, self.serde, nested=parent is not None)
+        schema = Schema(stock, self.serde, parent._schema if parent else None)
+        self._schema: Schema = schema
         self._loader = Loader(stock, schema)
         self._children: dict[str, Gate] = {}
         self._former = former_names(stock)
@@ -160,12 +161,10 @@ class Gate:
             if not isinstance(input := as_mapping(input), dict):
                 raise Violation("", f"an input is a text, a message or a dict, not a {type(input).__name__}")
             known = schema.builder.schemas[schema.builder.input_schema].keys() & schema.fields.keys()
-            for key in input:
-                if key not in known:
-                    raise schema.unknown(key, known)
-            return {key: schema.fields[key].check(value) for key, value in input.items()}
+            schema.check_keys(input, known)
+            return {key: schema.fields[key].check(value) for key, value in input.items() if key in known}
         except Violation as violation:
-            raise InvalidInput(violation.path, violation.rule) from violation.__cause__
+            raise violation.in_input() from violation.__cause__
 
     def still_meant(self, input: Any, version: int) -> Any:
         """An input that was accepted for this version of the state, if it means the same now."""
@@ -198,7 +197,7 @@ class Gate:
                         | given
                     )
                 except Violation as violation:
-                    raise InvalidInput(violation.path, violation.rule) from violation.__cause__
+                    raise violation.in_input() from violation.__cause__
         return input
 
     def values(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -284,10 +283,9 @@ class Gate:
         """Writes that are made from outside the graph, as they will be stored. `config` is their task's."""
         writer = Writer(ChannelWrite([]), author, self._schema, self._names, ())
         try:
-            for name, _ in writes:
-                if name not in self._schema.fields:
-                    raise self._schema.unknown(name, self._schema.fields)
-            return writer.checked(writes, config[CONF][CONFIG_KEY_READ])
+            fields = self._schema.fields
+            self._schema.check_keys((name for name, _ in writes), fields)
+            return writer.checked([w for w in writes if w[0] in fields], config[CONF][CONFIG_KEY_READ])
         except Violation as violation:
             raise violation.by(author) from violation.__cause__
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from langgraph.channels import BaseChannel
@@ -15,6 +15,7 @@ from threadkeep.state.agent import RUN_FIELDS, AgentState
 from threadkeep.state.declared import hints
 from threadkeep.state.errors import Violation
 from threadkeep.state.fields import Field, parts_of
+from threadkeep.state.rules import Rules
 from threadkeep.state.serde import Serializer
 from threadkeep.state.values import clone, private, same
 
@@ -28,8 +29,9 @@ def is_model(schema: Any) -> bool:
 class Schema:
     """The fields of one graph. A graph that is no `StateGraph` has untyped ones."""
 
-    def __init__(self, graph: Pregel[Any, Any, Any, Any], serde: Serializer, *, nested: bool) -> None:
-        self.nested = nested
+    def __init__(self, graph: Pregel[Any, Any, Any, Any], serde: Serializer, parent: "Schema | None") -> None:
+        self.nested = parent is not None
+        self.rules: Rules = Rules(graph, getattr(parent, "rules", None))
         # Whether a nested graph keeps its state from one call to the next.
         self.resumes = graph.checkpointer is True
         self.builder: Any = getattr(graph, "builder", None)
@@ -66,7 +68,11 @@ class Schema:
         for name, channel in channels.items():
             if isinstance(channel, BaseChannel) and (self.builder or not name.startswith(PREGEL)):
                 self.serde.declared.add_type(declared.get(name, channel.ValueType))
-                yield Field(name, channel, declared.get(name, Any), self.serde, name not in self.validated)
+                # LangGraph has a pydantic state check its own fields, before each node.
+                rules = None if is_model(self.cls) and name in self.cls.model_fields else self.rules
+                yield Field(
+                    name, channel, declared.get(name, Any), self.serde, name not in self.validated, rules
+                )
 
     def _set_default(self, field: Field, channel: Any, default: Any, factory: Any) -> None:
         """Have a default written when the thread starts, unless every reader would get it anyway."""
@@ -86,6 +92,12 @@ class Schema:
         start = self.starting.get(name)
         value = start(self.defaults | values) if start else self.defaults.get(name)
         return self.fields[name].check(value) if start or value else value
+
+    def check_keys(self, keys: Iterable[Any], known: Collection[str]) -> None:
+        """Refuse a key that is neither `known` nor a managed value, unless the graph is lenient."""
+        for key in keys:
+            if key not in known and key not in self.managed:
+                self.rules.broken(self.unknown(key, known), "It is dropped")
 
     def unknown(self, key: Any, known: Iterable[str]) -> Violation:
         """The refusal of a key that is not among `known`."""

@@ -1,12 +1,12 @@
 """Runs one node of a gated graph: private input, checked output, and a subgraph that resumes."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial, wraps
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
-from langgraph.errors import ParentCommand
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
@@ -37,6 +37,7 @@ from threadkeep.state.errors import Violation
 from threadkeep.state.nesting import WRITE_LOG, changes
 from threadkeep.state.node import Node, as_mapping, threaded
 from threadkeep.state.schema import Schema
+from threadkeep.state.signals import SIGNALS, Signals
 from threadkeep.state.values import normalize, private, same
 
 
@@ -89,7 +90,18 @@ class Wrapper(Runnable[Any, Any]):
         raise UsageError("An App runs its graphs asynchronously. Use ainvoke or astream on this one.")
 
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
-        config = self._configured(config)
+        outer, signals = config[CONF].get(SIGNALS), Signals()
+        try:
+            try:
+                return await self._invoke(input, self._configured(config, signals))
+            except ParentCommand as hand_over:
+                raise signals.settled(hand_over, self._schema) from None
+        except GraphBubbleUp as signal:
+            if outer:
+                outer.on_chain_error(signal)
+            raise
+
+    async def _invoke(self, input: Any, config: Any) -> Any:
         if self._waits and (landed := getattr(config[CONF].get(CONFIG_KEY_CHECKPOINTER), "landed", None)):
             await landed()
         with telemetry.node(self.name):
@@ -123,10 +135,10 @@ class Wrapper(Runnable[Any, Any]):
         except Violation as violation:
             raise violation.by(self.name) from violation.__cause__
 
-    def _configured(self, config: Any) -> Any:
+    def _configured(self, config: Any, signals: Signals) -> Any:
         conf = config[CONF]
         runtime = conf[CONFIG_KEY_RUNTIME]
-        patch: dict[str, Any] = {}
+        patch: dict[str, Any] = {SIGNALS: signals}
         if runtime.execution_info.node_attempt > 1:
             # With the counters where they were, subgraphs and tasks would start again under new ids.
             rewind_counters(conf)
@@ -141,7 +153,10 @@ class Wrapper(Runnable[Any, Any]):
             patch[CONFIG_KEY_CALL] = lambda task, *args, **options: call(self._task(task), *args, **options)
         if read := conf.get(CONFIG_KEY_READ_STATE):
             patch[CONFIG_KEY_READ_STATE] = lambda: self.given(read())
-        return {**config, CONF: conf | patch} if patch else config
+        config = {**config, CONF: conf | patch}
+        if not self._direct and not self._child:
+            config["callbacks"] = signals.added_to(config.get("callbacks"))
+        return config
 
     def _task(self, task: Any) -> Any:
         """A `@task` that returns what a restart would replay."""
@@ -181,14 +196,7 @@ class Wrapper(Runnable[Any, Any]):
         # What the child would have anyway is not worth storing.
         stored = {n: v for n, v in given.items() if child.resumes or not same(v, child.defaults.get(n, ...))}
         keys = [*graph.output_channels, *([WRITE_LOG] if WRITE_LOG in graph.channels else [])]
-        try:
-            output = await graph.ainvoke(stored, config, output_keys=keys) or {}
-        except ParentCommand as handoff:
-            # A child may hand over its whole state, with managed values that are no field of its parent's.
-            if isinstance(update := (command := handoff.args[0]).update, dict):
-                own = child.managed - self._schema.fields.keys()
-                handoff.args = (replace(command, update={k: v for k, v in update.items() if k not in own}),)
-            raise
+        output = await graph.ainvoke(stored, config, output_keys=keys) or {}
         read: Callable[..., Any] = config[CONF][CONFIG_KEY_READ]
         current = read([name for name in output if name in self._schema.fields])
         writes = changes(self._schema, child, current, given, output)

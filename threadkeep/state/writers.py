@@ -14,7 +14,7 @@ from threadkeep._compat.langgraph import (
     CONFIG_KEY_SEND,
     TASKS,
     TRIGGER,
-    updated_fields,
+    updates_of,
 )
 from threadkeep._compat.nodes import ChannelWrite, CustomWrite, Router
 from threadkeep.state.errors import Violation
@@ -22,6 +22,7 @@ from threadkeep.state.messages import Transcript
 from threadkeep.state.nesting import WRITE_LOG, Jump, unseen
 from threadkeep.state.node import threaded
 from threadkeep.state.schema import Schema
+from threadkeep.state.signals import SIGNALS
 from threadkeep.state.values import normalize, same
 
 Writes = list[tuple[str, Any]]
@@ -53,11 +54,11 @@ class Writer(CustomWrite):
 
     def write(self, input: Any, config: RunnableConfig) -> Any:
         conf = config[CONF]
+        if (signals := conf.get(SIGNALS)) and signals.pause:
+            raise signals.pause
         try:
             if self.takes_update:
-                for key in _keys(input):
-                    if key not in self.schema.fields and key not in self.schema.managed:
-                        raise self.schema.unknown(key, self.schema.fields)
+                self.schema.check_keys(_keys(input), self.schema.fields)
             writes = self.checked(self.stock_writes(input), conf[CONFIG_KEY_READ])
         except Violation as violation:
             raise violation.by(self.node) from violation.__cause__
@@ -193,7 +194,7 @@ def _keys(update: Any) -> Iterator[Any]:
         yield from update
     elif isinstance(update, Command):
         if update.graph != Command.PARENT:
-            yield from updated_fields(update)
+            yield from (name for name, _ in updates_of(update))
     elif isinstance(update, list | tuple) and any(isinstance(item, Command) for item in update):
         for item in update:
             yield from _keys(item)
