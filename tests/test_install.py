@@ -115,3 +115,29 @@ def test_without_glibc_it_installs_for_use_with_a_url(source, tmp_path, database
     with pytest.raises(AssertionError, match=r"(?s)Alpine.*THREADKEEP_DATABASE_URL"):
         run(*demo, cwd=tmp_path)
     assert not (tmp_path / ".threadkeep").exists()
+
+
+BOTH_CLIENTS = """
+import asyncio, sys
+from langchain_mcp_adapters.client import MultiServerMCPClient
+from threadkeep.tools.mcp import MCPTools
+
+command, *args = sys.argv[1:]
+theirs = MultiServerMCPClient({"shop": {"transport": "stdio", "command": command, "args": args}})
+with MCPTools([command, *args]) as ours:
+    print(len(asyncio.run(theirs.get_tools())), ours.call("pay", cents=5))
+"""
+
+
+def test_the_mcp_extra_works_beside_langchains_adapters(source, tmp_path):
+    """They need version 1 of the SDK, with which the tests of our own MCP tools are then run too."""
+    python, pins = tmp_path / "venv/bin/python", tmp_path / "pins.txt"
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    pins.write_text("\n".join(line for line in lines if not line.startswith("mcp==")))
+    run(sys.executable, "-m", "venv", tmp_path / "venv", cwd=tmp_path)
+    wanted = [f"{source}[mcp]", "langchain-mcp-adapters==0.3.2"]
+    run(python, "-m", "pip", "install", "--no-compile", "--constraint", pins, *wanted, cwd=tmp_path)
+    shop = [sys.executable, ROOT / "tests/tools/shop.py", tmp_path]
+    assert run(python, "-c", BOTH_CLIENTS, *shop, cwd=tmp_path) == "3 {'paid': 5}\n"
+    [packages] = tmp_path.glob("venv/lib/python*/site-packages")
+    run(sys.executable, "-m", "pytest", "-o", f"pythonpath=. {packages}", "tests/tools/test_mcp.py", cwd=ROOT)

@@ -163,5 +163,5 @@ def test_every_declared_package_is_bounded_and_pinned_within_its_bounds():
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = dict(line.partition(" ")[0].split("==") for line in lines)
     for requirement in (one for listed in declared().values() for one in listed):
-        assert {bound.operator for bound in requirement.specifier} == {">=", "<"}, requirement
+        assert {bound.operator for bound in requirement.specifier} - {"!="} == {">=", "<"}, requirement
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement

@@ -26,7 +26,9 @@ async def repeat_warning(
 ) -> str | None:
     """Why a call in a fork or a branch needs approval, whatever its policy is. `written` is the model's arguments."""
     if call.tool in scope.options.get(LEFT_BEHIND, ()):
-        return f"This conversation went back to an earlier step. The branch that it left has called {call.tool}."
+        return (
+            f"This conversation went back to an earlier step. The branch that it left has called {call.tool}."
+        )
     if ORIGINS in scope.options:
         return await _in_a_fork(call, written, scope, site)
     if scope.options.get(REPLAY):

@@ -3,38 +3,32 @@
 import asyncio
 import atexit
 import os
-import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import httpx2
-from mcp import Client, StdioServerParameters
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+import mcp
+from mcp import StdioServerParameters
 
 from threadkeep.tools.errors import ToolError
+from threadkeep.tools.mcp.address import CONNECT_SECONDS, HttpServer
 from threadkeep.tools.outcomes import describe
 
-T = TypeVar("T")
+if TYPE_CHECKING or hasattr(mcp, "Client"):
+    from threadkeep.tools.mcp import sdk2 as sdk
+else:
+    from threadkeep.tools.mcp import sdk1 as sdk
 
-CONNECT_SECONDS = 60
-MAX_EVENT_BYTES = 64 * 2**20
+__all__ = ["ServerConnection", "ServerUnreachable", "sdk"]
+
+T = TypeVar("T")
 
 
 class ServerUnreachable(ToolError):
     """An MCP server could not be started or reached, so nothing was sent to it."""
-
-
-@dataclass(frozen=True)
-class HttpServer:
-    url: str = field(repr=False)
-    headers: dict[str, str] = field(repr=False)
-    auth: httpx2.Auth | None = field(repr=False)
 
 
 class ServerConnection:
@@ -48,7 +42,7 @@ class ServerConnection:
         self._starting = threading.Lock()
         self._pid: int | None = None
 
-    def submit(self, work: Callable[[Client], Awaitable[T]]) -> Future[T]:
+    def submit(self, work: Callable[[sdk.Client], Awaitable[T]]) -> Future[T]:
         """Run `work` with a client that has just answered. Until then, the only error is `ServerUnreachable`."""
 
         async def run() -> T:
@@ -71,7 +65,7 @@ class ServerConnection:
     def _start(self) -> None:
         self._pid, self._loop = os.getpid(), asyncio.new_event_loop()
         self._stop, self._turn = asyncio.Event(), asyncio.Lock()
-        self._open: tuple[asyncio.Future[Client], asyncio.Event, asyncio.Task[None]] | None = None
+        self._open: tuple[asyncio.Future[sdk.Client], asyncio.Event, asyncio.Task[None]] | None = None
 
         def serve() -> None:
             with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
@@ -81,12 +75,12 @@ class ServerConnection:
         self._thread.start()
         atexit.register(self.close)
 
-    async def _answering(self) -> Client:
+    async def _answering(self) -> sdk.Client:
         """A connection that broke while idle fails just as one that breaks in mid-call, so it is tried first."""
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 if used := self._open:
-                    with suppress(ConnectionClosedError, SessionNotFoundError):
+                    with suppress(sdk.ConnectionClosedError, sdk.SessionNotFoundError):
                         if not used[2].done():
                             client = await asyncio.shield(used[0])
                             await client.list_tools()
@@ -107,32 +101,16 @@ class ServerConnection:
                 "runs, and its address and credentials."
             ) from None
 
-    async def _hold(self, ready: asyncio.Future[Client], over: asyncio.Event) -> None:
+    async def _hold(self, ready: asyncio.Future[sdk.Client], over: asyncio.Event) -> None:
         try:
             async with asyncio.timeout(CONNECT_SECONDS) as connecting, AsyncExitStack() as stack:
-                # A result that breaks its own schema still means that the effect happened.
-                client = Client(await self._transport(stack), cache=None, validate_tool_results=False)
-                ready.set_result(await stack.enter_async_context(client))
+                ready.set_result(await stack.enter_async_context(sdk.connect(self._server)))
                 connecting.reschedule(None)
                 await over.wait()
         except Exception as error:
             if not ready.done():
                 ready.set_exception(error)
                 ready.exception()  # whoever waited may have given up
-
-    async def _transport(self, stack: AsyncExitStack) -> Any:
-        if not isinstance(server := self._server, HttpServer):
-            return stdio_client(server, errlog=sys.__stderr__ or sys.stderr)
-        # How long a call may take is its tool's to say.
-        timeout = httpx2.Timeout(CONNECT_SECONDS, read=None)
-        limits = httpx2.Limits(max_connections=None)
-        http = httpx2.AsyncClient(headers=server.headers, auth=server.auth, timeout=timeout, limits=limits)
-        return streamable_http_client(
-            server.url,
-            http_client=await stack.enter_async_context(http),
-            max_sse_event_size=MAX_EVENT_BYTES,
-            keep_open_on_network_error=True,
-        )
 
     async def _drop(self) -> None:
         if self._open:

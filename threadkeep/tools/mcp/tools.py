@@ -10,8 +10,7 @@ from typing import Any, Self, cast
 
 import httpx2
 import mcp_types as types
-from mcp import Client, StdioServerParameters
-from mcp.shared.exceptions import MCPError, SessionNotFoundError
+from mcp import StdioServerParameters
 
 from threadkeep.database.ids import check_options
 from threadkeep.errors import UsageError
@@ -19,7 +18,8 @@ from threadkeep.tables.call_rows import Effect
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import OutcomeUnknown, ReportedError, ToolError
 from threadkeep.tools.foreign import SchemaSignature, foreign
-from threadkeep.tools.mcp.connection import CONNECT_SECONDS, HttpServer, ServerConnection, ServerUnreachable
+from threadkeep.tools.mcp.address import CONNECT_SECONDS, HttpServer
+from threadkeep.tools.mcp.connection import ServerConnection, ServerUnreachable, sdk
 from threadkeep.tools.mcp.content import output_of, text_of
 from threadkeep.tools.outcomes import describe
 from threadkeep.tools.tool import Options, Tool
@@ -61,7 +61,7 @@ class MCPTools(Collection[Tool[..., Any]]):
         env: Mapping[str, str] | None = None,
         cwd: str | os.PathLike[str] | None = None,
         headers: Mapping[str, str] | None = None,
-        auth: httpx2.Auth | None = None,
+        auth: Any = None,
     ) -> None:
         if isinstance(only, str):
             raise UsageError(f"only is a list of names: write [{only!r}].")
@@ -124,7 +124,7 @@ class MCPTools(Collection[Tool[..., Any]]):
             )
         return among[name]
 
-    async def _list(self, client: Client) -> dict[str, types.Tool]:
+    async def _list(self, client: sdk.Client) -> dict[str, types.Tool]:
         listed: dict[str, types.Tool] = {}
         cursor = None
         try:
@@ -161,15 +161,15 @@ class MCPTools(Collection[Tool[..., Any]]):
         """An error that the tool itself may have given is raised as `reported`."""
         server = self._connection.name
 
-        async def send(client: Client) -> Any:
+        async def send(client: sdk.Client) -> Any:
             try:
                 result = await client.call_tool(name, arguments, meta=meta)
             except Exception as error:
-                if isinstance(error, SessionNotFoundError) or (
-                    isinstance(error, MCPError) and error.code in _REFUSALS
+                if isinstance(error, sdk.SessionNotFoundError) or (
+                    isinstance(error, sdk.MCPError) and error.code in _REFUSALS
                 ):
                     raise ToolError(f"{server} refused the call: {error}") from None
-                if isinstance(error, MCPError) and error.code == types.INVALID_PARAMS:
+                if isinstance(error, sdk.MCPError) and error.code == types.INVALID_PARAMS:
                     raise reported(f"{server} refused the call: {error}") from None
                 raise OutcomeUnknown(f"{server} gave no result ({describe(error)}).") from None
             if not result.is_error:
