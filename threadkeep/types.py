@@ -5,6 +5,7 @@ from threadkeep.calls.compensation import Compensation as Compensation
 from threadkeep.database.origin import Restore as Restore
 from threadkeep.events.event import CallEvent as CallEvent
 from threadkeep.events.event import Event as Event
+from threadkeep.events.event import PartEvent as PartEvent
 from threadkeep.events.event import RequestEvent as RequestEvent
 from threadkeep.events.event import StatusEvent as StatusEvent
 from threadkeep.events.event import StepEvent as StepEvent

@@ -1,9 +1,9 @@
 """Workers and followers behind a real PgBouncer in transaction mode, where no notification arrives."""
 
 import psycopg
+from tests.workers.test_following import paying
 
 from tests.faults.test_pgbouncer import behind, pooled, pytestmark  # noqa: F401
-from tests.workers.test_following import paying
 from threadkeep import App
 
 

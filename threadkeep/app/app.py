@@ -27,7 +27,7 @@ from threadkeep.events.follower import Follower
 from threadkeep.exports import lists_options
 from threadkeep.history.trails import Trails
 from threadkeep.memory.bank import Bank
-from threadkeep.runs.options import Limits, RunOptions, limits
+from threadkeep.runs.options import ResumeOptions, RunOptions, resume_options
 from threadkeep.runs.workers import Overview
 from threadkeep.tables import run_rows
 from threadkeep.tables.request_rows import Request
@@ -48,7 +48,7 @@ class AppOptions(TypedDict, total=False):
     on_request: Callable[[Request], Any] | None
     """Called, at least once, for each request that waits for a person. Sync or async."""
     context: Callable[[RunRecord], Any] | None
-    """Makes the context of a run that is carried on by a caller who gave none, as after a restart."""
+    """Makes the context of a run whose caller gave none. A context manager is left when the run pauses or ends."""
     max_crashes: int
     """A run fails once this many processes have died at the same step of it. 5 by default."""
     reconnect: float
@@ -68,8 +68,9 @@ class AppOptions(TypedDict, total=False):
 class AsyncApp:
     """Runs graphs on Postgres. Nothing connects before it is used.
 
-    `graphs` maps names to LangGraph graphs, compiled or not. `database` is a Postgres URL, or a folder for the
-    embedded server; by default `$THREADKEEP_DATABASE_URL`, or else `.threadkeep/`. `lease` is how many seconds
+    `graphs` maps names to LangGraph graphs, compiled or not, or to functions that make them.
+    `database` is a Postgres URL, or a folder for the embedded server;
+    by default `$THREADKEEP_DATABASE_URL`, or else `.threadkeep/`. `lease` is how many seconds
     a thread stays with an owner that has gone silent.
     """
 
@@ -99,7 +100,7 @@ class AsyncApp:
             Trails(programs),
             options,
         )
-        self._driver, self._follower = Driver(self.engine), Follower(db, programs)
+        self._driver, self.follower = Driver(self.engine), Follower(db, programs)
         self.approvals = AsyncApprovals(db, programs)
         self.calls = AsyncCalls(db)
         self.memory = AsyncMemories(bank)
@@ -114,7 +115,7 @@ class AsyncApp:
 
     async def close(self) -> None:
         """Let go of the database. The App can be used again afterwards."""
-        await self._follower.close()
+        await self.follower.close()
         await self.engine.close()
         self.trails.reset()
 
@@ -141,11 +142,11 @@ class AsyncApp:
 
         Raises `RunFailed` if it failed, and a `TimeoutError` after `timeout`.
         """
-        return await self._follower.wait(run_id, timeout)
+        return await self.follower.wait(run_id, timeout)
 
     def events(self, run_id: str, *, after: str | None = None) -> AsyncIterator[Event]:
         """The run's events, from its start or from an event's `cursor`, up to where `wait` would return."""
-        return self._follower.events(run_id, after)
+        return self.follower.events(run_id, after)
 
     @lists_options
     def worker(self, **options: Unpack[WorkerOptions]) -> AsyncWorker:
@@ -158,21 +159,21 @@ class AsyncApp:
         return await overview(self.engine.db)
 
     @lists_options
-    async def resume(self, thread_id: str, *, context: Any = None, **raised: Unpack[Limits]) -> Run:
+    async def resume(self, thread_id: str, *, context: Any = None, **options: Unpack[ResumeOptions]) -> Run:
         """Carry the thread on from wherever it stopped: a decision, a crash or a failure.
 
         Safe at any time and from several processes. It waits for a live owner, and with nothing to do returns
         the latest run. A limit that is given replaces the run's own.
         """
-        return await self._driver.resume(_resuming(thread_id, context, raised))
+        return await self._driver.resume(_resuming(thread_id, context, options))
 
     @lists_options
     def stream_resume(
-        self, thread_id: str, *, context: Any = None, **raised: Unpack[Limits]
+        self, thread_id: str, *, context: Any = None, **options: Unpack[ResumeOptions]
     ) -> AsyncIterator[Event]:
         """`resume`, as events."""
         return events_of(
-            self.engine.db, lambda emit: self._driver.resume(_resuming(thread_id, context, raised, emit))
+            self.engine.db, lambda emit: self._driver.resume(_resuming(thread_id, context, options, emit))
         )
 
     async def cancel(self, thread_id: str, *, run_id: str | None = None) -> Run:
@@ -272,6 +273,8 @@ class App(Facade[AsyncApp]):
     copy_to = blocking(AsyncApp.copy_to)
 
 
-def _resuming(thread_id: str, context: Any, raised: Limits, emit: Any = None) -> Claimant:
+def _resuming(thread_id: str, context: Any, options: ResumeOptions, emit: Any = None) -> Claimant:
     thread_id = checked_name("thread_id", thread_id)
-    return Claimant(thread_id=thread_id, retries=True, options=limits(raised), context=context, emit=emit)
+    return Claimant(
+        thread_id=thread_id, retries=True, options=resume_options(options), context=context, emit=emit
+    )

@@ -15,6 +15,7 @@ from threadkeep.memory.bank import Bank
 from threadkeep.memory.run import run_in
 from threadkeep.models.budget import Budget
 from threadkeep.models.window import READ_RESULT
+from threadkeep.runs.streams import Text
 from threadkeep.state.gate import Gate
 from threadkeep.tables.batch import WriteBatch
 
@@ -25,8 +26,6 @@ class Progress:
 
     step: int = 1
     """The number, within the run, of the step that is under way."""
-    context: Any = None
-    """The user's own: LangGraph's run context. The App's hook may have to make it, before the first step."""
     wake_at: datetime | None = None
     """When the run should be woken, if it pauses."""
 
@@ -42,6 +41,8 @@ class RunContext:
     """The run's stored options, such as "tools" and "max_steps"."""
     family: str | None
     """The root thread of its family, if the run is a child or its graph can start one."""
+    context: Any
+    """The user's own: LangGraph's run context."""
     progress: Progress
     memory: Bank
     gate: Gate
@@ -51,7 +52,7 @@ class RunContext:
     tools: Toolbox
     budget: Budget
     emit: Callable[[object], None] | None
-    """Set when someone streams the run. It takes pieces of text, as `show_text` gives them, and call records."""
+    """Set when someone streams the run. It takes each `Text` and `Part`, and the records of the run and its calls."""
     replies: dict[str, str] = field(default_factory=dict)
     """Replies whose calls are known not to be in the registry yet, and the task that made each."""
     unfinished_text: dict[str, list[str]] = field(default_factory=dict)
@@ -60,10 +61,6 @@ class RunContext:
     @staticmethod
     def of(config: RunnableConfig, node: str) -> "RunContext":
         return cast(RunContext, run_in(config, node))
-
-    @property
-    def context(self) -> Any:
-        return self.progress.context
 
     @property
     def step(self) -> int:
@@ -78,11 +75,11 @@ class RunContext:
         """Have the run woken no later than this, if it pauses."""
         self.progress.wake_at = min(self.progress.wake_at or moment, moment)
 
-    def show_text(self, message_id: str, subgraph: str | None, text: str) -> None:
+    def show_text(self, message_id: str, task: str, text: str) -> None:
         """Stream a piece of the reply that a model is writing."""
         self.unfinished_text.setdefault(message_id, []).append(text)
         if self.emit:
-            self.emit((text, message_id, subgraph))
+            self.emit(Text(text, message_id, task))
 
     def allows(self, tool: str) -> bool:
         """Whether the run may use the tool. Any run may read the rest of a result that it was given."""

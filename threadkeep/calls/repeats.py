@@ -34,7 +34,7 @@ async def warning(
     """
     if call.effect == "read":
         return None
-    if forks.ORIGINS in scope.options and (found := await forks.repeat_warning(call, written, scope, site)):
+    if found := await forks.repeat_warning(call, written, scope, site):
         return found
     if call.subgraph and site.is_in_a_task and scope.saver.is_resumed(site.config):
         # LangGraph numbers a node's `@task`s as they start, so in another order one's sub-agent starts anew.

@@ -56,8 +56,10 @@ CREATE TABLE threadkeep_runs (
     created_at    timestamptz NOT NULL DEFAULT now(),
     ended_at      timestamptz,
     start_at      timestamptz,                  -- set while a delayed run waits outside its thread's queue
-    metadata      text                          -- content: what a client of LangGraph's protocol attached
+    metadata      text,                         -- content: what a client of LangGraph's protocol attached
+    settings      text                          -- content: its configurable and context, while it can go on
 );
+CREATE INDEX threadkeep_runs_with_settings ON threadkeep_runs (thread_id) WHERE settings IS NOT NULL;
 CREATE INDEX threadkeep_runs_order ON threadkeep_runs (seq);
 CREATE INDEX threadkeep_runs_thread ON threadkeep_runs (thread_id, seq);
 CREATE INDEX threadkeep_runs_open ON threadkeep_runs (thread_id, seq) WHERE ended_at IS NULL OR undoing;
@@ -69,6 +71,19 @@ CREATE UNIQUE INDEX threadkeep_runs_one_active ON threadkeep_runs (thread_id)
 CREATE UNIQUE INDEX threadkeep_runs_request ON threadkeep_runs (thread_id, request_id)
     WHERE request_id IS NOT NULL;
 CREATE INDEX threadkeep_runs_delayed ON threadkeep_runs (start_at) WHERE start_at IS NOT NULL AND ended_at IS NULL;
+
+-- What runs on workers have streamed in the last minutes. It is not logged: a crash of Postgres empties it.
+CREATE UNLOGGED TABLE threadkeep_streams (
+    run_id     uuid NOT NULL REFERENCES threadkeep_runs ON DELETE CASCADE,
+    epoch      bigint NOT NULL,
+    number     integer NOT NULL,
+    moves      integer NOT NULL,  -- how many statuses the run had had
+    step       integer NOT NULL,
+    parts      text NOT NULL,     -- content
+    created_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (run_id, epoch, number)
+);
+CREATE INDEX threadkeep_streams_age ON threadkeep_streams (created_at);
 
 -- No foreign keys here: the epoch check already proves that the thread exists, and this is the hot path.
 CREATE TABLE threadkeep_calls (

@@ -33,7 +33,7 @@ from threadkeep.tools.task import Artifact, Task
 from threadkeep.tools.tool import Tool
 
 # A child runs with its parent's context, and its effects are a fork's as much as its parent's are.
-_INHERITED = (HAS_CONTEXT, forks.ORIGINS, forks.REPLAY)
+_INHERITED = (HAS_CONTEXT, *forks.OPTIONS)
 
 
 class ChildDriver(Protocol):
@@ -56,7 +56,10 @@ class Children:
         ledger: Ledger,
         *,
         is_worker: bool,
+        context: Any,
     ) -> None:
+        self._context = context
+        """What the run's caller gave. Without one, each child's is made for it."""
         self._db, self._programs, self._heartbeat = engine.db, engine.programs, engine.heartbeat
         self._driver, self._run, self.scope, self.ledger = driver, run, scope, ledger
         self._reserved = 0 if is_worker else transitions.RESERVED
@@ -136,14 +139,14 @@ class Children:
         going = await family.unfinished(self._db, thread_id)
         for child in going:
             self._heartbeat.stop_now(child.id)
-        await self._driver.drive_all(going, self.scope.context)
+        await self._driver.drive_all(going, self._context)
         for call in calls:
             await self._close(call, await self._child(call))
 
     async def undo(self, call: CallRecord) -> Compensation | None:
         """Undo the effects of the call's child. `None` if it has been erased."""
         child = await self._child(call)
-        return await self._driver.compensate(child, self.scope.context) if child else None
+        return await self._driver.compensate(child, self._context) if child else None
 
     async def _new_run(self, call: CallRecord, tool: Delegation, site: NodeTask | None) -> NewRun:
         scope, threads = self.scope, [*family.ancestors(self._run), self._run.thread_id]
@@ -163,7 +166,9 @@ class Children:
         )
         link = {PARENT: {"run_id": self._run.id, "threads": threads}}
         inherited = {name: scope.options[name] for name in _INHERITED if name in scope.options}
-        return replace(new, id=task_id(call), options=new.options | inherited | link)
+        return replace(
+            new, id=task_id(call), options=new.options | inherited | link, settings=self._run.settings
+        )
 
     async def _shares(self) -> dict[str, Any] | None:
         """The limits of each child that is to start. `None` while those under way hold all that is left."""

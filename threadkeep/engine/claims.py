@@ -11,6 +11,7 @@ from threadkeep.engine import holds, lifecycle, transitions
 from threadkeep.engine.engine import Engine
 from threadkeep.engine.lifecycle import Move, Situation
 from threadkeep.tables import run_rows, thread_rows
+from threadkeep.tables.batch import Passenger
 from threadkeep.tables.run_record import Run, Status, StoredRun
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Claimant:
     options: dict[str, Any] = field(default_factory=dict)
     context: Any = None
     emit: Callable[[object], None] | None = None
+    feed: Passenger | None = None
+    """Has what was emitted, for the run's commits to take along."""
     owner: str = field(default_factory=lambda: f"{this_process()}/{new_id()[:8]}")
     leaving: bool = False
     tracker: "StepTracker | None" = None

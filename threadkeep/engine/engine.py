@@ -52,14 +52,12 @@ class Engine:
 
     def check_context(self, run: StoredRun) -> None:
         """For a caller who gave no context. The run's tools would get `None` where they had one."""
-        if HAS_CONTEXT in run.options and not self.settings.context and not lifecycle.is_being_cancelled(run):
+        lacks_it = HAS_CONTEXT in run.options and not self.settings.context and "context" not in run.settings
+        if lacks_it and not lifecycle.is_being_cancelled(run):
             raise UsageError(
-                f"Run {run.id[:8]} was started with a context, which is never stored. Resume it with one, or "
+                f"Run {run.id[:8]} was started with a context, which is not stored. Resume it with one, or "
                 "give this App a function that makes it, as in App(graphs, context=lambda run: ...)."
             )
-
-    async def make_context(self, run: StoredRun) -> Any:
-        return await hook(self.settings.context, run.public()) if self.settings.context else None
 
     def background(self, work: Coroutine[Any, Any, Any]) -> None:
         task = asyncio.create_task(work)

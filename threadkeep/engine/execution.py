@@ -21,9 +21,9 @@ from threadkeep.engine.closing import Closer
 from threadkeep.engine.engine import Engine
 from threadkeep.engine.intake import INVALID_INPUT, Intake
 from threadkeep.engine.lifecycle import Cancelled, HandedOver, Outcome, Paused, Succeeded, UndoEnded, Work
-from threadkeep.engine.program import placeholder
 from threadkeep.engine.stepper import Halt, Stepper
 from threadkeep.engine.steps import StepTracker
+from threadkeep.engine.surroundings import Surroundings
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.store import GraphStore
 from threadkeep.models.budget import Budget, OverBudget
@@ -51,18 +51,30 @@ async def execute(engine: Engine, driver: ChildDriver, claimant: Claimant, claim
         params | {"last_ns": "", "last_id": ""},
         partial(thread_rows.notice_lost_commits, db),
     )
+    batch.passenger = claimant.feed
     alarm = _Alarm(batch)
     with engine.heartbeat.holding(run.thread_id, run.id, run.epoch, alarm.ring), telemetry.run(run) as traced:
         earlier = [] if claim.idle else await request_rows.search(db, thread_id=run.thread_id, run_id=run.id)
         calls = [] if claim.idle else await call_rows.open_calls(db, run.thread_id)
-        execution = _Execution(engine, driver, claimant, claim, alarm, earlier, calls)
+        around = Surroundings(engine, run, claimant.context, GraphStore(engine.memory, run.user, batch))
+        execution = None
         try:
+            await around.open()
+            execution = _Execution(engine, driver, claimant, claim, alarm, around, earlier, calls)
             end = await execution.store(await execution.work())
-        except BaseException:
-            await execution.let_go()
+        except BaseException as error:
+            try:
+                await (execution.let_go() if execution else _release_thread(batch))
+            finally:
+                await around.close(error)
             raise
         traced(end.run, end.cause)
         return end
+
+
+async def _release_thread(batch: WriteBatch) -> None:
+    with contextlib.suppress(ThreadkeepError):
+        await batch.commit({thread_rows.RELEASE: {None: {}}})
 
 
 class _Alarm:
@@ -90,6 +102,7 @@ class _Execution:
         claimant: Claimant,
         claim: Claim,
         alarm: _Alarm,
+        around: Surroundings,
         earlier: list[Request],
         calls: list[CallRecord],
     ) -> None:
@@ -99,11 +112,7 @@ class _Execution:
         self._had_requests = any(request.status == "pending" for request in earlier)
         self._cause: BaseException | None = None
         self._state_is_known = False
-        found = engine.programs.find(run.graph)
-        self._has_code = found is not None
-        self._program = program = (found or placeholder()).with_store(
-            GraphStore(engine.memory, run.user, batch)
-        )
+        self._around, self._program = around, (program := around.program)
         budget = Budget(run.options, dict(vars(run.usage)), partial(batch.add, run_rows.SPEND, None))
         questions = Questions(batch, run.thread_id, run.id, earlier)
         self._tracker = claimant.tracker = StepTracker(
@@ -115,6 +124,7 @@ class _Execution:
             user=run.user,
             options=run.options,
             family=next(iter(family.ancestors(run)), run.thread_id if program.delegates else None),
+            context=around.context,
             progress=self._tracker.progress,
             memory=engine.memory,
             gate=program.gate,
@@ -126,23 +136,31 @@ class _Execution:
             emit=claimant.emit if claimant.run_id in (None, run.id) else None,
         )
         self._ledger = Ledger(scope, calls, engine.background)
-        self._children = Children(engine, driver, run, scope, self._ledger, is_worker=claimant.is_worker)
+        self._children = Children(
+            engine, driver, run, scope, self._ledger, is_worker=claimant.is_worker, context=claimant.context
+        )
         self._executor = Executor(scope, self._ledger, self._children, earlier)
-        self._stepper = Stepper(program, scope, self._executor, self._tracker, earlier)
+        self._stepper = Stepper(program, scope, self._executor, self._tracker, earlier, around.configurable)
         self._closer = Closer(program, self._stepper, self._executor, self._children)
         self._intake = Intake(claim, program, self._stepper, self._closer)
 
     async def work(self) -> Outcome:
+        outcome = await self._work()
+        try:
+            await self._around.close(self._cause)
+        except Exception as error:  # as when a session's commit fails
+            return await self._after_error(error)
+        return outcome
+
+    async def _work(self) -> Outcome:
         run, scope = self._run, self._scope
         if scope.emit and not run.undoing:
             scope.emit(run.public())
         if (work := lifecycle.work_for(run, self._engine.settings.max_crashes)) is Work.GIVE_UP:
             return self._give_up()
         try:
-            given = self._claimant.context
-            scope.progress.context = (
-                await self._engine.make_context(run) if given is None and self._has_code else given
-            )
+            if self._around.error:
+                raise self._around.error
             if work is Work.UNDO:
                 return await self._undo()
             return (work is Work.ADVANCE and await self._advance_until_stopped()) or await self._cancel()
@@ -163,8 +181,7 @@ class _Execution:
     async def let_go(self) -> None:
         """Leave the run as it is, with every outcome that is known on record."""
         await self._executor.drain(None if isinstance(self._batch.failure, ThreadLost) else GRACE)
-        with contextlib.suppress(ThreadkeepError):
-            await self._batch.commit({thread_rows.RELEASE: {None: {}}})
+        await _release_thread(self._batch)
         self._ledger.rescue()
 
     def _give_up(self) -> Outcome:
@@ -237,7 +254,7 @@ class _Execution:
     async def _cancel(self) -> Outcome:
         await self._executor.drain(GRACE)
         await self._withdraw("cancelled")
-        if not self._has_code:
+        if not self._around.has_code:
             await self._closer.close_calls()
             return Cancelled()
         await (stepper := self._stepper).load()

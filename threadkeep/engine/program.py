@@ -36,6 +36,8 @@ class Program:
     def __init__(self, graph: Any) -> None:
         if not isinstance(graph, StateGraph) and not hasattr(graph, "channels"):
             raise UsageError(f"An App runs LangGraph graphs; got {type(graph).__name__}.")
+        self.source = graph
+        """The graph as its user gave it."""
         self.gate = Gate(graph)
         self.graph = self.gate.graph
         parts = list(_with_subgraphs(self.graph))

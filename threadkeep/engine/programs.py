@@ -1,10 +1,13 @@
 """An App's graphs, by name. Each is prepared when it is first needed."""
 
+import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Sql
+from threadkeep.engine.factories import Factory
 from threadkeep.errors import UsageError
 from threadkeep.runs.errors import UnknownGraph
 from threadkeep.tables import call_rows, run_rows
@@ -20,6 +23,11 @@ class Programs:
         if not isinstance(graphs, Mapping):
             raise UsageError("An App takes its graphs by name, such as App({'support': graph}).")
         self.graphs = {checked_name("A graph's name", name): graph for name, graph in graphs.items()}
+        self.factories = {
+            name: Factory(name, graph)
+            for name, graph in self.graphs.items()
+            if inspect.isroutine(graph) or isinstance(graph, partial)
+        }
         self._prepared: dict[str, Program] = {}
 
     def get(self, name: str) -> "Program":
@@ -27,11 +35,15 @@ class Programs:
             if name not in self.graphs:
                 known = ", ".join(map(repr, self.graphs)) or "none"
                 raise UnknownGraph(f"This App has no graph called {name!r}. Its graphs are: {known}.")
-            # Imported on use: LangGraph takes a second to load, and the inbox does not need it.
-            from threadkeep.engine.program import Program
-
-            program = self._prepared[name] = Program(self.graphs[name])
+            graph = self.factories[name].example() if name in self.factories else self.graphs[name]
+            program = self._prepared[name] = self.prepare(graph)
         return program
+
+    def prepare(self, graph: Any) -> "Program":
+        # Imported on use: LangGraph takes a second to load, and the inbox does not need it.
+        from threadkeep.engine.program import Program
+
+        return Program(graph)
 
     def find(self, name: str | None) -> "Program | None":
         """`None` if this App lacks the graph, whose threads can then be read only as they are stored."""

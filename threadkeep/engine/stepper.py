@@ -1,7 +1,8 @@
 """Takes one run's graph through its steps, until it finishes, pauses or has used them up."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -10,7 +11,7 @@ from langgraph.errors import GraphDrained, GraphRecursionError
 from threadkeep._compat.langgraph import CONFIG_KEY_CHECKPOINTER, INTERRUPT
 from threadkeep.calls.context import RunContext
 from threadkeep.calls.executor import EXECUTOR, Executor
-from threadkeep.engine import breakpoints
+from threadkeep.engine import breakpoints, streaming
 from threadkeep.engine.program import Program
 from threadkeep.engine.steps import StepTracker
 from threadkeep.errors import ThreadkeepError
@@ -36,13 +37,14 @@ class Stepper:
         executor: Executor,
         tracker: StepTracker,
         earlier: Sequence[Request],
+        configurable: Mapping[str, Any],
     ) -> None:
         self.values: Any = None
         self.scope, self.tracker, self._program = scope, tracker, program
         self._pauses = {request.task: request.status for request in earlier if request.kind == "pause"}
         self._pauses_seen = sum(request.kind == "pause" for request in earlier)
         self._configurable = {
-            "thread_id": scope.thread_id,
+            **configurable,
             CONFIG_KEY_CHECKPOINTER: scope.saver,
             KEY: scope,
             EXECUTOR: executor,
@@ -87,16 +89,13 @@ class Stepper:
     async def _stream(self, input: Any) -> None:
         # Our own count decides for the root graph. This bounds each call of a subgraph.
         config: RunnableConfig = {**self.config, "recursion_limit": self.tracker.stop_at + 2}
-        async for values in self._program.graph.astream(
-            input,
-            config,
-            context=self.scope.context,
-            stream_mode="values",
-            durability="sync",
-            control=self.tracker.control,
-        ):
-            if not (isinstance(values, dict) and INTERRUPT in values):
-                self.values = values
+        options = {"context": self.scope.context, "durability": "sync", "control": self.tracker.control}
+        async with aclosing(
+            streaming.values(self._program.graph, self.scope, input, config, options)
+        ) as states:
+            async for values in states:
+                if not (isinstance(values, dict) and INTERRUPT in values):
+                    self.values = values
 
     async def _why_it_returned(self) -> Halt:
         has_next, interrupted = self.tracker.has_next, self.tracker.interrupted

@@ -11,6 +11,7 @@ from threadkeep.engine.programs import Programs
 from threadkeep.engine.stored_state import with_state
 from threadkeep.errors import UsageError
 from threadkeep.runs.options import STATE_VERSION, RunOptions, new_run
+from threadkeep.runs.settings import checked_context
 from threadkeep.tables import run_rows
 from threadkeep.tables.run_record import NewRun, Run, Status, StoredRun
 
@@ -33,15 +34,18 @@ def accept(programs: Programs, graph: str, input: Any, options: RunOptions) -> N
 def accept_for_worker(
     programs: Programs, graph: str, input: Any, options: RunOptions, *, delayed: bool
 ) -> NewRun:
-    if options.get("context") is not None:
-        raise UsageError(
-            "A context is never stored, so it cannot reach a worker. Give the worker's App a function that "
-            "makes it, as in App(graphs, context=lambda run: ...). Nothing was saved."
-        )
     new = accept(programs, graph, input, options)
+    keep_context(programs, new, options)
     if delayed and new.on_busy != "wait":
         raise UsageError("A run that starts later always waits until its thread is free. Leave out on_busy.")
     return new
+
+
+def keep_context(programs: Programs, new: NewRun, options: RunOptions) -> None:
+    """Put the context in the run's settings, for the worker."""
+    if (context := options.get("context")) is not None:
+        schema = programs.get(new.graph).graph.context_schema
+        new.settings.update(checked_context(context, schema, options.get("configurable") or ()))
 
 
 async def submit(db: Database, programs: Programs, graph: str, input: Any, options: SubmitOptions) -> Run:

@@ -6,21 +6,40 @@ It polls, so a run pays nothing for being followed, wherever it runs, and a pool
 import asyncio
 import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from threadkeep.database.forking import reset_now_and_in_children
 from threadkeep.database.pool import Database
 from threadkeep.errors import ThreadkeepError
+from threadkeep.tables import stream_rows
+from threadkeep.tables.stream_rows import Place, Streamed
 
 _FASTEST, _SLOWEST = 0.01, 0.1
 
-_MARKS = """
-SELECT id, concat_ws(' ', jsonb_array_length(moves), undoing, due_at <= now(),
+_MARKS = f"""
+SELECT concat_ws(' ', jsonb_array_length(moves), undoing, due_at <= now(),
     (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = r.thread_id AND checkpoint_ns = ''),
     (SELECT max(seq) FROM threadkeep_requests WHERE thread_id = r.thread_id),
     (SELECT string_agg(seq || '.' || version, ' ' ORDER BY seq) FROM threadkeep_calls
-        WHERE thread_id = r.thread_id AND status IN ('pending', 'ready', 'started'))) AS mark
-FROM threadkeep_runs r WHERE id = ANY (%(ids)s::uuid[])
+        WHERE thread_id = r.thread_id AND status IN ('pending', 'ready', 'started'))) AS mark,
+    CASE WHEN w.has IS NOT NULL THEN {stream_rows.after("r.id", "w.has, w.up_to", "200")} END AS streamed, w.n
+FROM unnest(%(ids)s::uuid[], %(epochs)s::bigint[], %(numbers)s::int[]) WITH ORDINALITY w (id, has, up_to, n)
+JOIN threadkeep_runs r USING (id)
 """
+
+
+@dataclass(eq=False)
+class Watch:
+    """One follower's interest in a run. `woken` is set at any news: clear it, then look."""
+
+    run_id: str
+    woken: asyncio.Event = field(default_factory=asyncio.Event)
+    changed: bool = True
+    """Whether something durable is new."""
+    wants_after: Place | None = None
+    """Set while the follower waits for what the run streams next."""
+    streamed: list[Streamed] = field(default_factory=list)
+    mark: str | None = None
 
 
 class Changes:
@@ -31,21 +50,20 @@ class Changes:
         reset_now_and_in_children(self)
 
     def reset(self) -> None:
-        self._followers: dict[asyncio.Event, str] = {}
+        self._watches: set[Watch] = set()
         self._task: asyncio.Task[None] | None = None
         self._delay = _FASTEST
 
     @contextlib.contextmanager
-    def of(self, run_id: str) -> Iterator[asyncio.Event]:
-        """An event that is set after each change. Clear it, then read."""
-        changed = asyncio.Event()
-        self._followers[changed], self._delay = run_id, _FASTEST
+    def of(self, run_id: str) -> Iterator[Watch]:
+        self._watches.add(watch := Watch(run_id))
+        self._delay = _FASTEST
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._poll())
         try:
-            yield changed
+            yield watch
         finally:
-            del self._followers[changed]
+            self._watches.remove(watch)
 
     async def close(self) -> None:
         task, self._task = self._task, None
@@ -54,19 +72,23 @@ class Changes:
             await asyncio.wait([task])
 
     async def _poll(self) -> None:
-        seen: dict[asyncio.Event, str | None] = {}
         while True:
             await asyncio.sleep(self._delay)
-            if not (followers := dict(self._followers)):
+            if not (watches := list(self._watches)):
                 return
+            epochs, numbers = zip(*(watch.wants_after or (None, None) for watch in watches), strict=True)
+            asked = {"ids": [w.run_id for w in watches], "epochs": list(epochs), "numbers": list(numbers)}
             try:
-                rows = await self._db.rows(_MARKS, {"ids": list(set(followers.values()))}, prepare=False)
+                found = {row["n"]: row for row in await self._db.rows(_MARKS, asked, prepare=False)}
             except ThreadkeepError:
-                rows = []  # each follower then reads, and hears of the error itself
-            marks = {row["id"]: row["mark"] for row in rows}
-            before, seen = seen, {changed: marks.get(run_id) for changed, run_id in followers.items()}
+                found = {}  # each follower then reads, and hears of the error itself
             self._delay = min(self._delay * 1.3, _SLOWEST)
-            for changed, mark in seen.items():
-                if mark is None or mark != before.get(changed):
-                    changed.set()
+            for number, watch in enumerate(watches, 1):
+                row, before = found.get(number, {}), watch.mark
+                watch.mark = row.get("mark")
+                changed = watch.mark is None or watch.mark != before
+                watch.changed |= changed
+                watch.streamed += stream_rows.loaded(self._db, row.get("streamed"))
+                if changed or row["streamed"]:
+                    watch.woken.set()
                     self._delay = min(self._delay, 2 * _FASTEST)

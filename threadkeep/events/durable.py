@@ -11,10 +11,11 @@ from threadkeep.database.pool import Database, Transaction
 from threadkeep.engine import family
 from threadkeep.errors import UsageError
 from threadkeep.runs.options import DELEGATES
-from threadkeep.tables import call_rows, request_rows, run_rows
+from threadkeep.tables import call_rows, request_rows, run_rows, stream_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import RunRecord, Status, StoredRun
+from threadkeep.tables.stream_rows import Place, Streamed
 
 PAGE = 100
 
@@ -33,6 +34,7 @@ AND checkpoint_id > coalesce(nullif(%(after)s, ''), (
 AND checkpoint_id <= %(last)s AND metadata ->> 'run_id' = %(run_id)s AND metadata ->> 'source' <> 'input'
 ORDER BY checkpoint_id LIMIT %(page)s
 """
+_STREAMED = f"SELECT {stream_rows.after('%(id)s', '%(epoch)s, %(number)s', step='%(step)s')} AS rows"
 _WAIT_FOR_WRITES = "SELECT threadkeep_lock_all(%(ids)s::text[] || threadkeep_descendants(%(ids)s))"
 
 
@@ -91,6 +93,7 @@ class Page:
     items: list[Stored]
     unfinished: list[CallRecord]
     more: bool
+    streamed: list[Streamed]
 
 
 def wait_is_over(run: RunRecord) -> bool:
@@ -98,11 +101,11 @@ def wait_is_over(run: RunRecord) -> bool:
     return run.at_rest and run.status != Status.AWAITING_TOOL
 
 
-async def read(db: Database, run_id: str, cursor: Cursor) -> Page:
-    """What has happened since `cursor`, in order of time, as of one moment."""
+async def read(db: Database, run_id: str, cursor: Cursor, place: Place) -> Page:
+    """What has happened since `cursor`, in order of time, and what was streamed after `place`, as of one moment."""
     whole = cursor.request
     while True:
-        page = await db.transaction(partial(_read, run_id=run_id, cursor=cursor))
+        page = await db.transaction(partial(_read, run_id=run_id, cursor=cursor, after=place))
         newest = max((item.seq for item in page.items if isinstance(item, Request)), default=0)
         if newest <= whole or DELEGATES not in page.run.options:
             return page
@@ -111,7 +114,7 @@ async def read(db: Database, run_id: str, cursor: Cursor) -> Page:
         whole = newest
 
 
-async def _read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
+async def _read(tx: Transaction, run_id: str, cursor: Cursor, after: Place) -> Page:
     await tx.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", {}, prepare=False)
     run = await run_rows.get(tx, run_id)
     steps, calls, asked = list[Step](), list[CallRecord](), list[Request]()
@@ -129,7 +132,16 @@ async def _read(tx: Transaction, run_id: str, cursor: Cursor) -> Page:
     full: list[Stored] = [page[-1] for page in (steps, ended) if len(page) == PAGE]
     if more := bool(full):
         items = items[: next(at for at, item in enumerate(items) if any(item is last for last in full)) + 1]
-    return Page(run, items, [call for call in calls[len(ended) :] if not call.ended_at], more)
+    unfinished = [call for call in calls[len(ended) :] if not call.ended_at]
+    return Page(run, items, unfinished, more, await _streamed(tx, run, after, steps))
+
+
+async def _streamed(tx: Transaction, run: StoredRun, after: Place, steps: list[Step]) -> list[Streamed]:
+    if run.epoch is None:
+        return []
+    step = steps[-1].number if len(steps) == PAGE else 2**31 - 1
+    [row] = await tx.rows(_STREAMED, {"id": run.id, "epoch": after[0], "number": after[1], "step": step})
+    return stream_rows.loaded(tx, row["rows"])
 
 
 def _in_order(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from threadkeep.database.pool import Database
 from threadkeep.runs.errors import RunFailed
+from threadkeep.runs.streams import Part, Text, Wanted
 from threadkeep.tables import request_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
@@ -29,7 +30,18 @@ class TextEvent(_Event):
     text: str
     message_id: str = ""
     subgraph: str | None = None
+    node: str | None = None
     type: Literal["text"] = field(default="text", repr=False)
+
+
+@dataclass(frozen=True)
+class PartEvent(_Event):
+    """What LangGraph's own `stream` yields in one of the run's modes. `namespace` is empty in the root graph."""
+
+    mode: str
+    data: Any
+    namespace: tuple[str, ...] = ()
+    type: Literal["part"] = field(default="part", repr=False)
 
 
 @dataclass(frozen=True)
@@ -79,23 +91,29 @@ class StepEvent(_Event):
         return [m for m in written if hasattr(m, "text")] if isinstance(written, list) else []
 
 
-Event = TextEvent | CallEvent | RequestEvent | StatusEvent | StepEvent
+Event = TextEvent | PartEvent | CallEvent | RequestEvent | StatusEvent | StepEvent
 
 
 async def events_of(
     db: Database, work: Callable[[Callable[[object], None]], Coroutine[Any, Any, Run]]
 ) -> AsyncIterator[Event]:
     """Run `work(emit)` and yield what it emits. Closing the stream early leaves the run for `resume`."""
+    # Imported on use, with LangGraph.
+    from threadkeep.events.parts import Translator
+
     queue: asyncio.Queue[object] = asyncio.Queue()
+    parts = Translator(Wanted.by({}))
     task = asyncio.create_task(work(queue.put_nowait))
     task.add_done_callback(queue.put_nowait)
     try:
         while (item := await queue.get()) is not task:
-            if isinstance(item, tuple):
-                yield TextEvent(*item)
+            if isinstance(item, Text | Part):
+                for event in parts.of(item):
+                    yield event
             elif isinstance(item, CallRecord):
                 yield CallEvent(item)
             elif isinstance(item, RunRecord):
+                parts = Translator(Wanted.by(item.options))
                 yield StatusEvent(item)
         error = task.exception()
         run = error.run if isinstance(error, RunFailed) else task.result()

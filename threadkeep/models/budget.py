@@ -1,5 +1,7 @@
 """What a run has used, against the limits that it was given."""
 
+import operator
+import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -36,7 +38,7 @@ class Budget:
         self.has_asked = False
         """Whether a `ModelNode` has had a reply since the run was started or resumed."""
         self._used = used
-        self._save = save
+        self._save, self._lock = save, threading.Lock()
         self._began = time.monotonic() - used["seconds"]
 
     @property
@@ -44,12 +46,13 @@ class Budget:
         used = self._used | {"seconds": round(time.monotonic() - self._began, 6)}
         return {name: amount for name, amount in used.items() if amount}
 
-    def spend(self, used: Mapping[str, float]) -> None:
-        """Add the usage of a model call, or of a child."""
-        self._began -= used.get("seconds", 0)
-        for name, amount in used.items():
-            self._used[name] += amount
-        self._save(self.used)
+    def spend(self, used: Mapping[str, float], on_loop: Callable[..., Any] = operator.call) -> None:
+        """Add the usage of a model call, or of a child. Another thread says how to reach the run's loop."""
+        with self._lock:
+            self._began -= used.get("seconds", 0)
+            for name, amount in used.items():
+                self._used[name] += amount
+        on_loop(lambda: self._save(self.used))
 
     def left(self) -> dict[str, float]:
         """What remains of each limit, by the name of its option."""

@@ -48,6 +48,8 @@ _ALWAYS_SAY = ("anthropic", "openai")
 _ADDRESS_FIELDS = ("openai_api_base", "anthropic_api_url", "base_url", "api_base")
 # LangChain's names for Claude's thinking, which depend on the integration and its `output_version`.
 _THINKING = (*thinking.BLOCKS, "reasoning", "reasoning_content")
+# The text goes to `on_text`, under the id that the reply will have, so LangGraph must not stream it too.
+_QUIET = {"tags": ["nostream"]}
 
 
 class LangChainModel(Model):
@@ -122,11 +124,11 @@ class LangChainModel(Model):
     ) -> AsyncGenerator[Any, None]:
         try:
             if stream:
-                async with aclosing(model.astream(messages)) as pieces:
+                async with aclosing(model.astream(messages, _QUIET)) as pieces:
                     async for piece in pieces:
                         yield piece
             else:
-                yield await model.ainvoke(messages)
+                yield await model.ainvoke(messages, _QUIET)
         except Exception as error:
             raise self._failure(error) from error
 

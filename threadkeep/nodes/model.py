@@ -142,9 +142,7 @@ class ModelNode(Node):
             await context.load([*messages, *said] if said else messages, site.state)
             failure: Exception | None = None
             try:
-                reply = await context.reply(
-                    partial(scope.show_text, id, site.subgraph) if scope.emit else None
-                )
+                reply = await context.reply(partial(scope.show_text, id, site.task) if scope.emit else None)
             except ReplyCutOff as error:
                 reply, failure = error.partial or AIMessage(""), error
             reply.id = new_id() if begun else id

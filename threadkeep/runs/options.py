@@ -6,6 +6,8 @@ from typing import Any, TypedDict, get_args
 from threadkeep.database.filters import checked_count
 from threadkeep.database.ids import check_options, checked_name, derived_id, new_id
 from threadkeep.errors import UsageError
+from threadkeep.runs.settings import checked_configurable
+from threadkeep.runs.streams import StreamMode, stream_options
 from threadkeep.tables.run_record import NewRun, OnBusy
 
 # Among a run's options: the version of the state that its input is for, unless that is 1.
@@ -29,13 +31,22 @@ class Limits(TypedDict, total=False):
     """Likewise for the time that it spends at work."""
 
 
-class RunOptions(Limits, total=False):
+class ResumeOptions(Limits, total=False):
+    stream_mode: StreamMode | Collection[StreamMode] | None
+    """LangGraph's stream modes, whose parts come as `PartEvent`s. By default `"custom"`."""
+    subgraphs: bool | None
+    """Whether the parts of those modes also come from subgraphs."""
+
+
+class RunOptions(ResumeOptions, total=False):
     thread_id: str | None
     """The conversation to go on with. Left out, a new one."""
     user: str | None
     """Owns the thread, and scopes its memory."""
     context: Any
-    """LangGraph's run context, which tools read as `call.context`. It is never stored."""
+    """LangGraph's run context, which tools read as `call.context`. Only `submit` stores it, until the run ends."""
+    configurable: Mapping[str, Any] | None
+    """JSON values that nodes read as `config["configurable"]`. They are stored until the run ends."""
     request_id: str | None
     """A request that is sent again with the same id gets its first run."""
     on_busy: OnBusy
@@ -54,7 +65,8 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
     )
     if (on_busy := given.get("on_busy", "wait")) not in get_args(OnBusy):
         raise UsageError(f"on_busy is one of {', '.join(get_args(OnBusy))}; got {on_busy!r}.")
-    options = limits({name: value for name, value in given.items() if name in Limits.__annotations__})
+    options = resume_options({name: v for name, v in given.items() if name in ResumeOptions.__annotations__})
+    configurable = checked_configurable(given.get("configurable") or {}, user)
     if (tools := given.get("tools")) is not None:
         if isinstance(tools, str):
             raise UsageError(f"tools is a list of names: write [{tools!r}].")
@@ -73,9 +85,16 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
         request_id=request_id,
         on_busy=on_busy,
         options=options,
+        settings={"configurable": configurable} if configurable else {},
         input_type=input[0],
         input=input[1],
     )
+
+
+def resume_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a resume may replace, as they are stored."""
+    rest = {name: value for name, value in given.items() if name not in ("stream_mode", "subgraphs")}
+    return limits(rest) | stream_options(given)
 
 
 def limits(given: Mapping[str, Any]) -> dict[str, Any]:

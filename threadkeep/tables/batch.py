@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, Protocol
 
 from psycopg.rows import DictRow
 from pydantic_core import to_json
@@ -83,6 +83,14 @@ def _text(fence: str, writes: Iterable[Write]) -> str:
     return " ".join(f"WITH fence AS ({fence}){parts} SELECT fence.*{results} FROM fence".split())
 
 
+class Passenger(Protocol):
+    """Has rows that go along with any statement, but are no reason to send one."""
+
+    def unsent(self) -> Rows: ...
+
+    def sent(self, rows: Rows) -> None: ...
+
+
 class WriteBatch:
     """What a thread's owner has yet to write. Rows reach the disk in the order in which they were added.
 
@@ -104,6 +112,7 @@ class WriteBatch:
         self._refused = refused
         self.codec = db.codec
         self.held: Rows = {}
+        self.passenger: Passenger | None = None
         self.stopping = False
         self.failure: ThreadkeepError | None = None
         self._lock = asyncio.Lock()
@@ -170,8 +179,9 @@ class WriteBatch:
             raise self.failure
         held, self.held, then = self.held, {}, dict(self.next_params)
         self._call_off()
+        along = self.passenger.unsent() if self.passenger else {}
         try:
-            text, params = statement(self.fence, _merged(held, extra) if extra else held)
+            text, params = statement(self.fence, _merged(held, extra | along) if extra or along else held)
             result = await self.db.rows(text, {**params, **self.params})
             if not result:
                 if self._refused:
@@ -183,6 +193,8 @@ class WriteBatch:
                 self.failure = error
             raise
         self.params |= then
+        if self.passenger:
+            self.passenger.sent(along)
         self.stopping |= result[0]["stopping"]
         return result[0]
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 OnBusy = Literal["wait", "reject", "supersede"]
 _PUBLIC_OPTIONS = {"max_steps", "max_tokens", "max_cost", "max_seconds", "tools", "compensate", "schedule"}
+_PUBLIC_OPTIONS |= {"stream_mode", "subgraphs"}
 
 
 class Status(enum.StrEnum):
@@ -97,6 +98,8 @@ class StoredRun(RunRecord):
     """`None` if it was never compensated, and `True` while undos are due."""
     crashes: int = 0
     epoch: int | None = None
+    settings: dict[str, Any] = field(default_factory=dict, repr=False)
+    """Its "configurable" and its "context", while it can still go on."""
 
     def public(self) -> RunRecord:
         return RunRecord(**self._public())
@@ -120,5 +123,6 @@ class NewRun:
     request_id: str | None = None
     on_busy: OnBusy = "wait"
     options: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
     input_type: str = "null"
     input: bytes = b""

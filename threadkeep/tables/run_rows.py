@@ -14,7 +14,8 @@ from threadkeep.tables.batch import Write
 from threadkeep.tables.run_record import NewRun, Status, StoredRun, Usage
 
 _OWN = """r.id, r.thread_id, r.status, r.stop_reason, r.error, r.usage, r.steps, r.request_id, r.options, r.moves,
-    r.checkpoint_id, r.seq, r.undoing, r.crashes, r.epoch, coalesce(r.due_at <= clock_timestamp(), false) AS due"""
+    r.checkpoint_id, r.seq, r.undoing, r.crashes, r.epoch, r.settings,
+    coalesce(r.due_at <= clock_timestamp(), false) AS due"""
 _COLUMNS = f"{_OWN}, t.graph, t.user_id AS user"
 _FROM = "FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id"
 HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '')"
@@ -61,6 +62,7 @@ def record(row: dict[str, Any], codec: Codec) -> StoredRun:
         "status": Status(row["status"]),
         "usage": Usage(**row["usage"]),
         "error": codec.load(row["error"]),
+        "settings": codec.load(row["settings"]) or {},
     }
     typed["moves"], status = moves, typed["status"]
     typed["at_rest"] = (status.ended and not row["undoing"]) or (status.waiting and not row["due"])
@@ -77,8 +79,8 @@ async def start_on_idle_thread(
     rows = await sql.rows(
         f"""
         WITH t AS ({thread_rows.TAKE_IDLE}), r AS (
-            INSERT INTO threadkeep_runs (id, thread_id, status, input_type, input, options, epoch)
-            SELECT %(id)s, id, 'running', %(input_type)s, %(input)b, options || %(options)s, epoch
+            INSERT INTO threadkeep_runs (id, thread_id, status, input_type, input, options, settings, epoch)
+            SELECT %(id)s, id, 'running', %(input_type)s, %(input)b, options || %(options)s, %(settings)s, epoch
             FROM t RETURNING *)
         SELECT {_COLUMNS}, CASE WHEN h.id IS NULL THEN '' WHEN t.created_at <> now() THEN h.id END AS head
         FROM r, t, {HEAD} h (id)
@@ -95,8 +97,8 @@ async def enqueue(tx: Transaction, new: NewRun, reserved: float) -> None:
     """Store a queued run. For `reserved` seconds, only its caller may start it."""
     await tx.rows(
         """
-        INSERT INTO threadkeep_runs (id, thread_id, status, request_id, input_type, input, options, due_at)
-        VALUES (%(id)s, %(thread_id)s, 'queued', %(request_id)s, %(input_type)s, %(input)b,
+        INSERT INTO threadkeep_runs (id, thread_id, status, request_id, input_type, input, settings, options, due_at)
+        VALUES (%(id)s, %(thread_id)s, 'queued', %(request_id)s, %(input_type)s, %(input)b, %(settings)s,
             (SELECT options FROM threadkeep_threads WHERE id = %(thread_id)s) || %(options)s,
             now() + %(reserved)s * interval '1 second')
         """,
@@ -167,6 +169,9 @@ async def begin(
         crashes = CASE WHEN checkpoint_id IS DISTINCT FROM {head} THEN 1 ELSE crashes + 1 END"""
     [row] = await tx.rows(
         f"""
+        WITH overtaken AS (
+            UPDATE threadkeep_runs SET settings = NULL WHERE thread_id = %(thread_id)s AND seq < %(seq)s
+            AND settings IS NOT NULL AND status = 'failed' AND undoing IS NOT TRUE)
         UPDATE threadkeep_runs r SET epoch = %(epoch)s, options = options || %(options)s,
             status = CASE WHEN undoing THEN status ELSE 'running' END,
             due_at = CASE WHEN undoing THEN now() END,
@@ -175,7 +180,8 @@ async def begin(
             {counted if crashed and not run.undoing else f", crashes = crashes + {int(crashed)}"}
         WHERE id = %(id)s RETURNING {_OWN}
         """,
-        {"id": run.id, "epoch": epoch, "options": to_json(options).decode()},
+        {"id": run.id, "thread_id": run.thread_id, "seq": run.seq, "epoch": epoch}
+        | {"options": to_json(options).decode()},
     )
     return record(row | {"graph": run.graph, "user": run.user}, tx.codec)
 
@@ -347,4 +353,5 @@ async def select(sql: Sql, rest: str, params: dict[str, Any], prepare: bool | No
 
 def _params(new: NewRun, codec: Codec) -> dict[str, Any]:
     input_type, input = codec.seal((new.input_type, new.input))
-    return vars(new) | {"input_type": input_type, "input": input, "options": to_json(new.options).decode()}
+    texts = {"options": to_json(new.options).decode(), "settings": codec.dump(new.settings or None)}
+    return vars(new) | texts | {"input_type": input_type, "input": input}

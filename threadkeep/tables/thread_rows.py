@@ -266,3 +266,9 @@ async def clear_idle(tx: Transaction, thread_id: str, *, stopping: bool = False)
         "UPDATE threadkeep_threads SET idle = false, stopping = stopping OR %(stopping)s WHERE id = %(id)s",
         {"id": thread_id, "stopping": stopping},
     )
+
+
+async def add_options(tx: Transaction, thread_id: str, options: dict[str, Any]) -> None:
+    """Add to the options that each later run of a locked thread gets."""
+    query = "UPDATE threadkeep_threads SET options = options || %(options)s WHERE id = %(id)s"
+    await tx.rows(query, {"id": thread_id, "options": Jsonb(options)})

@@ -77,6 +77,7 @@ def replay(
     thread: str | os.PathLike[str] | Mapping[str, Any],
     *,
     context: Any = None,
+    configurable: Mapping[str, Any] | None = None,
     ignore: Collection[str] = (),
     run_nodes: bool = False,
 ) -> Replay:
@@ -84,6 +85,7 @@ def replay(
 
     `thread` is the id of a thread of the App `agent`; or an export, as data or as the `Path` of its file, and then
     `agent` may also be a graph or a dict of graphs. `ignore` names fields of the state that may differ.
+    A run's `context` and `configurable` are not in the record, so give them here.
 
     A node that is your own function would run for real, with whatever it does to the world. A graph that has one
     is refused, unless `run_nodes` says that they may.
@@ -102,7 +104,7 @@ def replay(
             tapes = []
             for one in recorded:
                 with (tape := Tape(one)).playing():
-                    _play(app, one, tape, context)
+                    _play(app, one, tape, context, configurable)
                 tapes.append(tape)
                 if tape.miss:
                     break
@@ -158,10 +160,11 @@ def _document(path: Path) -> Any:
         ) from None
 
 
-def _play(app: App, recorded: Recorded, tape: Tape, context: Any) -> None:
+def _play(app: App, recorded: Recorded, tape: Tape, context: Any, configurable: Any) -> None:
     """Take the run as far as its record goes. What goes wrong is left in `tape.miss`."""
     then, decisions = recorded.run, list(recorded.requests)
     options: Any = {name: then.options[name] for name in ("max_steps", "tools") if name in then.options}
+    options["configurable"] = configurable
     serde = app._inner.engine.programs.get(then.graph).gate.serde
     try:
         input = serde.loads_typed(recorded.input)

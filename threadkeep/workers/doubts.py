@@ -59,13 +59,18 @@ class Doubts:
         from threadkeep.calls import reconcile
         from threadkeep.calls.attempt import StandIn
         from threadkeep.engine.stored_state import state_at_call
+        from threadkeep.engine.surroundings import Surroundings
 
         engine = self._engine
         engine.check_context(run)
-        tool = (program := engine.programs.get(run.graph)).tools.find(call)
-        caller = StandIn(
-            run.user, await engine.make_context(run), await state_at_call(engine.db, program, call)
-        )
-        call = await reconcile.recheck(engine.db, call, tool, caller)
-        if not await holds.bars_effects(engine.db, run):
-            await reconcile.retry(engine.db, call, tool, caller, None, None)
+        await (around := Surroundings(engine, run)).open()
+        try:
+            if around.error:
+                raise around.error
+            tool = (program := around.program).tools.find(call)
+            caller = StandIn(run.user, around.context, await state_at_call(engine.db, program, call))
+            call = await reconcile.recheck(engine.db, call, tool, caller)
+            if not await holds.bars_effects(engine.db, run):
+                await reconcile.retry(engine.db, call, tool, caller, None, None)
+        finally:
+            await around.close(None)

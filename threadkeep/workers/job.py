@@ -11,7 +11,7 @@ from threadkeep.engine.driver import Driver
 from threadkeep.engine.engine import Engine
 from threadkeep.engine.lifecycle import Move
 from threadkeep.errors import ThreadkeepError
-from threadkeep.events.text import Relay
+from threadkeep.events.relay import Relay
 from threadkeep.tables import call_rows, run_rows
 from threadkeep.tables.run_record import Status
 
@@ -38,7 +38,8 @@ class Job:
         claim = await engine.db.transaction(self._take)
         if not isinstance(claim, Claim):
             return
-        with self._relay.of(claim.run.id, self._step) as claimant.emit:
+        with self._relay.of(claim.run, self._step) as feed:
+            claimant.emit, claimant.feed = feed.emit, feed
             end = await Driver(engine).execute(claimant, claim)
         run = end.run
         ids = {"thread_id": run.thread_id, "run_id": run.id}

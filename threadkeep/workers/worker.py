@@ -16,8 +16,8 @@ from threadkeep.database.times import checked_span
 from threadkeep.engine import transitions
 from threadkeep.engine.engine import Engine
 from threadkeep.errors import ThreadkeepError, UsageError
-from threadkeep.events.text import Relay
-from threadkeep.tables import run_rows
+from threadkeep.events.relay import Relay
+from threadkeep.tables import run_rows, stream_rows
 from threadkeep.workers.doubts import Doubts
 from threadkeep.workers.queue import Queue
 from threadkeep.workers.schedules import Clock, Timetable
@@ -173,6 +173,7 @@ class AsyncWorker:
         self._left = {thread: left for thread, left in self._left.items() if left[0] > recent}
         await self._delivery.tidy()
         await self._queue.drop_orphans()
+        await stream_rows.drop_old(self._engine.db)
         for thread_id in await self._queue.unannounced() if self._engine.settings.on_request else ():
             await self._engine.announce(thread_id)
 

@@ -2,44 +2,49 @@
 
 import asyncio
 import re
-import zlib
-from collections import Counter
 from collections.abc import AsyncGenerator, Collection, Iterator
 from contextlib import aclosing
-from dataclasses import dataclass, field
-from typing import Any, Self, cast
+from dataclasses import dataclass
+from typing import Any, Literal, Self, cast
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages import BaseMessage, BaseMessageChunk, message_chunk_to_message
 from langgraph.constants import START
 
 from threadkeep._compat.langgraph import ERROR, INTERRUPT, ROOT
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.events.durable import Cursor
-from threadkeep.events.event import Event, StatusEvent, StepEvent, TextEvent
+from threadkeep.events.event import Event, PartEvent, StatusEvent, StepEvent
 from threadkeep.runs.errors import RunFailed
+from threadkeep.runs.streams import StreamMode, Wanted
 from threadkeep.server import errors
 from threadkeep.server.protocol import interrupts, states
 from threadkeep.server.protocol.wire import dumps
 from threadkeep.tables import run_rows
 from threadkeep.tables.run_record import RunRecord, Status
 
+Mode = Literal[StreamMode, "messages-tuple"]
 Part = tuple[str, Any]
 
 _AGAIN = 0.05
-_EVENT_ID = re.compile(r"([^~]*)~(\d{1,6})((?:~\d{1,10}-\d{1,9})*)", re.ASCII)
+_EVENT_ID = re.compile(r"([^~]*)~(\d{1,9})~(\d{1,9})", re.ASCII)
+
+
+def graph_modes(modes: Collection[str]) -> list[StreamMode]:
+    """The modes that a run must be submitted with, for a client to get these."""
+    return cast(list[StreamMode], sorted({mode.removesuffix("-tuple") for mode in modes}))
 
 
 @dataclass
 class EventId:
-    """An event's id: the last whole step, how many `parts` of the next were sent, and how much of each reply."""
+    """An event's id: the last whole step, and how many events were sent of the next, `during` it and at its `end`."""
 
     cursor: str = ""
-    parts: int = 0
-    texts: Counter[int] = field(default_factory=Counter)
+    during: int = 0
+    end: int = 0
 
     def __str__(self) -> str:
-        return "~".join([self.cursor, str(self.parts), *(f"{key}-{n}" for key, n in self.texts.items())])
+        return f"{self.cursor}~{self.during}~{self.end}"
 
     @classmethod
     def parse(cls, run_id: str, text: str | None) -> Self:
@@ -48,8 +53,7 @@ class EventId:
         if not (found := _EVENT_ID.fullmatch(text)):
             raise UsageError("Last-Event-ID must be the id of one of this run's events.")
         Cursor.parse(run_id, found[1])
-        texts = {int(key): int(n) for key, n in re.findall(r"(\d+)-(\d+)", found[3])}
-        return cls(found[1], int(found[2]), Counter(texts))
+        return cls(found[1], int(found[2]), int(found[3]))
 
 
 async def result(app: AsyncApp, run_id: str) -> Any:
@@ -99,9 +103,13 @@ def failure(cause: RunRecord | ThreadkeepError) -> dict[str, Any]:
 class Stream:
     """One client's stream of a run, from the event that it last saw."""
 
-    def __init__(self, app: AsyncApp, run: RunRecord, modes: Collection[str], place: EventId) -> None:
+    def __init__(
+        self, app: AsyncApp, run: RunRecord, modes: Collection[str], place: EventId, subgraphs: bool = False
+    ) -> None:
         self._app, self._run, self._modes, self._place = app, run, modes, place
-        self._texts: dict[str, str] = {}
+        self._wanted = Wanted(frozenset(graph_modes(modes)), subgraphs)
+        self._replies: dict[str | None, BaseMessage] = {}
+        self._during = 0
         self._has_values = False
 
     async def chunks(self, *, first: bool) -> AsyncGenerator[bytes]:
@@ -112,12 +120,14 @@ class Stream:
             yield self._sse("metadata", {"run_id": run.id, "thread_id": run.thread_id, "attempt": 1})
         try:
             while True:
-                events = cast(AsyncGenerator[Event], app.events(run.id, after=self._place.cursor))
-                rested = None
+                events = cast(
+                    AsyncGenerator[Event], app.follower.events(run.id, self._place.cursor, self._wanted)
+                )
+                rested, self._during, self._replies = None, 0, {}
                 async with aclosing(events):
                     async for event in events:
-                        if isinstance(event, TextEvent):
-                            yield b"".join(self._text(event))
+                        if isinstance(event, PartEvent):
+                            yield b"".join(self._live(event))
                         elif isinstance(event, StepEvent):
                             yield b"".join(self._step(event, await self._parts(event)))
                         elif isinstance(event, StatusEvent):
@@ -131,39 +141,42 @@ class Stream:
                 return  # with no end, so the client comes back
             yield self._sse("error", failure(error))
 
-    def _text(self, event: TextEvent) -> Iterator[bytes]:
-        id, sent = event.message_id, self._place.texts
-        whole = self._texts[id] = self._texts.get(id, "") + event.text
-        if new := whole[sent[key := zlib.crc32(id.encode())] :]:
-            about = self._about(None)
-            if "messages" in self._modes and not sent[key]:
-                yield self._sse("messages/metadata", {id: {"metadata": about}})
-            sent[key] = len(whole)
-            if "messages-tuple" in self._modes:
-                yield self._sse("messages", [AIMessageChunk(content=new, id=id), about])
-            if "messages" in self._modes:
-                yield self._sse("messages/partial", [AIMessage(content=whole, id=id)])
+    def _live(self, event: PartEvent) -> Iterator[bytes]:
+        if event.mode == "updates" and INTERRUPT in event.data:
+            return  # the stream's ending shows it, as the inbox has it
+        parts = self._message(event) if event.mode == "messages" else [(event.mode, event.data)]
+        for name, data in parts:
+            self._during += 1
+            if self._during > self._place.during:
+                self._place.during = self._during
+                yield self._sse("|".join([name, *event.namespace]), data)
+
+    def _message(self, event: PartEvent) -> Iterator[Part]:
+        message, about = event.data[0], event.data[1] | self._about()
+        if "messages-tuple" in self._modes:
+            yield "messages", [message, about]
+        if "messages" in self._modes:
+            if (before := self._replies.get(message.id)) is None:
+                yield "messages/metadata", {message.id: {"metadata": about}}
+            if isinstance(message, BaseMessageChunk):
+                whole = self._replies[message.id] = cast(Any, before) + message if before else message
+                yield "messages/partial", [message_chunk_to_message(whole)]
+            elif event.namespace:  # the root's come with their step
+                yield "messages/complete", [message]
 
     def _step(self, step: StepEvent, parts: list[Part]) -> Iterator[bytes]:
-        had, following = self._place.parts, EventId(step.cursor or "")
+        had, following = self._place.end, EventId(step.cursor or "")
         for number, part in enumerate(parts, 1):
             if number > had:
-                self._place.parts = number
+                self._place.end = number
                 self._place = following if number == len(parts) else self._place
                 yield self._sse(*part)
-        self._place, self._texts = following, {}
+        self._place, self._during, self._replies = following, 0, {}
 
     async def _parts(self, step: StepEvent) -> list[Part]:
         run, parts = self._run, list[Part]()
-        # What nodes that ran side by side wrote is stored together, and so has all their names.
-        if node := "+".join(name for name in step.nodes if name != START):
-            for message in step.messages:
-                if "messages-tuple" in self._modes:
-                    parts.append(("messages", [_unstreamed(message), self._about(node)]))
-                if "messages" in self._modes:
-                    parts.append(("messages/complete", [message]))
-            if "updates" in self._modes:
-                parts.append(("updates", {node: step.update or None}))
+        if "messages" in self._modes and set(step.nodes) - {START}:
+            parts += [("messages/complete", [message]) for message in step.messages]
         if "values" in self._modes:
             parts.append(
                 ("values", await states.values(self._app, run.thread_id, run.graph, step.checkpoint_id))
@@ -186,32 +199,14 @@ class Stream:
                 parts.append(("values", values))
         return [*parts, ("end", None)]
 
-    def _about(self, node: str | None) -> dict[str, Any]:
+    def _about(self) -> dict[str, Any]:
         run = self._run
-        about = {
+        return {
             "run_id": run.id,
             "thread_id": run.thread_id,
             "graph_id": run.graph,
             "assistant_id": run.graph,
         }
-        return about | {"langgraph_node": node}
 
     def _sse(self, event: str, data: Any) -> bytes:
         return b"event: %b\ndata: %b\nid: %b\n\n" % (event.encode(), dumps(data), str(self._place).encode())
-
-
-def _unstreamed(message: BaseMessage) -> BaseMessage:
-    """A reply's text has come in pieces. What is left of it is its calls."""
-    if not isinstance(message, AIMessage):
-        return message
-    pieces: Any = [
-        {"name": call["name"], "args": dumps(call["args"]).decode(), "id": call["id"], "index": index}
-        for index, call in enumerate(message.tool_calls)
-    ]
-    return AIMessageChunk(
-        content="",
-        id=message.id,
-        tool_call_chunks=pieces,
-        usage_metadata=message.usage_metadata,
-        chunk_position="last",
-    )

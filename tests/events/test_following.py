@@ -5,18 +5,14 @@ import operator
 import threading
 from typing import Annotated, TypedDict
 
-import psycopg
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
 
 from tests.support import replies
 from threadkeep import Approval, AsyncApp, RunFailed, UsageError, tool
-from threadkeep.database.codec import Codec
-from threadkeep.events import durable, text
+from threadkeep.events import durable
 from threadkeep.graphs import agent
 from threadkeep.models.base import Model
 from threadkeep.testing import FunctionModel, calls, together
@@ -131,46 +127,46 @@ def test_inline_run_is_followed_live_even_without_its_graph(make_app):
     ]
 
 
-async def test_text_arrives_encrypted_while_the_model_writes_and_is_not_stored(database, sql, monkeypatch):
+async def test_text_arrives_while_the_model_writes_and_a_latecomer_gets_it_all(database, sql, monkeypatch):
     monkeypatch.setenv("THREADKEEP_ENCRYPTION_KEY", "k" * 32)
     model, long = Dictation(), '"é😀\0' * 5000
     app, other = (AsyncApp({"g": agent(model)}, database) for _ in range(2))
+
+    async def heard(events, wanted):
+        said = ""
+        while len(said) < len(wanted):
+            said += getattr(await anext(events), "text", "")
+        return said
+
     async with app, other, app.worker():
-        run, said = await app.submit("g", "hi"), ""
-        with psycopg.connect(database, autocommit=True) as wire:
-            wire.execute(f'LISTEN "{text.channel(run.id)}"')
-            async for event in other.events(run.id):
-                if brief(event) == "running":
-                    while not other._follower._listener.connected:
-                        await asyncio.sleep(0.01)
-                    model.pieces.put_nowait("Hello there, ")
-                elif event.type == "text":
-                    said += event.text
-                    if said == "Hello there, ":
-                        model.pieces.put_nowait(long)
-                    elif said.endswith(long):
-                        assert sql("SELECT count(*) FROM checkpoint_writes WHERE length(blob) > 999") == [
-                            (0,)
-                        ]
-                        model.pieces.put_nowait("end")
-                        model.pieces.put_nowait(None)
-            payloads = [notice.payload for notice in wire.notifies(timeout=0.05)]
-    assert said == f"Hello there, {long}end" == event.run.output
-    assert len(payloads) > 5
-    assert not any("Hello there" in payload for payload in payloads)
+        run = await app.submit("g", "hi")
+        model.pieces.put_nowait("Hello ")
+        assert await heard(early := other.events(run.id), "Hello ") == "Hello "
+        assert await heard(late := other.events(run.id), "Hello ") == "Hello "
+        model.pieces.put_nowait(long)
+        assert await heard(early, long) == await heard(late, long) == long
+        assert sql("SELECT bool_and(parts LIKE '~%') FROM threadkeep_streams") == [(True,)]
+        model.pieces.put_nowait("end")
+        model.pieces.put_nowait(None)
+        for events in early, late:
+            assert "".join([event.text async for event in events if event.type == "text"]) == "end"
+        await app.threads.erase(run.thread_id)
+    assert sql("SELECT count(*) FROM threadkeep_streams") == [(0,)]
 
 
-@settings(max_examples=30)
-@given(st.text(min_size=1, max_size=20), st.integers(1, 2000), st.integers(0, 30))
-def test_follower_gets_the_text_once_whichever_payload_is_lost(unit, times, lost):
-    whole, codec, shown = unit * times, Codec(), text.Delivered()
-    payloads = list(text.payloads(text.Piece(1, "m", None, 0, whole), codec))
-    assert max(len(payload.encode()) for payload in payloads) < 8000
-    pieces = [text.Piece(*codec.load(payload)) for n, payload in enumerate(payloads) if n != lost]
-    assert (
-        "".join(piece.text for piece in pieces + pieces if shown.accept(piece)) + shown.rest("m", whole)
-        == whole
-    )
+@pytest.mark.parametrize("lost", [1, 2, 3])
+async def test_follower_gets_the_text_once_whichever_row_is_lost(database, sql, lost):
+    model = Dictation()
+    async with AsyncApp({"g": agent(model)}, database) as app, app.worker():
+        run = await app.submit("g", "hi")
+        for count, piece in enumerate(["one ", "two ", "three"], 1):
+            model.pieces.put_nowait(piece)
+            while sql("SELECT count(*) FROM threadkeep_streams") != [(count,)]:
+                await asyncio.sleep(0.01)
+        model.pieces.put_nowait(None)
+        await app.wait(run.id)
+        sql(f"DELETE FROM threadkeep_streams WHERE number = {lost}")
+        assert "".join([e.text async for e in app.events(run.id) if e.type == "text"]) == "one two three"
 
 
 def test_steps_of_stock_graphs_hold_their_updates(make_app):
