@@ -129,6 +129,10 @@ class OwnedSaver(Reader):
         assert self.head
         return WarmHead(self.head.checkpoint["id"], values, self._stored)
 
+    def held(self, values: dict[str, Any]) -> dict[str, Any]:
+        """What `warm` keeps alive: the state, and the channels that are no part of it."""
+        return {**(self._stored.checkpoint["channel_values"] if self._stored else {}), **values}
+
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         place = self._own(config)
         ns, latest = place.get("checkpoint_ns", ""), not place.get("checkpoint_id")

@@ -340,7 +340,9 @@ class _Execution:
         if not self._state_is_known:
             return end
         if head and self._tracker.values_are_saved and isinstance(values, dict):
-            self._engine.warm.put(run.thread_id, self._scope.saver.warm(values))
+            self._engine.warm.put(
+                run.thread_id, self._scope.saver.warm(values), self._scope.saver.held(values)
+            )
         return replace(end, result=partial(self._program.result, stored, values, head and head.metadata))
 
     async def _leaves_nothing(self) -> bool:

@@ -50,7 +50,7 @@ class ModelView:
         self._keeps_citations = "memories" in scope.gate.graph.channels
         self._node = (*(level.partition(":")[0] for level in task.split(NS_SEP) if ":" in level), show)
         self._key = cipher.digest_key if (cipher := scope.batch.db.codec.cipher) else b""
-        self._warm = viewer.warm(scope.thread_id)
+        self._warm = viewer.warm(scope.thread_id, scope.batch)
         self._update: Part | None = None
 
     async def load(self, messages: Sequence[BaseMessage], state: Mapping[str, Any]) -> None:
@@ -122,6 +122,7 @@ class ModelView:
         parts = await warm.read(self.scope.batch.db, unread.values()) if unread else {}
         updated = updated.extended(window.messages, unread, parts, recollection.live, recollection.scrub)
         warm.rules, warm.window, warm.updated = rules, window, (window, updated)
+        self.viewer.keep(self.scope.thread_id, warm, self.messages)
         self.updated = Updated(view, updated.size, window.messages) if self.afresh else updated
 
     def extended(self, window: Window, new: Sequence[BaseMessage]) -> Window:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from langchain_core.messages import BaseMessage
 
@@ -14,6 +15,7 @@ from threadkeep.models.notes import Part
 from threadkeep.models.updates import Updated
 from threadkeep.models.window import EMPTY, READ_RESULT, Window, tokens_in
 from threadkeep.models.wire import Json, compact
+from threadkeep.tables.batch import WriteBatch
 
 MAX_TOKENS = 200_000
 WARM_THREADS = 256
@@ -78,10 +80,17 @@ class Viewer:
     threads: LRUCache[Warm] = field(default_factory=lambda: LRUCache(WARM_THREADS))
 
     def __post_init__(self) -> None:
+        self._running = WeakKeyDictionary[WriteBatch, Warm]()
         self.summarizer = resolve(self.rules.model) if self.rules and self.rules.model else self.model
 
-    def warm(self, thread_id: str) -> Warm:
-        return self.threads.put(thread_id, self.threads.get(thread_id) or Warm())
+    def warm(self, thread_id: str, batch: WriteBatch) -> Warm:
+        """A run under way, known by its batch, keeps its own even if the cache has no room for it."""
+        warm = self._running[batch] = self._running.get(batch) or self.threads.get(thread_id) or Warm()
+        return warm
+
+    def keep(self, thread_id: str, warm: Warm, messages: Sequence[BaseMessage]) -> None:
+        """Keep it for the thread's next run. `messages` are all those that it may refer to."""
+        self.threads.put(thread_id, warm, {"messages": messages, "parts": warm.parts})
 
     def limit(self, model: Model) -> int | None:
         """The most tokens that a prompt for the model or its summarizer should hold."""

@@ -140,7 +140,7 @@ def _load(agent: Any, thread: Any, scratch: Scratch) -> tuple[str, str, list[Rec
         elif isinstance(agent, App):
             source = agent
         elif isinstance(agent, AsyncApp):
-            source = closing.enter_context(twin(agent, agent.engine.db.address.conninfo(), create=False))
+            source = closing.enter_context(twin(agent, agent.engine.db.address.location(), create=False))
         else:
             raise UsageError(f"To find the thread {thread!r}, replay needs its App. For a file, pass a Path.")
         recorded = read(source, thread)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from threadkeep.database.ids import new_id
+from threadkeep.database.sessions import session_on
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,11 @@ class Call:
     context: Any = field(default=None, repr=False)
     connection: Any = field(default=None, repr=False)
     read_state: Callable[[], dict[str, Any]] = field(default=dict, repr=False)
+
+    @property
+    def session(self) -> Any:
+        """A SQLAlchemy `Session` on `connection`, or an `AsyncSession` for an async tool."""
+        return session_on(self.connection)
 
     @cached_property
     def state(self) -> dict[str, Any]:
