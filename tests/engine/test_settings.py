@@ -41,7 +41,7 @@ def answer(app):
 
 
 def everything(sql):
-    tables = sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+    tables = sql("SELECT tablename FROM pg_tables WHERE schemaname = current_schema")
     return str([sql(f"SELECT t::text FROM {name} t") for (name,) in tables])
 
 
@@ -81,10 +81,7 @@ def test_a_child_gets_its_parents_settings(make_app):
     seen = []
     child = single(lambda state, config: seen.append(config["configurable"]["model"]))
 
-    @delegate("child")
-    def ask() -> dict:
-        return {}
-
+    ask = delegate("child", input=lambda n=0: {"said": n}, name="ask")
     make_app({"g": agent(replies(calls("ask")), tools=[ask]), "child": child}).run(
         "g", "hi", configurable={"model": "small"}
     )

@@ -141,8 +141,9 @@ async def test_text_arrives_while_the_model_writes_and_a_latecomer_gets_it_all(d
     async with app, other, app.worker():
         run = await app.submit("g", "hi")
         model.pieces.put_nowait("Hello ")
-        assert await heard(early := other.events(run.id), "Hello ") == "Hello "
-        assert await heard(late := other.events(run.id), "Hello ") == "Hello "
+        early, late = other.events(run.id), other.events(run.id)
+        assert await heard(early, "Hello ") == "Hello "
+        assert await heard(late, "Hello ") == "Hello "
         model.pieces.put_nowait(long)
         assert await heard(early, long) == await heard(late, long) == long
         assert sql("SELECT bool_and(parts LIKE '~%') FROM threadkeep_streams") == [(True,)]

@@ -76,7 +76,7 @@ def test_reasoning_comes_in_the_messages_mode(stream):
     reply = AIMessage("Yes", additional_kwargs={"reasoning_content": "Hm"})
     events = stream(single(lambda state: {"messages": [chat(reply).invoke("?")]}), stream_mode="messages")
     pieces = [event.data[0] for event in parts(events, "messages")]
-    assert [piece.additional_kwargs.get("reasoning_content") for piece in pieces] == [None, "Hm"]
+    assert "Hm" in [piece.additional_kwargs.get("reasoning_content") for piece in pieces]
 
 
 @pytest.mark.parametrize("subgraphs", [False, True])

@@ -22,8 +22,9 @@ from threadkeep.engine.inbox import AsyncApprovals, confirm_restore
 from threadkeep.engine.programs import Programs
 from threadkeep.engine.submit import SubmitOptions, submit
 from threadkeep.errors import UsageError
-from threadkeep.events.event import Event, events_of
+from threadkeep.events.event import Event
 from threadkeep.events.follower import Follower
+from threadkeep.events.inline import events_of
 from threadkeep.exports import lists_options
 from threadkeep.history.trails import Trails
 from threadkeep.memory.bank import Bank

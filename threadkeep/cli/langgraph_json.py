@@ -1,18 +1,17 @@
 """Makes an App of the graphs that a `langgraph.json` names."""
 
-import asyncio
 import inspect
 import json
 import logging
 import os
 import sys
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from threadkeep.app.app import App
+from threadkeep.engine.factories import Factory
 from threadkeep.errors import UsageError
 
 log = logging.getLogger("threadkeep")
@@ -140,24 +139,7 @@ def _graph(path: Path, name: str, entry: Any, imported: Callable[[str], ModuleTy
     target = entry.get("path") if isinstance(entry, dict) else entry
     found = _named(path, f"the graph {name!r}", target, imported)
     if inspect.isfunction(found):
-        found = _made(found, f"In {path}, {target}")
+        return Factory(name, found, lenient_by_default)
     if not hasattr(found, "channels"):
         raise UsageError(f"In {path}, {target} is not a graph, or a function that returns one.")
     return lenient_by_default(found)
-
-
-def _made(factory: Callable[..., Any], place: str) -> Any:
-    """An App keeps one graph for all its runs, so a factory that needs a run of its own is refused."""
-    advice = (
-        "Graphs are made once, at the start. Name a function that takes a config or nothing, and returns one."
-    )
-    signature = inspect.signature(factory)
-    given: list[Any] = [{"configurable": {}}] if signature.parameters else []
-    try:
-        signature.bind(*given)
-    except TypeError:
-        raise UsageError(f"{place} takes ({', '.join(signature.parameters)}). {advice}") from None
-    made = factory(*given)
-    if isinstance(made, AbstractContextManager | AbstractAsyncContextManager):
-        raise UsageError(f"{place} is a context manager, to be entered for each run. {advice}")
-    return asyncio.run(made) if inspect.iscoroutine(made) else made

@@ -41,11 +41,11 @@ class FactoryRuntime:
 class Factory:
     """A function, sync or async, that takes a config, a runtime, both or neither.
 
-    It returns a graph, or a context manager that gives one.
+    It returns a graph, or a context manager that gives one. Each graph passes through `then`.
     """
 
-    def __init__(self, name: str, make: Callable[..., Any]) -> None:
-        self._name, self._make = name, make
+    def __init__(self, name: str, make: Callable[..., Any], then: Callable[[Any], Any] = lambda g: g) -> None:
+        self._name, self._make, self._then = name, make, then
         self._parameters = [
             found
             for place, found in enumerate(inspect.signature(make).parameters.values())
@@ -77,7 +77,7 @@ class Factory:
             raise UsageError(
                 f"The function that makes the graph {self._name!r} gave a {type(graph).__name__}."
             )
-        return graph
+        return self._then(graph)
 
 
 async def entered(stack: AsyncExitStack, made: Any) -> Any:

@@ -24,9 +24,9 @@ class Programs:
             raise UsageError("An App takes its graphs by name, such as App({'support': graph}).")
         self.graphs = {checked_name("A graph's name", name): graph for name, graph in graphs.items()}
         self.factories = {
-            name: Factory(name, graph)
+            name: graph if isinstance(graph, Factory) else Factory(name, graph)
             for name, graph in self.graphs.items()
-            if inspect.isroutine(graph) or isinstance(graph, partial)
+            if inspect.isroutine(graph) or isinstance(graph, partial | Factory)
         }
         self._prepared: dict[str, Program] = {}
 

@@ -7,6 +7,7 @@ from typing import Any
 from threadkeep.calls.context import RunContext
 from threadkeep.nodes.callbacks import Meter
 from threadkeep.runs.streams import OWN_HANDLERS, Part, Wanted
+from threadkeep.state.nesting import WRITE_LOG
 
 
 def values(graph: Any, scope: RunContext, input: Any, config: Any, options: Any) -> AsyncGenerator[Any, None]:
@@ -36,7 +37,7 @@ async def _emitting(
     async with aclosing(parts):
         async for namespace, mode, data in parts:
             if mode in passed and (mode != "values" or wanted.takes(mode, namespace)):
-                scope.emit(Part(mode, namespace, data))
+                scope.emit(Part(mode, namespace, _public(data) if namespace and mode != "custom" else data))
             if mode == "values" and not namespace:
                 yield data
 
@@ -49,3 +50,10 @@ async def _with_events(graph: Any, input: Any, config: Any, options: Any) -> Asy
                 yield event["data"]["chunk"]
             else:
                 yield (), "events", event
+
+
+def _public(data: Any, depth: int = 4) -> Any:
+    """A subgraph's part without the channel in which the gate notes its writes. No mode holds state any deeper."""
+    if type(data) is not dict or not depth:
+        return data
+    return {key: _public(value, depth - 1) for key, value in data.items() if key != WRITE_LOG}

@@ -1,17 +1,11 @@
 """The typed events of a streamed run."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from threadkeep.database.pool import Database
-from threadkeep.runs.errors import RunFailed
-from threadkeep.runs.streams import Part, Text, Wanted
-from threadkeep.tables import request_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
-from threadkeep.tables.run_record import Run, RunRecord, Status
+from threadkeep.tables.run_record import RunRecord, Status
 
 if TYPE_CHECKING:
     from langchain_core.messages import BaseMessage
@@ -92,38 +86,3 @@ class StepEvent(_Event):
 
 
 Event = TextEvent | PartEvent | CallEvent | RequestEvent | StatusEvent | StepEvent
-
-
-async def events_of(
-    db: Database, work: Callable[[Callable[[object], None]], Coroutine[Any, Any, Run]]
-) -> AsyncIterator[Event]:
-    """Run `work(emit)` and yield what it emits. Closing the stream early leaves the run for `resume`."""
-    # Imported on use, with LangGraph.
-    from threadkeep.events.parts import Translator
-
-    queue: asyncio.Queue[object] = asyncio.Queue()
-    parts = Translator(Wanted.by({}))
-    task = asyncio.create_task(work(queue.put_nowait))
-    task.add_done_callback(queue.put_nowait)
-    try:
-        while (item := await queue.get()) is not task:
-            if isinstance(item, Text | Part):
-                for event in parts.of(item):
-                    yield event
-            elif isinstance(item, CallRecord):
-                yield CallEvent(item)
-            elif isinstance(item, RunRecord):
-                parts = Translator(Wanted.by(item.options))
-                yield StatusEvent(item)
-        error = task.exception()
-        run = error.run if isinstance(error, RunFailed) else task.result()
-        if run.status == Status.AWAITING_HUMAN:
-            for request in await request_rows.search(
-                db, thread_id=run.thread_id, pending=True, children=True
-            ):
-                yield RequestEvent(request)
-        yield StatusEvent(run)
-        task.result()
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)

@@ -32,6 +32,7 @@ from threadkeep._compat.nodes import (
 )
 from threadkeep.errors import UsageError
 from threadkeep.invoke import invoke
+from threadkeep.runs.streams import OWN_HANDLERS
 from threadkeep.state import subgraphs
 from threadkeep.state.errors import Violation
 from threadkeep.state.nesting import WRITE_LOG, changes
@@ -106,7 +107,8 @@ class Wrapper(Runnable[Any, Any]):
             await landed()
         with telemetry.node(self.name):
             input = self.given(input)
-            if not self._direct or getattr(config.get("callbacks"), "handlers", None):
+            handlers = getattr(config.get("callbacks"), "handlers", ())
+            if not self._direct or len(handlers) > config[CONF].get(OWN_HANDLERS, 0):
                 return await self._sequence.ainvoke(input, config)
             token = var_child_runnable_config.set(config)
             try:
