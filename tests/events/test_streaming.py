@@ -1,7 +1,8 @@
 """Any graph streams what it would on stock LangGraph, inline and from a worker."""
 
 import operator
-from typing import Annotated
+import re
+from typing import Annotated, get_args
 
 import pytest
 from langchain_core.language_models import GenericFakeChatModel
@@ -13,6 +14,7 @@ from langgraph.types import interrupt
 from tests.support import replies
 from threadkeep import UsageError, tool
 from threadkeep.graphs import agent
+from threadkeep.runs.streams import StreamMode
 from threadkeep.testing import calls
 
 
@@ -141,3 +143,29 @@ def test_a_follower_who_picks_up_after_a_pause_does_not_get_earlier_parts_again(
 def test_an_unknown_mode_is_refused(make_app):
     with pytest.raises(UsageError, match="stream_mode takes values, updates"):
         make_app(single(talk)).submit("g", "hi", stream_mode="update")
+
+
+def test_no_part_holds_a_runs_context_or_its_workings(make_app, sql):
+    from langchain.agents import create_agent
+    from langchain.tools import ToolRuntime
+
+    class Calling(GenericFakeChatModel):
+        def bind_tools(self, tools, **options):
+            return self
+
+    def look(runtime: ToolRuntime) -> str:
+        """Look."""
+        return "seen"
+
+    call = AIMessage("", tool_calls=[{"name": "look", "args": {}, "id": "1"}])
+    inner = create_agent(Calling(messages=iter([call, "Done."]), disable_streaming=True), [look])
+    graph = single(inner, "sub").with_config(configurable={"api_key": "s3cret"})
+    app = make_app(graph, context=lambda run: {"password": "s3cret"})
+    with app.worker():
+        run = app.submit(
+            "g", "hi", stream_mode=get_args(StreamMode), subgraphs=True, configurable={"k": "s3cret"}
+        )
+        assert app.wait(run.id).output == "Done."
+    stored = str(sql("SELECT parts FROM threadkeep_streams"))
+    assert "on_tool_end" in stored
+    assert not re.findall(r".{0,200}(?:s3cret|__threadkeep)", stored)

@@ -1,8 +1,8 @@
 """Workers and followers behind a real PgBouncer in transaction mode, where no notification arrives."""
 
 import psycopg
-from tests.workers.test_following import paying
 
+from tests.events.test_following import paying
 from tests.faults.test_pgbouncer import behind, pooled, pytestmark  # noqa: F401
 from threadkeep import App
 

@@ -257,7 +257,7 @@ def test_repeated_request_gets_its_first_run(make_app):
 def test_bad_options_are_refused_and_nothing_is_saved(make_app):
     app = make_app(echo())
     for options, words in [
-        ({"context": {"token": 1}}, "never stored"),
+        ({"context": {"client": object()}}, "cannot reach another process"),
         ({"start": datetime(2030, 1, 1)}, "time zone"),
         ({"start": -1}, "between 0"),
         ({"start": float("nan")}, "between 0"),

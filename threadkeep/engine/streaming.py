@@ -9,6 +9,8 @@ from threadkeep.nodes.callbacks import Meter
 from threadkeep.runs.streams import OWN_HANDLERS, Part, Wanted
 from threadkeep.state.nesting import WRITE_LOG
 
+_PLACE = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
+
 
 def values(graph: Any, scope: RunContext, input: Any, config: Any, options: Any) -> AsyncGenerator[Any, None]:
     """The graph's state after each step."""
@@ -37,7 +39,7 @@ async def _emitting(
     async with aclosing(parts):
         async for namespace, mode, data in parts:
             if mode in passed and (mode != "values" or wanted.takes(mode, namespace)):
-                scope.emit(Part(mode, namespace, _public(data) if namespace and mode != "custom" else data))
+                scope.emit(Part(mode, namespace, _public(mode, namespace, data)))
             if mode == "values" and not namespace:
                 yield data
 
@@ -52,8 +54,23 @@ async def _with_events(graph: Any, input: Any, config: Any, options: Any) -> Asy
                 yield (), "events", event
 
 
-def _public(data: Any, depth: int = 4) -> Any:
-    """A subgraph's part without the channel in which the gate notes its writes. No mode holds state any deeper."""
+def _public(mode: str, namespace: tuple[str, ...], data: Any) -> Any:
+    """The part without the run's settings and workings, which LangGraph copies into a checkpoint's configs."""
+    if mode == "debug":
+        kind = "checkpoints" if data["type"] == "checkpoint" else "tasks"
+        return data | {"payload": _public(kind, namespace, data["payload"])}
+    if mode == "checkpoints":
+        data = data | {key: _place(data[key]) for key in ("config", "parent_config") if data.get(key)}
+    return _without_log(data, 3) if namespace and mode != "custom" else data
+
+
+def _place(config: Any) -> Any:
+    conf = config["configurable"]
+    return {"configurable": {key: conf[key] for key in _PLACE if key in conf}}
+
+
+def _without_log(data: Any, depth: int) -> Any:
+    """A subgraph has a channel in which the gate notes its writes. No mode holds state any deeper."""
     if type(data) is not dict or not depth:
         return data
-    return {key: _public(value, depth - 1) for key, value in data.items() if key != WRITE_LOG}
+    return {key: _without_log(value, depth - 1) for key, value in data.items() if key != WRITE_LOG}
