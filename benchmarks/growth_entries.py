@@ -54,6 +54,11 @@ def _start_and_stop(world: Any) -> None:
         pass
 
 
+def _read_gauges(world: Any) -> None:
+    with world.app.metrics():
+        pass
+
+
 LEFT_OUT = {
     "app.close": "Every command ends with it.",
     **dict.fromkeys(
@@ -67,6 +72,7 @@ LEFT_OUT = {
     ),
     "threadkeep chat": "It waits for a person. Its work is `stream` and `threads.state`.",
     "threadkeep demo": "It runs processes of its own, on its own few threads.",
+    "threadkeep metrics": "It runs until it is stopped.",
     "threadkeep serve": "It runs until it is stopped.",
     "threadkeep worker": "It runs until it is stopped.",
 }
@@ -131,6 +137,13 @@ METHODS = [
     method(ONE, "memory.get", "{memory}"),
     method(ONE, "memory.recall", "which city did order 7 go to", user="many"),
     method(ONE, "status"),
+    method(ONE, "metrics", work=_read_gauges),
+    method(ONE, "migrate"),
+    method(ALL, "runs.retry", dry_run=True),
+    method(ONE, "runs.retry", user="few", dry_run=True),
+    method(ALL, "runs.usage", ["graph", "day"]),
+    method(ONE, "runs.usage", user="few"),
+    method(ONE, "runs.usage", since=0),
     method(ALL, "wait", "{run}"),
     method(ALL, "events", "{run}"),
     method(ALL, "events", "{deep_run}"),
@@ -178,6 +191,9 @@ COMMANDS = [
     *(command(ONE, name) for name in ("threads", "runs", "calls", "status", "memory list", "token list")),
     *(command(ONE, name, "long --newest-first") for name in ("history", "turns", "timeline")),
     command(ONE, "approvals", "--limit 5"),
+    command(ONE, "migrate"),
+    command(ALL, "retry", "--dry-run"),
+    command(ALL, "usage"),
     command(ONE, "snapshot", "long"),
     command(ONE, "show", "long"),
     command(ALL, "show", "long --full"),

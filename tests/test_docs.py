@@ -16,6 +16,8 @@ from pathlib import Path
 
 import pytest
 
+from threadkeep.database.urls import url_of
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run: .+ -->\s*\n)?^ *```(?:python|py)\b.*\n((?:.*\n)*?) *```$", re.MULTILINE)
@@ -53,7 +55,7 @@ def run_page(page, folder, database):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_runs(page, tmp_path, new_database):
     if any([runs for _, runs in blocks(page)]):  # noqa: C419 (every block must compile)
-        done = run_page(page, tmp_path, new_database(whole=True))
+        done = run_page(page, tmp_path, url_of(new_database(whole=True)))
         assert done.returncode == 0, done.stdout + done.stderr
 
 

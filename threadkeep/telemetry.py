@@ -1,6 +1,6 @@
-"""OpenTelemetry spans by the GenAI conventions, and the ids that log records carry.
+"""OpenTelemetry spans and measurements by the GenAI conventions, and the ids that log records carry.
 
-Whether there is a tracer provider is checked once a turn. Without one, no span is made.
+Whether there is a tracer provider, and a meter provider, is checked once a turn. Without them, nothing is recorded.
 """
 
 import logging
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep import meters
 
 CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 PARENT = "traceparent"
@@ -29,6 +29,7 @@ class _Place(NamedTuple):
     run_id: str | None = None
     call_id: str | None = None
     tracer: Any = None
+    meter: meters.Meters | None = None
 
 
 _NOWHERE = _Place()
@@ -59,26 +60,18 @@ def origin() -> dict[str, str]:
 @contextmanager
 def run(run: Any) -> Iterator[Ended]:
     """One owner's turn at a run. It ends with the run's record, and what stopped it."""
-    tracer = _tracer()
-    token = _place.set(_Place(run.thread_id, run.id, None, tracer))
+    tracer, meter = _tracer(), meters.current()
+    token = _place.set(_Place(run.thread_id, run.id, None, tracer, meter))
     try:
-        if tracer is None:
-            yield _ignore
-            return
-        attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": run.graph}
-        with _span(f"invoke_agent {run.graph}", attributes, context=_parent(run.options)) as span:
+        with (
+            meters.timed(meter.run_time, {meters.GRAPH: run.graph}) if meter else _UNTRACED,
+            _run_span(run) if tracer else _UNTRACED as traced,
+        ):
 
             def ended(now: Any, cause: BaseException | None) -> None:
-                span.set_attributes(
-                    {
-                        "threadkeep.run.status": now.status.value,
-                        "threadkeep.run.steps": now.steps,
-                        "gen_ai.usage.input_tokens": now.usage.input_tokens - run.usage.input_tokens,
-                        "gen_ai.usage.output_tokens": now.usage.output_tokens - run.usage.output_tokens,
-                    }
-                )
-                if cause:
-                    _failed(span, cause)
+                traced(now, cause)
+                if meter:
+                    meter.stretch_ended(run, now)
 
             yield ended
     finally:
@@ -93,44 +86,91 @@ def node(name: str) -> AbstractContextManager[Any]:
 
 def model(name: str, prompt: Any) -> AbstractContextManager[Ended]:
     """One reply of the model "provider:name". It ends with the reply."""
-    return _UNTRACED if _place.get().tracer is None else _model_span(name, prompt)
+    place = _place.get()
+    return _reply(name, prompt, place) if place.tracer or place.meter else _UNTRACED
 
 
 @contextmanager
 def call(call: Any) -> Iterator[Ended]:
     """One attempt at a call. It ends with the call's record."""
-    thread_id, run_id, _, tracer = _place.get()
-    token = _place.set(_Place(thread_id, run_id, call.id, tracer))
+    thread_id, run_id, _, tracer, meter = _place.get()
+    if run_id is None:  # a worker that tries a call in doubt again
+        meter = meters.current()
+    token = _place.set(_Place(thread_id, run_id, call.id, tracer, meter))
     try:
-        if tracer is None:
+        if not (tracer or meter):
             yield _ignore
             return
-        attributes = {
-            "gen_ai.operation.name": "execute_tool",
-            "gen_ai.tool.name": call.tool,
-            "gen_ai.tool.type": "function",
-            "gen_ai.tool.call.id": call.id,
-            "threadkeep.call.effect": call.effect,
-            "threadkeep.call.attempt": call.attempts,
-        }
-        with _span(f"execute_tool {call.tool}", attributes) as span:
-            _content(span, "gen_ai.tool.call.arguments", lambda: call.args)
-            yield lambda done: _content(span, "gen_ai.tool.call.result", lambda: done.output)
+        attributes = {meters.TOOL: call.tool, "threadkeep.call.effect": call.effect}
+        with (
+            meters.timed(meter.call_time, attributes) if meter else _UNTRACED,
+            _call_span(call, attributes) if tracer else _UNTRACED as traced,
+        ):
+            yield traced
     finally:
         _place.reset(token)
 
 
 @contextmanager
-def _model_span(name: str, prompt: Any) -> Iterator[Ended]:
-    from opentelemetry.trace import SpanKind
+def _run_span(run: Any) -> Iterator[Ended]:
+    attributes = {"gen_ai.operation.name": "invoke_agent", meters.GRAPH: run.graph}
+    with _span(f"invoke_agent {run.graph}", attributes, context=_parent(run.options)) as span:
 
+        def ended(now: Any, cause: BaseException | None) -> None:
+            span.set_attributes(
+                {
+                    "threadkeep.run.status": now.status.value,
+                    "threadkeep.run.steps": now.steps,
+                    "gen_ai.usage.input_tokens": now.usage.input_tokens - run.usage.input_tokens,
+                    "gen_ai.usage.output_tokens": now.usage.output_tokens - run.usage.output_tokens,
+                }
+            )
+            if cause:
+                _failed(span, cause)
+
+        yield ended
+
+
+@contextmanager
+def _call_span(call: Any, shared: Mapping[str, Any]) -> Iterator[Ended]:
+    attributes = {
+        **shared,
+        "gen_ai.operation.name": "execute_tool",
+        "gen_ai.tool.type": "function",
+        "gen_ai.tool.call.id": call.id,
+        "threadkeep.call.attempt": call.attempts,
+    }
+    with _span(f"execute_tool {call.tool}", attributes) as span:
+        _content(span, "gen_ai.tool.call.arguments", lambda: call.args)
+        yield lambda done: _content(span, "gen_ai.tool.call.result", lambda: done.output)
+
+
+@contextmanager
+def _reply(name: str, prompt: Any, place: _Place) -> Iterator[Ended]:
     provider, _, requested = name.partition(":")
     attributes = {
         "gen_ai.operation.name": "chat",
         "gen_ai.provider.name": provider.removesuffix("-chat"),
         "gen_ai.request.model": requested or name,
     }
-    with _span(f"chat {requested or name}", attributes, kind=SpanKind.CLIENT) as span:
+    with (
+        meters.timed(place.meter.reply_time, attributes) if place.meter else _UNTRACED,
+        _model_span(attributes, prompt) if place.tracer else _UNTRACED as traced,
+    ):
+
+        def ended(reply: Any) -> None:
+            traced(reply)
+            if place.meter:
+                place.meter.replied(attributes, reply.usage_metadata or {})
+
+        yield ended
+
+
+@contextmanager
+def _model_span(attributes: Mapping[str, str], prompt: Any) -> Iterator[Ended]:
+    from opentelemetry.trace import SpanKind
+
+    with _span(f"chat {attributes['gen_ai.request.model']}", attributes, kind=SpanKind.CLIENT) as span:
         _content(span, "gen_ai.system_instructions", lambda: [_text(text) for text in prompt.system])
         _content(span, "gen_ai.input.messages", lambda: [_message(m) for m in prompt.messages])
 
@@ -153,8 +193,6 @@ def _model_span(name: str, prompt: Any) -> Iterator[Ended]:
 
 @contextmanager
 def _span(name: str, attributes: Mapping[str, Any], **options: Any) -> Iterator[Any]:
-    from langgraph.errors import GraphBubbleUp
-
     place = _place.get()
     ids = {"gen_ai.conversation.id": place.thread_id, "threadkeep.run.id": place.run_id}
     with place.tracer.start_as_current_span(
@@ -167,7 +205,7 @@ def _span(name: str, attributes: Mapping[str, Any], **options: Any) -> Iterator[
         try:
             yield span
         except Exception as error:
-            if isinstance(error, ThreadkeepError) or not isinstance(error, GraphBubbleUp):  # not a pause
+            if meters.is_failure(error):
                 _failed(span, error)
             raise
 

@@ -1,5 +1,6 @@
 """The types of what Threadkeep returns, for annotations and `isinstance`."""
 
+from threadkeep.app.app import Gauges as Gauges
 from threadkeep.app.app import Worker as Worker
 from threadkeep.calls.compensation import Compensation as Compensation
 from threadkeep.database.origin import Restore as Restore
@@ -29,7 +30,9 @@ from threadkeep.tables.request_rows import Vote as Vote
 from threadkeep.tables.run_record import RunRecord as RunRecord
 from threadkeep.tables.run_record import Usage as Usage
 from threadkeep.tables.thread_listing import Thread as Thread
+from threadkeep.tables.usage_report import UsageTotal as UsageTotal
 from threadkeep.tools.delegation import Delegation as Delegation
 from threadkeep.tools.task import Artifact as Artifact
 from threadkeep.tools.tool import Tool as Tool
+from threadkeep.workers.gauges import AsyncGauges as AsyncGauges
 from threadkeep.workers.worker import AsyncWorker as AsyncWorker

@@ -41,7 +41,8 @@ def refusal(url, kind):
     "url",
     [
         "mysql://ana:{secret}@{place}/shop",
-        "postgresql+psycopg://ana:{secret}@{place}/shop",
+        "postgresql+psycopg://ana:{secret}@{place}/shop?nonsense=1",
+        "sqlite+aiosqlite:///{secret}.db",
         "postgresql:/ana:{secret}@{place}/shop",
         "ana:{secret}@{place}/shop",
         "'postgresql://ana:{secret}@{place}/shop'",

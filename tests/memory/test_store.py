@@ -62,7 +62,7 @@ def test_a_graph_keeps_its_own_store(make_app, sql):
     bare = builder.compile()
     app = make_app({"own": builder.compile(store=own), "bare": bare})
     app.run("own", {})
-    assert own.get(("notes",), "1") and sql("SELECT to_regclass('store')") == [(None,)]
+    assert own.get(("notes",), "1") and sql("SELECT count(*) FROM store") == [(0,)]
     app.run("bare", {})
     assert bare.store is None
 

@@ -30,6 +30,17 @@ def test_each_test_has_an_empty_database_and_tells_nobody(threadkeep_app, time):
     assert len(threadkeep_app({}).approvals.pending()) == 1
     assert told == [] and not os.path.exists("real-data")
 
+@pytest.mark.parametrize("time", [1, 2])
+def test_sqlalchemy_takes_the_url_and_a_schema_is_the_tests_own(threadkeep_database, threadkeep_app, time):
+    from sqlalchemy import NullPool, create_engine, inspect
+    from threadkeep import App
+
+    app = threadkeep_app(App({}, schema="agents"))
+    assert app.memory.list() == []
+    app.memory.remember("likes tea", user="kim")
+    engine = create_engine(threadkeep_database, poolclass=NullPool)
+    assert "threadkeep_runs" in inspect(engine).get_table_names("agents")
+
 def test_real_models_are_forbidden(threadkeep_app):
     from threadkeep import RunFailed
     from threadkeep.graphs import agent
@@ -50,5 +61,5 @@ def test_a_users_project(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     command = [sys.executable, "-m", "pytest", "-p", plugin, "-q"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "4 passed" in done.stdout, done.stdout + done.stderr
+    assert "6 passed" in done.stdout, done.stdout + done.stderr
     assert list(temporary.glob("threadkeep-*/*")) == []

@@ -11,7 +11,7 @@ from threadkeep.app.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Run
 from threadkeep.app.memory import AsyncMemories, Memories
 from threadkeep.app.threads import AsyncThreads, Threads
 from threadkeep.database import origin
-from threadkeep.database.address import Address
+from threadkeep.database.address import Address, Location
 from threadkeep.database.codec import Codec
 from threadkeep.database.ids import check_options, checked_by, checked_name
 from threadkeep.database.pool import Database
@@ -34,15 +34,13 @@ from threadkeep.tables import run_rows
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import Run, RunRecord
 from threadkeep.workers.doubts import Doubts
+from threadkeep.workers.gauges import AsyncGauges
 from threadkeep.workers.schedules import Retention, Schedule, Timetable
 from threadkeep.workers.status import overview
 from threadkeep.workers.worker import AsyncWorker, WorkerOptions
 
 if TYPE_CHECKING:
     from threadkeep.calls.compensation import Compensation
-
-
-Location = str | os.PathLike[str] | None
 
 
 class AppOptions(TypedDict, total=False):
@@ -60,6 +58,8 @@ class AppOptions(TypedDict, total=False):
     """What this App's workers prune, and when. By default, nothing."""
     create: bool
     """With `False`, a database that Threadkeep has not used yet is an error, and is left untouched."""
+    schema: str | None
+    """The Postgres schema for all of Threadkeep's tables. By default the URL's `schema`, or else the search path's."""
     embedder: Any
     """Lets memory recall by meaning: a LangChain `Embeddings`, or a function from texts to their vectors."""
     encryption_key: str | bytes | None
@@ -92,7 +92,7 @@ class AsyncApp:
             on_request=options.get("on_request"),
             context=options.get("context"),
         )
-        address = Address(database, create=options.get("create", True))
+        address = Address(database, create=options.get("create", True), schema=options.get("schema"))
         codec = Codec.configured(options.get("encryption_key"))
         db = Database(address, codec=codec, patience=options.get("reconnect", 30), stall=min(lease / 3, 2))
         programs, bank = Programs(graphs), Bank(db, options.get("embedder"))
@@ -155,9 +155,20 @@ class AsyncApp:
         schedules, retention = self.options.get("schedules"), self.options.get("retention")
         return AsyncWorker(self.engine, Timetable(schedules, retention, self.threads.prune), **options)
 
+    async def migrate(self) -> None:
+        """Make or upgrade every table now, so that a role which may not do so is enough from then on."""
+        memory = self.engine.memory
+        await memory.make_tables()
+        if memory.embedder:
+            await memory.model(memory.embedder)
+
     async def status(self) -> Overview:
-        """The workers, and what waits for them or for a person."""
+        """The workers, what waits for them or for a person, and what has failed."""
         return await overview(self.engine.db)
+
+    def metrics(self, *, every: float | timedelta = 10) -> AsyncGauges:
+        """Report `status` as OpenTelemetry gauges, read `every` so many seconds, within an `async with` block."""
+        return AsyncGauges(self.engine.db, self.engine.programs.graphs, every)
 
     @lists_options
     async def resume(self, thread_id: str, *, context: Any = None, **options: Unpack[ResumeOptions]) -> Run:
@@ -223,6 +234,17 @@ class Worker(Facade[AsyncWorker]):
         self._portal.call(self._inner.__aexit__)
 
 
+class Gauges(Facade[AsyncGauges]):
+    """Reports from the start of a `with` block to its end."""
+
+    def __enter__(self) -> Self:
+        self._portal.call(self._inner.__aenter__)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._portal.call(self._inner.__aexit__)
+
+
 class App(Facade[AsyncApp]):
     """`AsyncApp` with blocking methods. It works from many threads at once, and inside a notebook."""
 
@@ -258,10 +280,15 @@ class App(Facade[AsyncApp]):
         """A worker in this process, for the length of a `with` block."""
         return Worker(self._inner.worker(**options), self._portal)
 
+    def metrics(self, *, every: float | timedelta = 10) -> Gauges:
+        """Report `status` as OpenTelemetry gauges, read `every` so many seconds, within a `with` block."""
+        return Gauges(self._inner.metrics(every=every), self._portal)
+
     run = blocking(AsyncApp.run)
     submit = blocking(AsyncApp.submit)
     wait = blocking(AsyncApp.wait)
     events = iterating(AsyncApp.events)
+    migrate = blocking(AsyncApp.migrate)
     status = blocking(AsyncApp.status)
     stream = iterating(AsyncApp.stream)
     resume = blocking(AsyncApp.resume)

@@ -1,19 +1,29 @@
 """`app.calls`, `app.runs` and the blocking form of `app.approvals`."""
 
 import builtins
+from collections.abc import Collection, Sequence
 from typing import Unpack
 
 from threadkeep.app.blocking import Facade, blocking
 from threadkeep.calls import doubts
 from threadkeep.database.filters import Paging
+from threadkeep.database.ids import check_options
 from threadkeep.database.pool import Database
 from threadkeep.engine.inbox import AsyncApprovals
 from threadkeep.engine.programs import Programs
 from threadkeep.engine.stored_state import with_state
 from threadkeep.exports import lists_options
-from threadkeep.tables import call_rows, run_rows
+from threadkeep.runs.options import Limits, limits
+from threadkeep.tables import call_rows, run_rows, usage_report
 from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tables.run_filter import RunFilter
 from threadkeep.tables.run_record import Run, RunRecord
+from threadkeep.tables.usage_report import UsageTotal
+from threadkeep.workers import requeue
+
+
+class RetryOptions(RunFilter, Limits, total=False):
+    """Which failed runs, and their new limits."""
 
 
 class AsyncCalls:
@@ -73,6 +83,43 @@ class AsyncRuns:
         """Runs that could go on, but that no live process is carrying on."""
         return [run.public() for run in await run_rows.stalled(self._db)]
 
+    @lists_options
+    async def retry(
+        self,
+        ids: Collection[str] | None = None,
+        *,
+        error: str | None = None,
+        stop_reason: str | None = None,
+        limit: int | None = None,
+        dry_run: bool = False,
+        **options: Unpack[RetryOptions],
+    ) -> builtins.list[RunRecord]:
+        """Hand failed runs back to the workers, oldest first, and return them. Each goes on as `resume` would.
+
+        `error` is a text that their errors have, in any case. `since` and `until` bound when they failed. A limit
+        such as `max_cost` replaces each run's own.
+        """
+        check_options("A retry", options, RetryOptions)
+        raised = limits({name: value for name, value in options.items() if name in Limits.__annotations__})
+        found = await requeue.find(
+            self._db, options, ids=ids, error=error, stop_reason=stop_reason, limit=limit
+        )
+        return [
+            run.public() for run in (found if dry_run else await requeue.requeue(self._db, found, raised))
+        ]
+
+    @lists_options
+    async def usage(
+        self, by: str | Sequence[str] = (), *, timezone: str = "UTC", **only: Unpack[RunFilter]
+    ) -> builtins.list[UsageTotal]:
+        """Tokens and cost, for each group of runs. A child counts once, under the run that began its family.
+
+        `by` is any of "graph" and "user", and one of "hour", "day", "week" and "month". Those, `since`
+        and `until` go by when a run was created.
+        """
+        check_options("A usage report", only, RunFilter)
+        return await usage_report.totals(self._db, by, timezone, only)
+
 
 class Calls(Facade[AsyncCalls]):
     list = blocking(AsyncCalls.list)
@@ -84,6 +131,8 @@ class Runs(Facade[AsyncRuns]):
     list = blocking(AsyncRuns.list)
     get = blocking(AsyncRuns.get)
     stalled = blocking(AsyncRuns.stalled)
+    retry = blocking(AsyncRuns.retry)
+    usage = blocking(AsyncRuns.usage)
 
 
 class Approvals(Facade[AsyncApprovals]):

@@ -10,7 +10,7 @@ import psycopg
 from psycopg.errors import SerializationFailure
 from psycopg.rows import DictRow, dict_row
 
-from threadkeep.database import origin, sessions, watchdog
+from threadkeep.database import origin, search_path, sessions, watchdog
 from threadkeep.invoke import invoke
 from threadkeep.tables.batch import BEFORE_EFFECT, Rows, WriteBatch, statement
 
@@ -18,8 +18,7 @@ MAX_IDLE = 300
 
 # The tool's deferred triggers run under its own settings. Ours then need the session's.
 _OURS_AGAIN = (
-    "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL SESSION AUTHORIZATION DEFAULT; SET LOCAL role TO DEFAULT; "
-    "SET LOCAL search_path TO DEFAULT"
+    "SET CONSTRAINTS ALL IMMEDIATE; SET LOCAL SESSION AUTHORIZATION DEFAULT; SET LOCAL role TO DEFAULT"
 )
 
 
@@ -38,7 +37,10 @@ async def tool_transaction(
 
 
 class ToolTransaction:
-    """A new connection each time, so that nothing a tool does to it can reach another call."""
+    """A new connection each time, so that nothing a tool does to it can reach another call.
+
+    It has the URL's own search path, and so finds the app's tables whatever schema ours are in.
+    """
 
     def __init__(self, batch: WriteBatch, *, asynchronous: bool) -> None:
         self._batch = batch
@@ -65,7 +67,8 @@ class ToolTransaction:
 
     async def record(self, rows: Rows) -> DictRow:
         """Check the epoch and write the rows. It comes last, since its lock holds up a takeover."""
-        await self._execute(f"{_OURS_AGAIN}; {self._batch.db.limit_stall}")
+        db = self._batch.db
+        await self._execute(f"{_OURS_AGAIN}; {search_path.set_local(db.address.schema)}; {db.limit_stall}")
         # This lock does not conflict with the heartbeat's updates, which a repeatable read would fail on. A takeover
         # and a cancel take the row FOR UPDATE, and still do.
         fence = self._batch.fence.replace("FOR SHARE", "FOR KEY SHARE")
@@ -76,7 +79,7 @@ class ToolTransaction:
         except psycopg.Error as error:
             if error.sqlstate != origin.MOVED:
                 raise
-            await self._batch.db.run(self._batch.db.check_origin)
+            await db.run(db.check_origin)
             raise SerializationFailure(str(error)) from error  # the call is then tried again, or fenced
         result: DictRow | None = await self._invoke(cursor.fetchone)
         if result is None:

@@ -71,7 +71,9 @@ class Cli:
         inner = self._inner
         # The App itself is pointed elsewhere, so that tools which use it by name see the same database.
         db, own = inner.engine.db, inner.engine.db.address
-        db.address = copy.copy(own) if self.database is None else Address(self.database)
+        db.address = copy.copy(own)
+        if self.database is not None:
+            db.address = Address(self.database, schema=inner.options.get("schema"))
         db.address.create = create and inner.options.get("create", True)
         self._closing.callback(setattr, db, "address", own)
         return inner

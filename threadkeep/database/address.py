@@ -3,13 +3,15 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from psycopg import AsyncConnection, Connection, ProgrammingError
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from threadkeep.database import urls
 from threadkeep.database.embedded import EmbeddedServer
 from threadkeep.database.embedded.cluster import Cluster
+from threadkeep.database.search_path import checked_schema
 from threadkeep.errors import UsageError
 
 ENVIRONMENT = "THREADKEEP_DATABASE_URL"
@@ -26,13 +28,20 @@ _DEFAULTS = {
     "client_encoding": "UTF8",
     "target_session_attrs": "primary",
 }
-_POSTGRES = re.compile(r"postgres(ql)?://|\w+\s*=")
+_KEYWORDS = re.compile(r"\w+\s*=")
+
+
+class SqlAlchemyUrl(Protocol):
+    def render_as_string(self, hide_password: bool = ...) -> str: ...
+
+
+Location = str | os.PathLike[str] | SqlAlchemyUrl | None
 
 
 class Address:
-    """A Postgres URL, or the folder of an embedded server."""
+    """A Postgres URL, or the folder of an embedded server. Without a `schema`, the search path's first is used."""
 
-    def __init__(self, database: str | os.PathLike[str] | None, *, create: bool = True) -> None:
+    def __init__(self, database: Location, *, create: bool = True, schema: str | None = None) -> None:
         if database is None:
             database = os.environ.get(ENVIRONMENT, ".threadkeep")
             if not database.strip():
@@ -43,12 +52,23 @@ class Address:
                 )
         self.create = create
         self.server: EmbeddedServer | None = None
-        self._url = text = os.fspath(database).strip()
-        if isinstance(database, str) and _POSTGRES.match(text):
+        self.schema = None if schema is None else checked_schema(schema)
+        given = urls.text_of(database)
+        if not isinstance(given, str | os.PathLike):
+            raise UsageError(f"The database is a URL or a folder, not {type(given).__name__}.")
+        self._url = text = os.fspath(given).strip()
+        if isinstance(given, str) and (url := urls.for_libpq(text)):
+            self._url, named = url
+            if named is not None:
+                if schema not in (None, named):
+                    raise UsageError(f"The database URL names the schema {named!r}, and the App {schema!r}.")
+                self.schema = checked_schema(named)
+            return
+        if isinstance(given, str) and _KEYWORDS.match(text):
             return
         if not text or re.search(r":/|:.*@", text):
             raise UsageError("The database must be a URL that starts with postgresql://, or a folder.")
-        self.server = EmbeddedServer(Path(database).expanduser().absolute())
+        self.server = EmbeddedServer(Path(given).expanduser().absolute())
 
     def conninfo(self) -> str:
         """The connection string. Blocks while an embedded server starts."""
@@ -68,7 +88,7 @@ class Address:
 
     def location(self) -> str:
         """What another App can be given as its `database`, to use the same tables."""
-        return self.conninfo()
+        return urls.url_of(self.conninfo(), self.schema)
 
     def folder_mark(self) -> str | None:
         """What tells an embedded server's files from a copy of them. It stays the same if they are moved."""

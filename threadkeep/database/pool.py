@@ -15,12 +15,12 @@ from psycopg.types.string import TextLoader
 from psycopg_pool import AsyncConnectionPool, PoolClosed, PoolTimeout
 
 from threadkeep.backoff import Backoff
-from threadkeep.database import origin, watchdog
+from threadkeep.database import origin, search_path, watchdog
 from threadkeep.database.address import BACKEND_PID, Address, prepare_threshold
 from threadkeep.database.codec import Codec
 from threadkeep.database.errors import DatabaseDown, DatabaseError
 from threadkeep.database.forking import reset_now_and_in_children
-from threadkeep.database.schema import migrate
+from threadkeep.database.schema import MIGRATE_FIRST, migrate
 from threadkeep.invoke import in_thread
 
 T = TypeVar("T")
@@ -138,6 +138,11 @@ class Database:
         """A connection outside the pool, for whichever event loop asks. The database must have been used."""
         conn = await Connection.connect(self.conninfo, **_SETTINGS)
         conn.silence = self.silence
+        try:
+            await search_path.enter(conn, self.address.schema)
+        except BaseException:
+            await conn.close()
+            raise
         return conn
 
     async def check_origin(self, conn: Connection) -> None:
@@ -162,7 +167,8 @@ class Database:
         """Get ready to try again, or raise if that cannot help or has gone on for long enough."""
         dropped = conn.broken if conn else isinstance(error, psycopg.OperationalError)
         if not (dropped or error.sqlstate in _NOT_NOW):
-            raise DatabaseError(f"Postgres refused a statement: {_line(error)}") from error
+            advice = f". {MIGRATE_FIRST}" if isinstance(error, errors.InsufficientPrivilege) else ""
+            raise DatabaseError(f"Postgres refused a statement: {_line(error)}{advice}") from error
         if not self.conninfo or time.monotonic() > deadline:
             raise DatabaseDown(
                 f"The database cannot be {'reached' if dropped else 'written to'} ({_line(error)}). No new effect "
@@ -205,7 +211,8 @@ class Database:
         async with AsyncExitStack() as closing:
             conn = await closing.enter_async_context(await Connection.connect(conninfo, **_SETTINGS))
             conn.silence, conn.url = self.silence, conninfo
-            await migrate(conn, create=self.address.create)
+            await search_path.enter(conn, self.address.schema)
+            await migrate(conn, create=self.address.create, schema=self.address.schema)
             await self.codec.check(conn, create=self.address.create)
             await self.check_origin(conn)
             if self.reserved is None or self.reserved.closed:
@@ -215,6 +222,7 @@ class Database:
     async def _configure(self, conninfo: str, conn: Connection) -> None:
         conn.silence, conn.url = self.silence, conninfo
         conn.adapters.register_loader("uuid", TextLoader)
+        await search_path.enter(conn, self.address.schema)
         if not (conn.info.parameter_status("DateStyle") or "").startswith("ISO"):
             await conn.execute("SET DateStyle = ISO")  # psycopg reads no other
         [row] = await (await conn.execute(f"{BACKEND_PID}, {origin.STARTED} AS started")).fetchall()

@@ -66,6 +66,7 @@ CREATE INDEX threadkeep_runs_open ON threadkeep_runs (thread_id, seq) WHERE ende
 CREATE INDEX threadkeep_runs_due ON threadkeep_runs (due_at)
     WHERE due_at IS NOT NULL AND (ended_at IS NULL OR undoing);
 CREATE INDEX threadkeep_runs_status ON threadkeep_runs (status, seq) WHERE status <> 'succeeded';
+CREATE INDEX threadkeep_runs_failed ON threadkeep_runs (ended_at) WHERE status = 'failed';
 CREATE UNIQUE INDEX threadkeep_runs_one_active ON threadkeep_runs (thread_id)
     WHERE status IN ('running', 'awaiting_tool', 'awaiting_human');
 CREATE UNIQUE INDEX threadkeep_runs_request ON threadkeep_runs (thread_id, request_id)
@@ -122,6 +123,7 @@ CREATE INDEX threadkeep_calls_order ON threadkeep_calls (seq);
 CREATE INDEX threadkeep_calls_thread ON threadkeep_calls (thread_id, seq);
 CREATE INDEX threadkeep_calls_tool ON threadkeep_calls (tool, seq);
 CREATE INDEX threadkeep_calls_status ON threadkeep_calls (status, seq) WHERE status <> 'succeeded';
+CREATE INDEX threadkeep_calls_failed ON threadkeep_calls (ended_at) WHERE status IN ('failed', 'timeout');
 CREATE INDEX threadkeep_calls_loose ON threadkeep_calls (thread_id)
     WHERE status IN ('pending', 'ready', 'started') OR unknown OR untold;
 CREATE INDEX threadkeep_calls_nested ON threadkeep_calls (run_id) WHERE subgraph IS NOT NULL;

@@ -1,4 +1,4 @@
-"""Makes LangGraph's store tables on first use, so that an App that has no memory needs none of them."""
+"""Brings LangGraph's store tables up to date when memory is first used, and makes the one for vectors."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from threadkeep._compat.migrations import store_migrations, vector_migrations
 from threadkeep.database.errors import DatabaseDown, DatabaseError
 from threadkeep.database.pool import Database, Sql, Transaction
-from threadkeep.database.schema import migration_script
+from threadkeep.database.schema import STORE_LEDGER, migration_script
 from threadkeep.memory.embedder import Embedder, similarity
 from threadkeep.memory.item import EmbedderError
 
@@ -29,7 +29,7 @@ class KnownEmbedder(NamedTuple):
 
 async def make_store(db: Database) -> None:
     advice = "Memory needs to create LangGraph's `store` table. If a table of yours has that name, use another schema."
-    await _migrate(db, "store_migrations", store_migrations(), advice)
+    await _migrate(db, STORE_LEDGER, store_migrations(), advice)
 
 
 async def make_vectors(db: Database, embedder: Embedder) -> KnownEmbedder:
@@ -76,4 +76,4 @@ async def _migrate(db: Database, ledger: str, steps: Sequence[str], advice: str)
     except DatabaseError as error:
         if isinstance(error, DatabaseDown):
             raise
-        raise DatabaseError(f"{error}. {advice}") from error
+        raise DatabaseError(f"{str(error).removesuffix('.')}. {advice}") from error

@@ -34,6 +34,12 @@ class Overview:
     running: int
     stalled: int
     """Runs that have begun and could go on, but that no live process is carrying on."""
+    failed_runs: dict[str, int]
+    """For each graph, the runs that failed in the last 24 hours, and have not been tried again."""
+    failed_calls: dict[str, int]
+    """For each tool, the calls that failed or timed out in the last 24 hours."""
+    retryable: int
+    """The failed runs, of any age, that `app.runs.retry()` would hand back."""
     in_doubt: int
     requests: int
     oldest_request: Request | None

@@ -21,11 +21,23 @@ def threadkeep_server() -> Iterator["Scratch"]:
 
 
 @pytest.fixture
-def threadkeep_database(threadkeep_server: "Scratch", monkeypatch: pytest.MonkeyPatch) -> str:
-    """An empty database for this test. It is also $THREADKEEP_DATABASE_URL while the test runs."""
-    url = threadkeep_server.database()
+def threadkeep_database(threadkeep_server: "Scratch", monkeypatch: pytest.MonkeyPatch) -> Iterator[str]:
+    """The URL of an empty database, which SQLAlchemy takes too. It is $THREADKEEP_DATABASE_URL during the test."""
+    import psycopg
+    from psycopg.conninfo import make_conninfo
+
+    from threadkeep.database.ids import new_id
+    from threadkeep.database.urls import url_of
+
+    # A whole one, since the code under test may name schemas of its own.
+    server, name = make_conninfo(threadkeep_server.database(), options=""), f"test_{new_id()[:8]}"
+    with psycopg.connect(server, autocommit=True) as conn:
+        conn.execute(f"CREATE DATABASE {name}")
+    url = url_of(make_conninfo(server, dbname=name))
     monkeypatch.setenv("THREADKEEP_DATABASE_URL", url)
-    return url
+    yield url
+    with psycopg.connect(server, autocommit=True) as conn:
+        conn.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture
@@ -43,6 +55,8 @@ def threadkeep_app(threadkeep_database: str) -> Iterator[Callable[..., "App"]]:
         def make(agent: Any, *, real_models: bool = False, **options: Any) -> "App":
             if not real_models:
                 closing.enter_context(forbid_real_models())
+            if own := getattr(getattr(agent, "_inner", agent), "options", None):
+                options.setdefault("schema", own.get("schema"))
             return closing.enter_context(twin(agent, threadkeep_database, **options))
 
         yield make

@@ -1,13 +1,25 @@
-"""Counts who is working, and what is waiting for them or for a person."""
+"""Counts who is working, what is waiting for them or for a person, and what has failed."""
 
 from threadkeep.database.origin import unconfirmed
 from threadkeep.database.pool import Database
 from threadkeep.database.process import is_dead
 from threadkeep.runs.workers import Overview, WorkerRecord
 from threadkeep.tables import request_rows, run_rows, thread_rows
+from threadkeep.workers.requeue import RETRYABLE
 
 # A run that was queued or decided this recently is not stalled yet.
 _PATIENCE = "interval '5 seconds'"
+_LATELY = "ended_at > now() - interval '24 hours'"
+_FAILED_RUNS = f"""
+SELECT coalesce(json_object_agg(graph, count ORDER BY count DESC, graph), '{{}}') FROM (
+    SELECT graph, count(*) FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id
+    WHERE status = 'failed' AND {_LATELY} GROUP BY graph) counts
+"""
+_FAILED_CALLS = f"""
+SELECT coalesce(json_object_agg(tool, count ORDER BY count DESC, tool), '{{}}') FROM (
+    SELECT tool, count(*) FROM threadkeep_calls
+    WHERE status IN ('failed', 'timeout') AND {_LATELY} GROUP BY tool) counts
+"""
 
 
 async def overview(db: Database) -> Overview:
@@ -35,6 +47,8 @@ async def overview(db: Database) -> Overview:
         f"""
         SELECT (SELECT count(*) FROM threadkeep_runs WHERE start_at IS NOT NULL AND ended_at IS NULL) AS delayed,
             (SELECT count(*) FROM threadkeep_calls WHERE status = 'in_doubt') AS in_doubt,
+            (SELECT count(*) FROM threadkeep_threads t, threadkeep_runs r WHERE {RETRYABLE}) AS retryable,
+            ({_FAILED_RUNS}) AS failed_runs, ({_FAILED_CALLS}) AS failed_calls,
             (SELECT count(*) FROM threadkeep_requests
                 WHERE status = 'pending' AND (expires_at IS NULL OR expires_at > now())) AS requests,
             (SELECT min(due_at) FROM threadkeep_runs r WHERE status = 'queued' AND due_at <= now() AND {run_rows.OPEN}

@@ -18,6 +18,5 @@ def graph(
     from threadkeep.graphs.drawing import draw
 
     programs, name = cli.open_async(graphs=True).engine.programs, cli.graph(graph)
-    programs.get(name)  # refuses an unknown name, and a graph that could not run
-    drawing = draw(programs.graphs[name])
+    drawing = draw(programs.get(name).source)
     cli.say(drawing, drawing.mermaid() if mermaid else drawing.text())

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from threadkeep.cli import output, values, views
+from threadkeep.cli import filters, output, values, views
 from threadkeep.cli.context import Cli, argument
+from threadkeep.cli.deciding import Choice, decide_many
 from threadkeep.cli.following import Context, context_of, follow
 from threadkeep.cli.frame import Limit, command
 from threadkeep.errors import UsageError
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from threadkeep.tables.request_rows import Request
 
 RequestId = Annotated[str, Argument(help="The request's id, or its first 8 characters.")]
+RequestIds = Annotated[list[str] | None, Argument(help="The requests' ids, or their first 8 characters.")]
+All = Annotated[bool, Option("--all", help="Show the requests that match, ask, and decide just those.")]
 By = Annotated[str | None, Option(metavar="NAME", help="Who decides. Default: your login name.")]
 Resume = Annotated[bool, Option("--resume", help="Then carry the run on here. Needs --app.")]
 
@@ -24,7 +27,9 @@ Resume = Annotated[bool, Option("--resume", help="Then carry the run on here. Ne
 def approvals(
     cli: Cli,
     id: Annotated[str | None, Argument(help="Show this request alone, open or not.")] = None,
-    thread: Annotated[str | None, Option(metavar="ID", help="Only this thread's.")] = None,
+    thread: filters.Thread = None,
+    tool: filters.Tool = None,
+    user: filters.User = None,
     all: Annotated[bool, Option("--all", help="Closed requests too.")] = False,
     limit: Limit = 50,
 ) -> None:
@@ -33,7 +38,7 @@ def approvals(
     if id is not None:
         found = [app.approvals.get(id)]
     else:
-        found = views.page(app.approvals.list(thread, None if all else "pending", limit=limit + 1), limit)
+        found = Choice(thread=thread, tool=tool, user=user).find(app, None if all else "pending", limit)
     if cli.json:
         return output.json(found if id is None else found[0])
     if not found:
@@ -44,18 +49,27 @@ def approvals(
 @command("Decide")
 def approve(
     cli: Cli,
-    id: RequestId,
+    ids: RequestIds = None,
     set: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Change an argument. May be repeated.")
     ] = None,
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
+    all: All = False,
+    thread: filters.Thread = None,
+    tool: filters.Tool = None,
+    user: filters.User = None,
+    limit: Limit = 50,
     by: By = None,
     resume: Resume = False,
     context: Context = None,
 ) -> None:
-    """Approve a call, as it is or with changes, or let a paused run go on."""
+    """Approve calls, or one with changes, or let paused runs go on."""
+    choice = Choice(ids=ids or [], all=all, thread=thread, tool=tool, user=user)
+    id = choice.only_one(needed_by={"--set": set, "--resume": resume})
     decision = _Decision(cli, by, resume, context)
     inbox = decision.app.approvals
+    if id is None:
+        return decide_many(cli, decision.app, "approve", choice, limit, by=decision.by, reason=reason)
     args = values.edits(set, inbox.get(id).schema) if set else None
     decision.made(inbox.approve(id, by=decision.by, args=args, reason=reason))
 
@@ -63,14 +77,23 @@ def approve(
 @command("Decide")
 def reject(
     cli: Cli,
-    id: RequestId,
+    ids: RequestIds = None,
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why. The model is told.")] = None,
+    all: All = False,
+    thread: filters.Thread = None,
+    tool: filters.Tool = None,
+    user: filters.User = None,
+    limit: Limit = 50,
     by: By = None,
     resume: Resume = False,
     context: Context = None,
 ) -> None:
-    """Reject a call. Rejecting a question or a pause cancels its run."""
+    """Reject calls. Rejecting a question or a pause cancels its run."""
+    choice = Choice(ids=ids or [], all=all, thread=thread, tool=tool, user=user)
+    id = choice.only_one(needed_by={"--resume": resume})
     decision = _Decision(cli, by, resume, context)
+    if id is None:
+        return decide_many(cli, decision.app, "reject", choice, limit, by=decision.by, reason=reason)
     decision.made(decision.app.approvals.reject(id, by=decision.by, reason=reason))
 
 

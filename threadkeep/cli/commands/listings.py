@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from threadkeep.cli import output, views
+from threadkeep.cli import filters, output, views
 from threadkeep.cli.context import Cli, argument
 from threadkeep.cli.following import summary
 from threadkeep.cli.frame import Limit, ThreadId, command
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from threadkeep.tables.run_record import RunRecord
     from threadkeep.tables.thread_listing import Thread
 
-ThreadFilter = Annotated[str | None, Option(metavar="ID", help="Only this thread's.")]
 StatusFilter = Annotated[
     str | None, Option("--status", metavar="STATUS", help="Only those with this status.")
 ]
@@ -25,8 +24,8 @@ _SPEAKERS = {"human": "user", "ai": "model"}
 def threads(
     cli: Cli,
     status: StatusFilter = None,
-    user: Annotated[str | None, Option(metavar="NAME", help="Only this user's.")] = None,
-    graph: Annotated[str | None, Option(metavar="NAME", help="Only this graph's.")] = None,
+    user: filters.User = None,
+    graph: filters.Graph = None,
     prefix: Annotated[str | None, Option(metavar="TEXT", help="Only those whose id starts so.")] = None,
     limit: Limit = 50,
 ) -> None:
@@ -86,7 +85,13 @@ def show(
 
 
 @command("Look")
-def runs(cli: Cli, thread: ThreadFilter = None, status: StatusFilter = None, limit: Limit = 50) -> None:
+def runs(
+    cli: Cli,
+    thread: filters.Thread = None,
+    status: StatusFilter = None,
+    user: filters.User = None,
+    limit: Limit = 50,
+) -> None:
     """List runs, the newest first."""
 
     def row(r: "RunRecord") -> tuple[object, ...]:
@@ -94,7 +99,7 @@ def runs(cli: Cli, thread: ThreadFilter = None, status: StatusFilter = None, lim
         return r.id[:8], r.thread_id, r.status, r.steps, tokens, r.created_at, output.brief(r.error)
 
     found = views.page(
-        cli.open_at(thread).runs.list(thread, status, limit=limit + 1, newest_first=True), limit
+        cli.open_at(thread).runs.list(thread, status, user=user, limit=limit + 1, newest_first=True), limit
     )
     cli.table(found, "RUN THREAD STATUS STEPS TOKENS CREATED ERROR", row, "No runs.")
     if found:
@@ -105,9 +110,10 @@ def runs(cli: Cli, thread: ThreadFilter = None, status: StatusFilter = None, lim
 def calls(
     cli: Cli,
     id: Annotated[str | None, Argument(help="Show all of this call.")] = None,
-    thread: ThreadFilter = None,
-    tool: Annotated[str | None, Option(metavar="NAME", help="Only this tool's.")] = None,
+    thread: filters.Thread = None,
+    tool: filters.Tool = None,
     status: StatusFilter = None,
+    user: filters.User = None,
     limit: Limit = 50,
 ) -> None:
     """List tool calls, the newest first, or show one."""
@@ -135,7 +141,9 @@ def calls(
             },
             title=f"Call {call.id[:8]}: {call.status}",
         )
-    found = views.page(registry.list(thread, tool, status, limit=limit + 1, newest_first=True), limit)
+    found = views.page(
+        registry.list(thread, tool, status, user=user, limit=limit + 1, newest_first=True), limit
+    )
     cli.table(
         found,
         "CALL THREAD TOOL STATUS LATENCY ARGUMENTS",

@@ -1,11 +1,11 @@
-"""`worker` and `status`."""
+"""`worker`, `status` and `metrics`."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -14,6 +14,12 @@ from threadkeep.cli.context import Cli
 from threadkeep.cli.frame import command
 from threadkeep.cli.logs import logging_to_stderr
 from threadkeep.errors import UsageError
+
+if TYPE_CHECKING:
+    from threadkeep.app.app import App
+    from threadkeep.runs.workers import Overview
+
+_PARTS_SHOWN = 8
 
 
 @command("Operate", json=False)
@@ -33,12 +39,17 @@ def worker(
         float, Option(metavar="SECONDS", help="On SIGTERM or Ctrl-C, how long steps under way have to end.")
     ] = 25,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Log each run's outcome.")] = False,
+    metrics_port: Annotated[
+        int | None, Option(min=0, max=65535, metavar="N", help="Serve metrics for Prometheus at this port.")
+    ] = None,
+    metrics_host: Annotated[str, Option(metavar="HOST", help="The address to serve them at.")] = "127.0.0.1",
 ) -> None:
     """Carry on queued, decided and abandoned runs, and keep timers and schedules, until stopped."""
     app, limits = cli.open(graphs=True, create=True), dict(map(_limit, limit or ()))
     graphs = graph or cli.graphs
     with (
         logging_to_stderr(verbose),
+        _reporting(app, metrics_host, metrics_port),
         app.worker(concurrency=concurrency, graphs=graphs, limits=limits, grace=grace),
     ):
         with _first_signal() as stop:
@@ -47,9 +58,39 @@ def worker(
         output.note("Handing runs over as their steps end. Ctrl-C again interrupts them.")
 
 
+@command("Operate", json=False)
+def metrics(
+    cli: Cli,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The port to serve at.")] = 9464,
+    host: Annotated[str, Option("--host", metavar="HOST", help="The address to serve at.")] = "127.0.0.1",
+) -> None:
+    """Serve what `status` shows for Prometheus, until stopped. It goes on when no worker does."""
+    with _first_signal() as stop, logging_to_stderr(False), _reporting(cli.open(), host, port):
+        stop.wait()
+
+
+@contextmanager
+def _reporting(app: "App", host: str, port: int | None) -> Iterator[None]:
+    """Report the gauges: at the port if there is one, or else to a meter provider that the user's code has set."""
+    from threadkeep import meters
+
+    with ExitStack() as closing:
+        if port is not None:
+            try:
+                from threadkeep.cli.prometheus import serving
+            except ImportError:
+                raise UsageError("Serving metrics needs: pip install 'threadkeep[prometheus]'") from None
+            port = closing.enter_context(serving(host, port))
+        if meters.current():
+            closing.enter_context(app.metrics())
+        if port is not None:
+            output.note(f"Metrics are at http://{f'[{host}]' if ':' in host else host}:{port}/metrics")
+        yield
+
+
 @command("Operate")
 def status(cli: Cli) -> None:
-    """Show the workers, and what waits for them or for a person."""
+    """Show the workers, what waits for them or for a person, and what has failed."""
     now = cli.open().status()
     if cli.json:
         return output.json(now)
@@ -62,15 +103,17 @@ def status(cli: Cli) -> None:
         empty="No worker is running.",
     )
     output.say()
-    queued, request = sum(now.queued.values()), now.oldest_request
-    by_graph = ", ".join(f"{graph} {count:,}" for graph, count in now.queued.items())
+    request = now.oldest_request
     output.detail(
         {
             "running": now.running,
-            "queued": f"{queued:,} ({by_graph})" if queued else 0,
+            "queued": _counts(now.queued),
             "longest in the queue": now.oldest_queued_at and _age(now.oldest_queued_at),
             "delayed": now.delayed,
             "stalled": now.stalled,
+            "failed runs, 24 h": _counts(now.failed_runs),
+            "failed calls, 24 h": _counts(now.failed_calls),
+            "runs to retry": now.retryable,
             "calls in doubt": now.in_doubt,
             "waiting requests": now.requests,
             "oldest request": request
@@ -78,6 +121,10 @@ def status(cli: Cli) -> None:
             and f"{request.id[:8]} ({request.tool or request.kind}), {_age(request.created_at)}",
         }
     )
+    _advise(cli, now)
+
+
+def _advise(cli: Cli, now: "Overview") -> None:
     if now.restore:
         output.say()
         output.say(
@@ -89,8 +136,19 @@ def status(cli: Cli) -> None:
         cli.suggest(f"No worker takes {', '.join(unserved)}. Start one", "worker", graphs=True)
     elif not now.workers and (now.stalled or now.delayed):
         cli.suggest("Start a worker", "worker", graphs=True)
-    if request:
+    if now.oldest_request:
         cli.suggest("See what waits", "approvals")
+    if now.retryable:
+        cli.suggest("See why runs failed", "retry", "--dry-run")
+
+
+def _counts(counts: dict[str, int]) -> str:
+    """The total, and the largest parts."""
+    largest = sorted(counts.items(), key=lambda part: -part[1])[:_PARTS_SHOWN]
+    parts = [f"{output.brief(name)} {count:,}" for name, count in largest] + ["…"] * (
+        len(counts) > _PARTS_SHOWN
+    )
+    return f"{sum(counts.values()):,} ({', '.join(parts)})" if counts else "0"
 
 
 def _limit(text: str) -> tuple[str, int]:

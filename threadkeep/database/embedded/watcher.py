@@ -46,6 +46,7 @@ INITDB = [
     "--set=timezone=UTC",
 ]
 SETTINGS = {
+    "search_path": "public",  # without "$user", which would make schema="threadkeep" everyone's default
     "listen_addresses": "",
     "port": PORT,
     "dynamic_shared_memory_type": "mmap",  # In the data folder, so a kill leaves nothing in /dev/shm.

@@ -1,0 +1,58 @@
+"""A cursor that sends a setting along with each statement, by way of psycopg's private methods.
+
+Its public pipeline would do, but ends with a Flush message after the Sync. If that reaches a pooler after the
+answer has left, it ties up a server until the client's next statement.
+"""
+
+from typing import Any
+
+from psycopg import AsyncConnection, AsyncCursor, OperationalError, generators, pq, sql
+from psycopg.abc import PQGen
+
+
+class LocalPathCursor(AsyncCursor[Any]):
+    """Each statement runs under `search_path`, which ends with its transaction. It costs no round trip.
+
+    `search_path` is a list of quoted names. No statement is prepared.
+    """
+
+    def __init__(self, connection: AsyncConnection[Any], *, search_path: str, **options: Any) -> None:
+        super().__init__(connection, **options)
+        self._path = search_path
+
+    def _maybe_prepare_gen(
+        self, pgq: Any, *, prepare: bool | None = None, binary: bool | None = None
+    ) -> PQGen[None]:
+        if self._pgconn.transaction_status == pq.TransactionStatus.INERROR or self._conn._pipeline:
+            if self._conn._pipeline:
+                yield from self._conn._exec_command(self._set_config())
+            yield from super()._maybe_prepare_gen(pgq, prepare=False, binary=binary)
+            return
+        if pgq.params or binary or (binary is None and self.format == pq.Format.BINARY):
+            results = yield from self._pipelined(pgq, binary)
+        else:
+            # The text may hold several statements. Unlike a SELECT, SET can come before a choice of isolation.
+            self._query = pgq
+            self._pgconn.send_query(f"SET LOCAL search_path = {self._path}; ".encode() + pgq.query)
+            results = yield from generators.execute(self._pgconn)
+        self._check_results(results)
+        self._set_results(results[1:])
+
+    def _set_config(self) -> bytes:
+        return f"SELECT pg_catalog.set_config('search_path', {sql.quote(self._path)}, true)".encode()
+
+    def _pipelined(self, pgq: Any, binary: bool | None) -> PQGen[list[Any]]:
+        """All that comes before a Sync is one transaction."""
+        pgconn = self._pgconn
+        pgconn.enter_pipeline_mode()
+        pgconn.send_query_params(self._set_config(), None)
+        self._execute_send(pgq, force_extended=True, binary=binary)
+        pgconn.pipeline_sync()
+        yield from generators.send(pgconn)
+        results: list[Any] = []
+        while not results or results[-1].status != pq.ExecStatus.PIPELINE_SYNC:
+            results += yield from generators.fetch_many(pgconn)
+            if pgconn.status != pq.ConnStatus.OK:
+                raise OperationalError(pgconn.get_error_message() or "the connection was lost")
+        pgconn.exit_pipeline_mode()
+        return results[:-1]
