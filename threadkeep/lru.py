@@ -68,15 +68,15 @@ class LRUCache(Generic[V]):
         entry = self._entries.get(key)
         return entry.value if entry else None
 
-    def put(self, key: str, value: V, holds: Mapping[str, object] | None = None) -> V:
+    def put(self, key: str, value: V, holds: Mapping[str, object] | None = None, extra: int = 0) -> V:
         """`holds` names the large things that `value` keeps alive. Left out, they are those of the last `put`.
 
-        Only what they have gained since then is measured.
+        Only what they have gained since then is measured. `extra` is further bytes, which the caller has counted.
         """
         parts = entry.parts if (entry := self._entries.get(key)) else {}
         if holds is not None:
             parts = {name: measure(held, parts.get(name)) for name, held in holds.items()}
-        size = _OVERHEAD + sum(part.bytes for part in parts.values())
+        size = _OVERHEAD + extra + sum(part.bytes for part in parts.values())
         with BUDGET.lock:
             self.pop(key)
             self._entries[key] = _Entry(value, parts)
