@@ -70,5 +70,5 @@ def _follow(value: Any, waiting: list[Any]) -> int:
 
 
 def _continues(items: Sequence[object], before: Measured) -> bool:
-    """An item in the middle may have been replaced. So a list of n is measured whole after n / 8 shortcuts."""
-    return before.shortcuts * 8 < before.length <= len(items) and items[before.length - 1] is before.last
+    """An item in the middle may have been replaced. So a list of n is measured whole after n / 2 shortcuts."""
+    return before.shortcuts * 2 < before.length <= len(items) and items[before.length - 1] is before.last

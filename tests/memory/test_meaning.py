@@ -143,6 +143,20 @@ def test_the_stock_store_searches_memories_where_there_is_pgvector(with_pgvector
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("installed", [True, False])
+def test_own_schema_finds_pgvector_wherever_it_is(with_pgvector, installed):
+    with psycopg.connect(url := with_pgvector(), autocommit=True) as conn:
+        conn.execute("CREATE TABLE store (address text)")
+        if installed:
+            conn.execute("CREATE EXTENSION vector")
+        with App({}, url, schema="agents", embedder=dogs) as app:
+            dog = app.memory.remember_many(["dog", "car"], user="ana")[0]
+            assert app.memory.recall("pet", user="ana")[0] == dog
+        types = conn.execute("SELECT DISTINCT pg_typeof(embedding)::text FROM agents.store_vectors")
+        assert types.fetchall() == [("vector" if installed else "agents.vector",)]
+
+
+@pytest.mark.slow
 def test_arrays_move_to_a_server_with_pgvector_and_can_take_its_type(with_pgvector, new_database, tmp_path):
     with App({}, source := new_database(whole=True), embedder=dogs) as app:
         dog = app.memory.remember_many(["dog", "car"], user="ana")[0]

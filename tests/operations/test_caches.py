@@ -66,7 +66,7 @@ def test_replaced_item_is_noticed_in_time():
     items = [str(n) for n in range(80)]
     known = sizes.measure(items)
     items = ["x" * MB, *items[1:]]
-    for _ in range(11):
+    for _ in range(41):
         known = sizes.measure(items, known)
     assert known.bytes > MB
 

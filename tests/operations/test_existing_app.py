@@ -208,6 +208,14 @@ def test_adding_a_schema_forgets_nothing(database, sql):
         use_everything(app)
 
 
+def test_copy_under_a_new_key_keeps_the_schema(database, new_database):
+    with App(shop(), database, schema="agents") as app:
+        run = app.run("g", "go")
+        app.copy_to(target := new_database(whole=True), encryption_key=KEY)
+    with App(shop(), target, schema="agents", encryption_key=KEY, create=False) as app:
+        assert [thread.id for thread in app.threads.list()] == [run.thread_id]
+
+
 def test_commands_find_the_schema_or_say_where_it_is(cli, database):
     cli("migrate", app=App({}, database, schema="agents", create=False))
     assert "the tables in the schema 'agents'" in cli("status", code=1).err

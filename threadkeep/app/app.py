@@ -1,7 +1,6 @@
 """`AsyncApp`, and `App`, which is the same with blocking methods."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
@@ -216,11 +215,11 @@ class AsyncApp:
             lambda tx: origin.hold(tx.conn, "An operator has reported a restore.")
         )
 
-    async def copy_to(self, database: str | os.PathLike[str], *, encryption_key: str | bytes) -> None:
+    async def copy_to(self, database: Location, *, encryption_key: str | bytes) -> None:
         """Copy everything into an empty database, encrypted with this key. Stop all other processes first."""
         from threadkeep.maintenance.copying import copy
 
-        await copy(self.engine.db, self.engine.memory, database, encryption_key)
+        await copy(self.engine.db, self.engine.memory, database, encryption_key, self.options.get("schema"))
 
 
 class Worker(Facade[AsyncWorker]):

@@ -1,6 +1,5 @@
 """Copies all that a database holds into an empty one, under that one's encryption key."""
 
-import os
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -9,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from threadkeep.database.address import Address
+from threadkeep.database.address import Address, Location
 from threadkeep.database.codec import Codec, WrongKey
 from threadkeep.database.pool import Database
 from threadkeep.database.read_only import viewing
@@ -31,21 +30,25 @@ _PLAIN = {
 }
 
 
-async def copy(source: Database, memory: Bank, database: str | os.PathLike[str], key: str | bytes) -> None:
+async def copy(
+    source: Database, memory: Bank, database: Location, key: str | bytes, schema: str | None
+) -> None:
+    """`schema` is for a new database whose URL names none."""
     if not (database and key):
         raise UsageError("A copy needs the new database, and its encryption key.")
     codec = Codec(key)
+    schema = Address(database).schema or schema
     await memory.make_tables()
     # First without the key, since connecting with it would encrypt a database that is then refused.
     for each in (Codec(), codec):
-        db = Database(Address(database), codec=each)
+        db = Database(Address(database, schema=schema), codec=each)
         try:
             with suppress(WrongKey):
                 if await db.rows(_USED, {}):
                     raise UsageError("The new database has threads or memories. Copy to an empty one.")
         finally:
             await db.close()
-    target = Database(Address(database), codec=codec)
+    target = Database(Address(database, schema=schema), codec=codec)
     try:
         await (bank := Bank(target, None)).make_tables()
         await _copy_memories(source, target)
