@@ -3,7 +3,7 @@
 A checkpoint's past never changes. Whether it is still there is asked of the database each time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,3 +31,5 @@ class Bookmark:
 
     links: Sequence[Link] = ()
     place: TranscriptAt | None = None
+    moved: Callable[["Bookmark"], None] = lambda _: None
+    """To be called after a change."""

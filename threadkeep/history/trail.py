@@ -81,6 +81,7 @@ class Trail:
         """The head and its ancestors, oldest first. LangGraph's own time travel can leave other branches."""
         if self._links is None:
             self._links = self._mark.links = await self._extended(self._mark.links)
+            self._mark.moved(self._mark)
         return self._links
 
     async def _extended(self, known: Sequence[Link]) -> list[Link]:
@@ -202,6 +203,7 @@ class Trail:
             start = _applied(MessagesChannel(merge_messages), seed, [[]])
             place = _merged(TranscriptAt(id, step, start, 0), writes)
         self._mark.place = place._replace(id=id, step=step)
+        self._mark.moved(self._mark)
         return place.messages
 
     async def _written_between(self, low: str, high: str) -> list[Any] | None:

@@ -1,5 +1,6 @@
 """Opens a thread's trail where this process last read it."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from threadkeep.database.forking import reset_now_and_in_children
@@ -26,5 +27,10 @@ class Trails:
         # Imported on use, with LangGraph.
         from threadkeep.history.trail import Trail
 
-        bookmark = self.bookmarks.put(thread_id, self.bookmarks.get(thread_id) or Bookmark())
+        bookmark = self.bookmarks.get(thread_id) or Bookmark(moved=partial(self._keep, thread_id))
         return Trail(view, thread_id, self._programs.find(graph), bookmark)
+
+    def _keep(self, thread_id: str, mark: Bookmark) -> None:
+        self.bookmarks.put(
+            thread_id, mark, {"links": mark.links, "messages": mark.place and mark.place.messages}
+        )
