@@ -21,6 +21,7 @@ from threadkeep.history.trail import Trail
 from threadkeep.runs.options import DELEGATES, PARENT
 from threadkeep.tables import call_rows, checkpoint_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.checkpoint_rows import DROP_WRITES, IN_THREAD
+from threadkeep.tables.run_record import StoredRun
 from threadkeep.tables.thread_listing import Thread
 
 
@@ -58,7 +59,7 @@ async def edit(
             raise stale(await head(tx))
         await _follow_edit(tx, program, thread.id, expected, new, by)
         await new.draft.write(tx, thread.id)
-        await _record(tx, thread.id, new, "edit", by, list(values))
+        await record(tx, thread.id, new, "edit", by, list(values))
 
     await db.transaction(finish)
     return new.id
@@ -123,9 +124,7 @@ async def fork(
         replace(new, dropped=set()).refuse_repeats(
             await call_rows.search(db, thread_id=origin.id, run_id=run.id)
         )
-    own = (forks.ORIGINS, PARENT, DELEGATES, *holds.REASONS)
-    options = {name: value for name, value in (run.options if run else {}).items() if name not in own}
-    first_run = {"id": run_id, "options": options | {forks.REPLAY: True}, "open": new.open}
+    first_run = {"id": run_id, "options": carried_over(run) | {forks.REPLAY: True}, "open": new.open}
 
     async def create(tx: Transaction) -> None:
         # This lock holds off a prune or an erase, but not the origin's run.
@@ -138,20 +137,28 @@ async def fork(
         ):
             return  # it landed, and the answer to its commit was lost
         await outside.refuse_existing(tx, id)
-        origins = [origin.id, *(locked[0]["options"].get(forks.ORIGINS, ()) if locked else ())]
+        theirs = locked[0]["options"] if locked else {}
+        options = {name: theirs[name] for name in theirs.keys() & {forks.LEFT_BEHIND}}
+        options[forks.ORIGINS] = [origin.id, *theirs.get(forks.ORIGINS, ())]
         if not await thread_rows.create(
-            tx, id, origin.graph, origin.user, first_run=first_run, options={forks.ORIGINS: origins}
+            tx, id, origin.graph, origin.user, first_run=first_run, options=options
         ):
             raise outside.taken(id)
         if await checkpoint_rows.copy(tx, origin.id, id, ids) != len(ids):
             raise Conflict(f"Thread {origin.id!r} was pruned or erased meanwhile. No fork was made.")
         await new.draft.write(tx, id)
-        await _record(tx, id, new, "fork", by, list(values))
+        await record(tx, id, new, "fork", by, list(values))
 
     await db.transaction(create)
 
 
-async def _record(
+def carried_over(run: StoredRun | None) -> dict[str, Any]:
+    """The options that pass from a run to one that goes on from a step of it, such as its tools and limits."""
+    own = (forks.ORIGINS, forks.LEFT_BEHIND, PARENT, DELEGATES, *holds.REASONS)
+    return {name: value for name, value in (run.options if run else {}).items() if name not in own}
+
+
+async def record(
     tx: Transaction, thread_id: str, new: Rewrite, kind: str, by: str | None, fields: list[str]
 ) -> None:
     await tx.rows(

@@ -107,19 +107,21 @@ async def rewrite(
     stamp: dict[str, Any],
     *,
     is_head: bool,
+    beside: bool = False,
 ) -> Rewrite:
     """Draft the child of the checkpoint `at`, with `stamp` in its metadata. What its tasks wrote is the caller's
     to delete or leave behind: those of the head that have finished are written again under the child.
+
+    A child that goes `beside` another cannot have them deleted, so it holds its delta channels whole.
     """
     graph, gate, author = program.graph, program.gate, stamp.get("author") or "the fork"
-    if not isinstance(values, Mapping) or (values and not hasattr(graph, "builder")):
-        raise UsageError("An edit is a dict of a StateGraph's fields, such as {'status': 'late'}.")
+    _check_edit(program, values)
     saver = OwnedSaver(draft := DraftBatch(db, thread_id), gate, _Watcher(db, user, thread_id), None)
     config: RunnableConfig = {
         "configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": at}
     }
     saved = await saver.aget_tuple(config)
-    if saved is None or saved.metadata.get("source") == "input":
+    if saved is None or (saved.metadata.get("source") == "input" and not beside):
         raise EditRefused(f"Thread {thread_id!r} has yet to take in its run's input there. Resume it first.")
     before: Any = saved.metadata
     checkpoint, step = copy_checkpoint(saved.checkpoint), before.get("step", -1) + 1
@@ -136,8 +138,10 @@ async def rewrite(
     read = partial(_values, channels)
     asked = partial(_asked, program, channels, thread_id, before.get("run_id"))
     old_tasks, old_calls, old = tasks(checkpoint, step), asked(), read(list(gate.lifecycles))
-    done = _finished(saved, [task.id for task in old_tasks.values()]) if is_head else {}
-    unfinished = [task for task in old_tasks.values() if is_head and task.id not in done]
+    begun = list(old_tasks.values()) if is_head else []
+    done = _finished(saved, [task.id for task in begun]) if is_head else {}
+    unfinished = [task for task in begun if task.id not in done]
+    whole, base = (_delta_channels(channels), _at_branch(before, stamp)) if beside else (None, before)
     try:
         writes = gate.checked(author, list(values.items()), {CONF: {CONFIG_KEY_READ: read}})
         next_version: Any = saver.get_next_version
@@ -145,19 +149,29 @@ async def rewrite(
             checkpoint, channels, [PregelTaskWrites((), _TASK, writes, [])], next_version, {}
         )
         del checkpoint["versions_seen"][_TASK]
-        child = create_checkpoint(checkpoint, channels, step)
+        child = create_checkpoint(
+            checkpoint,
+            channels,
+            step,
+            get_next_version=next_version,
+            channels_to_snapshot=whole,
+            stored_versions=saved.checkpoint["channel_versions"],
+        )
         if (waiting := checkpoint.get("updated_channels")) is not None:
             child["updated_channels"] = sorted({*waiting, *updated})
         changed = dict(child["channel_versions"].items() - saved.checkpoint["channel_versions"].items())
         if writes:
             await saver.aput_writes(config, writes, new_id())
-        new_config = await saver.aput(config, child, _metadata(before, channels, updated, stamp), changed)
+        metadata = _metadata(base, channels, updated, stamp)
+        new_config = await saver.aput(config, child, metadata, changed)
     except StateRefused as refusal:
         raise StateRefused(author, refusal.path, refusal.rule) from refusal.__cause__
     new_tasks = tasks(child, step + 1)
-    for path, task in old_tasks.items():
+    for task in begun:
         if task.id in done:
-            await saver.aput_writes(new_config, done[task.id], new_tasks[path].id, task_path_str(path))
+            await saver.aput_writes(
+                new_config, done[task.id], new_tasks[task.path].id, task_path_str(task.path)
+            )
     return Rewrite(
         draft=draft,
         id=child["id"],
@@ -167,6 +181,15 @@ async def rewrite(
         dropped=old_calls - asked(),
         moves_phase=old != read(list(gate.lifecycles)),
     )
+
+
+def _check_edit(program: Program, values: object) -> None:
+    if not isinstance(values, Mapping) or (values and not hasattr(program.graph, "builder")):
+        raise UsageError("An edit is a dict of a StateGraph's fields, such as {'status': 'late'}.")
+
+
+def _delta_channels(channels: Mapping[str, Any]) -> set[str]:
+    return {name for name, channel in channels.items() if isinstance(channel, DeltaChannel)}
 
 
 def _values(channels: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
@@ -193,6 +216,12 @@ def _finished(head: CheckpointTuple, tasks: list[str]) -> dict[str, Any]:
     return done
 
 
+def _at_branch(before: Any, stamp: dict[str, Any]) -> dict[str, Any]:
+    """What a branch takes of its parent's metadata. Its place in a run counts only if a new run goes on from there."""
+    kept = ("step", "run_id", "run_step") if "run_id" in stamp else ("step",)
+    return {key: before[key] for key in kept if key in before}
+
+
 def _metadata(before: Any, channels: Mapping[str, Any], updated: set[str], stamp: dict[str, Any]) -> Any:
     """The new checkpoint's. It stays at its parent's place in the run."""
     counted = before.get(COUNTERS, {})
@@ -201,8 +230,7 @@ def _metadata(before: Any, channels: Mapping[str, Any], updated: set[str], stamp
         "parents": {},
         COUNTERS: {
             name: [counted.get(name, (0, 0))[0] + (name in updated), counted.get(name, (0, 0))[1] + 1]
-            for name, channel in channels.items()
-            if isinstance(channel, DeltaChannel)
+            for name in _delta_channels(channels)
         },
         **{key: before[key] for key in ("run_id", "run_step") if "run_step" in before},
         **({"run_step": before.get("run_step", 0)} if "run_id" in stamp else {}),
