@@ -102,7 +102,7 @@ def prepared(world: World, entry: Entry) -> Callable[[], None]:
         return partial(_command, world, [*name.split(), *map(str, args)])
     if entry.kind == "route":
         verb, path = name.split()
-        body = options if verb in ("POST", "PATCH") else None
+        body = None if verb == "GET" else options
         return partial(_route, world, entry.user, verb, "?".join([path, *args]), body)
     work = partial(entry.work, world) if entry.work else attrgetter(name)(world.app)
     return partial(_method, partial(work, *args, **options))

@@ -78,6 +78,7 @@ LEFT_OUT = {
 }
 LAST: dict[str, Any] = {"limit": 50, "newest_first": True}
 NOTE = {"messages": [{"role": "user", "content": "A note."}]}
+ITEM: dict[str, Any] = {"namespace": ["notes"], "key": "bo"}
 HELLO: dict[str, Any] = {"assistant_id": "g", "input": "Hello"}
 LIGHT: dict[str, Any] = {"limit": 3, "select": ["thread_id", "status"]}
 SENT = {"messageId": "{new}", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}
@@ -270,7 +271,13 @@ ROUTES = [
     route(ALL, "POST /threads/{long}/state/checkpoint", checkpoint_id="{checkpoint}"),
     route(ALL, "POST /threads/{long}/history"),
     route(ONE, "POST /threads/{long}/history", select=["checkpoint", "metadata"]),
+    route(ONE, "POST /store/items/search", namespace_prefix=["notes"]),
+    route(ALL, "POST /store/namespaces"),
     # From here on, they write.
+    route(ONE, "PUT /store/items", **ITEM, value={"likes": "tea"}),
+    route(ONE, "GET /store/items?namespace=notes&key=bo"),
+    route(ONE, "DELETE /store/items", **ITEM),
+    route(ALL, "POST /threads/{long}/copy"),
     route(ONE, "POST /session"),
     route(ONE, "DELETE /session"),
     route(ONE, "POST /memory", text="{new}", user="many"),

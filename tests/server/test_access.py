@@ -21,13 +21,17 @@ from threadkeep.testing import FunctionModel
 EVERYONE = {"viewer", "approver", "user", "admin"}
 # Who may use a route: the first that matches counts. A write that matches none is for admins alone.
 RULES = (
-    (r"GET .*|\w+ /session|POST .*/(search|count|history|state/checkpoint)|POST /a2a/.*", EVERYONE),
-    (r"POST /approvals/.*|POST /calls/.*", {"approver", "admin"}),
-    (r"POST /threads/[^/]*/runs(/wait|/stream)?", {"approver", "user", "admin"}),
     (
-        r"POST /threads|PATCH /threads/.*|POST /runs.*|POST .*/(cancel|resume|messages)|DELETE /memory/.*",
+        r"GET .*|\w+ /session|POST .*/(search|count|namespaces|history|state/checkpoint)|POST /a2a/.*",
+        EVERYONE,
+    ),
+    (r"POST /approvals/.*|POST /calls/.*", {"approver", "admin"}),
+    (r"POST /threads/[^/]*/(runs(/wait|/stream)?|state)", {"approver", "user", "admin"}),
+    (
+        r"POST /threads|PATCH /threads/.*|POST /runs.*|POST .*/(cancel|resume|messages|copy)",
         {"user", "admin"},
     ),
+    (r"DELETE /memory/.*|\w+ /store/items", {"user", "admin"}),
     (r".*", {"admin"}),
 )
 

@@ -3,7 +3,6 @@
 import json
 import os
 import socket
-from contextlib import asynccontextmanager
 
 import pytest
 from fastapi.testclient import TestClient
@@ -24,11 +23,6 @@ def make(config):
 
 
 graph = shop([])
-
-
-@asynccontextmanager
-async def managed(config):
-    yield graph
 
 
 @pytest.fixture
@@ -98,8 +92,11 @@ def test_langgraph_json_as_windows_saves_it(run, tmp_path, monkeypatch):
         ('{"graphs": {"g": "a.py"}}', "file.py:variable"),
         ('{"graphs": {"g": "json:decoder"}}', "not a graph"),
         ('{"graphs": {"g": "shutil:copyfile"}}', "takes (src, dst"),
-        ('{"graphs": {"g": "tests.server.test_commands:managed"}}', "context manager"),
-        ('{"graphs": {"g": "a.py:g"}, "auth": {"path": "auth.py:auth"}}', "access rules"),
+        ('{"graphs": {"g": "tests.server.test_commands:graph"}, "auth": "auth.py:auth"}', 'write "auth"'),
+        (
+            '{"graphs": {"g": "tests.server.test_commands:graph"}, "auth": {"path": "os:sep"}}',
+            "not a langgraph_sdk",
+        ),
     ],
 )
 def test_bad_langgraph_json_is_named(run, tmp_path, text, problem):

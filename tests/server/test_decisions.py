@@ -12,6 +12,7 @@ from tests.server.test_protocol import refusal, texts
 from tests.support import replies
 from threadkeep import OutcomeUnknown, tool
 from threadkeep.graphs import agent
+from threadkeep.server.protocol import showings
 from threadkeep.testing import calls
 
 
@@ -53,7 +54,8 @@ def test_one_bad_decision_records_none(served, sdk):
     assert len(served.client().get("/approvals").json()) == 2
 
 
-def test_answer_never_reaches_a_request_that_it_was_not_meant_for(sdk, paid):
+def test_answer_never_reaches_a_request_that_it_was_not_meant_for(sdk, paid, monkeypatch):
+    monkeypatch.setattr(showings, "READING_SECONDS", 60)
     old, new = pause(sdk, "1"), pause(sdk, "900")
     assert refusal(resume, sdk, APPROVE) == refusal(resume, sdk, {old["id"]: APPROVE}) == 409
     elsewhere = pause(sdk, "7", thread="other")

@@ -192,16 +192,14 @@ def test_what_is_not_supported_is_refused_and_nothing_runs(sdk):
     for options in (
         {"command": {"goto": "tools"}},
         {"command": {"update": {"goal": "x"}}},
-        {"context": {"role": "admin"}},
-        {"config": {"configurable": {"user_id": "bo"}}},
         {"webhook": "/hook"},
         {"interrupt_before": ["tools"]},
         {"multitask_strategy": "rollback"},
-        {"stream_mode": "debug"},
+        {"stream_mode": "all"},
     ):
         assert refusal(sdk.runs.create, "t", "g", input=said("hi"), **options) == 422, options
     assert refusal(sdk.threads.update_state, "t", {"goal": "x"}, as_node="tools") == 422
-    assert refusal(sdk.crons.search) == refusal(sdk.store.get_item, ["a"], key="b") == 404
+    assert refusal(sdk.crons.search) == 404
     assert sdk.runs.list("t") == []
 
 

@@ -24,11 +24,6 @@ _UNUSED = ("checkpointer", "ui", "webhooks", "encryption")
 def load(path: Path, imported: Callable[[str], ModuleType]) -> App:
     """Paths in the file count from its folder. A variable that is set already wins over its `env`."""
     config, folder = _read(path), path.absolute().parent
-    if config.get("auth"):
-        raise UsageError(
-            f'{path} has access rules in "auth", which this server would not apply. Take that key out, and use '
-            "tokens or create_app(app, authenticate=...)."
-        )
     graphs, dependencies = config.get("graphs"), config.get("dependencies") or []
     if not graphs or not isinstance(graphs, dict):
         raise UsageError(f'{path} needs "graphs", such as {{"graphs": {{"agent": "./agent.py:graph"}}}}.')
@@ -61,6 +56,20 @@ def origins(path: Path) -> list[str]:
     if "*" in named:
         log.warning('The origin "*" in %s allows nothing. Name each origin in full.', path)
     return [origin for origin in named if origin != "*"]
+
+
+def auth(path: Path, imported: Callable[[str], ModuleType]) -> Any:
+    """The `Auth` that `auth.path` names, or `None`. Call it after `load`, which sets the environment."""
+    from langgraph_sdk import Auth
+
+    if not (given := _read(path).get("auth")):
+        return None
+    # Leaving out the others lets nobody in: they are for LangGraph's API page, its Studio and its cache.
+    if not isinstance(given, dict) or given.keys() - {"path", "openapi", "disable_studio_auth", "cache"}:
+        raise UsageError(f'In {path}, write "auth" as {{"path": "./auth.py:auth"}}.')
+    if not isinstance(found := _named(path, "auth.path", given.get("path"), imported), Auth):
+        raise UsageError(f"In {path}, {given['path']} is not a langgraph_sdk.Auth.")
+    return found
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from threadkeep.app.app import App, AsyncApp
 from threadkeep.cli import langgraph_json
@@ -40,6 +41,11 @@ def load_app(target: str) -> App | AsyncApp:
 def load_origins(target: str) -> list[str]:
     """The origins that `target` allows, if it is a langgraph.json."""
     return langgraph_json.origins(file) if (file := _json_file(target)) else []
+
+
+def load_auth(target: str) -> Any:
+    """The `Auth` that `target` names, if it is a langgraph.json that has one."""
+    return langgraph_json.auth(file, _imported) if (file := _json_file(target)) else None
 
 
 def _json_file(target: str) -> Path | None:

@@ -285,6 +285,15 @@ CREATE TABLE threadkeep_tokens (
 );
 CREATE INDEX threadkeep_tokens_parent ON threadkeep_tokens (parent) WHERE parent IS NOT NULL;
 
+-- The interrupt of a thread that the HTTP server last showed to a caller, and since when.
+CREATE TABLE threadkeep_showings (
+    thread_id text NOT NULL REFERENCES threadkeep_threads ON DELETE CASCADE,
+    caller    text NOT NULL,  -- a hash of their name, their address and their browser
+    interrupt text NOT NULL,
+    since     timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (thread_id, caller)
+);
+
 -- Where this database was last seen. A restore, a copy or a failover takes the row along, and it then no longer
 -- describes the server that it is on. database/origin.py compares the two.
 CREATE TABLE threadkeep_origin (

@@ -9,15 +9,17 @@ from importlib.metadata import version
 from threadkeep.errors import UsageError
 
 try:
-    from fastapi import FastAPI
+    from fastapi import Depends, FastAPI
 except ImportError:
     raise UsageError("The server needs its extra: pip install 'threadkeep[server]'") from None
 
+from langgraph_sdk import Auth
+
 from threadkeep.app.app import App, AsyncApp
 from threadkeep.database.embedded import EmbeddedServer
-from threadkeep.server import agents, console, cors, errors, inbox, memory, reference, sessions
+from threadkeep.server import agents, console, cors, errors, handlers, inbox, memory, reference, sessions
 from threadkeep.server.guard import HEALTH, Authenticate, Guard
-from threadkeep.server.protocol import assistants, runs, threads
+from threadkeep.server.protocol import assistants, runs, showings, store, threads
 from threadkeep.server.routing import Json, TheApp
 from threadkeep.workers.worker import WorkerOptions
 
@@ -27,19 +29,25 @@ MAX_BODY = 4 * 1024 * 1024
 def create_app(
     app: App | AsyncApp,
     *,
-    authenticate: Authenticate | None = None,
+    authenticate: Authenticate | Auth | None = None,
     worker: bool | WorkerOptions = True,
     max_body: int = MAX_BODY,
     allow_origins: Collection[str] = (),
+    user_settings: Collection[str] = (),
 ) -> FastAPI:
     """The API, the console and a worker, to serve or to mount in another ASGI app.
 
     `authenticate(request)`, sync or async, is asked about each caller who has no token of ours, and returns a
-    `Principal` or `None`. With `worker=False`, runs wait for a worker elsewhere. Pages on
-    `allow_origins` may call the API with a token in a header, and never with cookies.
+    `Principal` or `None`. It may also be LangGraph's `Auth`, whose handlers are then applied. With `worker=False`,
+    runs wait for a worker elsewhere. Pages on `allow_origins` may call the API with a token in a header, and never
+    with cookies. `user_settings` are the keys of a run's config and context that others than admins may set.
     """
     if not isinstance(app, App | AsyncApp):
         raise UsageError("create_app takes an App, such as create_app(App({'support': graph})).")
+    if isinstance(user_settings, str):
+        raise UsageError(f"user_settings is a list, such as [{user_settings!r}].")
+    if isinstance(authenticate, Auth):
+        authenticate = handlers.authenticating(authenticate)
     life = _Lifespan(app, worker)
     api = FastAPI(
         title="Threadkeep",
@@ -50,14 +58,16 @@ def create_app(
         openapi_url=None,
         redirect_slashes=False,
     )
-    api.state.threadkeep = life.app
+    api.state.threadkeep, api.state.user_settings = life.app, tuple(user_settings)
     api.add_middleware(Guard, life.app.engine.db, authenticate, max_body, life.start)
     cors.allow(api, allow_origins)
     for kind in errors.HANDLED:
         api.add_exception_handler(kind, errors.respond)
     api.get(HEALTH, tags=["Access"])(health)
-    for part in (sessions, assistants, threads, runs, inbox, memory, agents, reference, console):
-        api.include_router(part.router)
+    for part in (assistants, threads, runs, store):
+        api.include_router(part.router, dependencies=[Depends(showings.tell_clients_apart)])
+    for part in (sessions, inbox, memory, agents, reference, console):
+        api.include_router(part.router, dependencies=[Depends(handlers.only_for_principals)])
     return api
 
 

@@ -14,6 +14,7 @@ from threadkeep.history.plain import as_json
 from threadkeep.models.window import AUTHOR
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.principal import Principal
+from threadkeep.server.protocol import states
 from threadkeep.state.messages import as_messages
 from threadkeep.tables.thread_listing import Thread
 
@@ -23,11 +24,19 @@ _BLOCKS = ("text", "text-plain", "image", "image_url", "file", "document", "audi
 
 
 async def checked(
-    app: AsyncApp, caller: Principal, graph: str, thread: Thread | None, given: Any, *, edit: bool = False
+    app: AsyncApp,
+    caller: Principal,
+    graph: str,
+    thread: Thread | None,
+    given: Any,
+    *,
+    edit: bool = False,
+    at: str | None = None,
 ) -> Any:
     """A run's input, or with `edit` a state write, as it may be stored.
 
-    Clients send back what they were given, so whatever the thread holds already is left out, not refused.
+    Clients send back what they were given, so whatever the thread holds already, now or `at` the checkpoint
+    that the run starts from, is left out, not refused.
     """
     program = app.engine.programs.get(graph)
     builder = getattr(program.graph, "builder", None)
@@ -40,7 +49,7 @@ async def checked(
     async def held(name: str) -> Any:
         nonlocal stored
         if stored is None:
-            stored = await app.threads.state(thread.id, json=True) if thread and thread.graph else {}
+            stored = await _stored(app, thread, at) if thread and thread.graph else {}
         return stored.get(name)
 
     values = {}
@@ -54,6 +63,12 @@ async def checked(
         elif value and value != await held(name):
             raise Forbidden(refusal)
     return values
+
+
+async def _stored(app: AsyncApp, thread: Thread, at: str | None) -> Any:
+    if at is None:
+        return await app.threads.state(thread.id, json=True)
+    return as_json(await states.values(app, thread.id, thread.graph, at))  # it may be on another branch
 
 
 def _refusal(caller: Principal, program: Program, name: str) -> str | None:

@@ -1,7 +1,8 @@
 """Who is calling, and what each role may do."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from threadkeep.database.filters import check_choice
 from threadkeep.database.ids import checked_name
@@ -15,6 +16,26 @@ RIGHTS: dict[Role, tuple[Right, ...]] = {
     "user": ("read", "run"),
     "admin": ("read", "decide", "run", "manage"),
 }
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What a caller may touch in one request: what is `user`'s, if that is set, and has all of `metadata`.
+
+    A list in `metadata` asks for a list with at least those items.
+    """
+
+    user: str | None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def covers(self, user: str | None, metadata: Mapping[str, Any]) -> bool:
+        return self.user in (None, user) and all(_has(metadata.get(k), v) for k, v in self.metadata.items())
+
+
+def _has(held: Any, wanted: Any) -> bool:
+    if isinstance(wanted, list):
+        return isinstance(held, list) and all(item in held for item in wanted)
+    return bool(held == wanted)
 
 
 @dataclass(frozen=True)
@@ -37,6 +58,20 @@ class Principal:
     def user(self) -> str | None:
         """The user to whose threads this caller is confined, if any."""
         return self.name if self.confined else None
+
+    @property
+    def answers(self) -> bool:
+        """Whether the caller may answer a plain `interrupt()`."""
+        return self.may("decide")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the caller's runs are told about them."""
+        return {}
+
+    async def reach(self, resource: str, action: str, value: dict[str, Any]) -> Reach:
+        """Asked by each route of LangGraph's API, in the words of its `Auth`. It may raise, or change `value`."""
+        return Reach(self.user)
 
     def may(self, right: Right) -> bool:
         return right in RIGHTS[self.role]

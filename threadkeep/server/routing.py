@@ -12,7 +12,8 @@ from threadkeep.app.json_data import plain
 from threadkeep.database.filters import Paging
 from threadkeep.errors import NotFound
 from threadkeep.server.errors import Forbidden
-from threadkeep.server.principal import RIGHTS, Principal, Right
+from threadkeep.server.principal import RIGHTS, Principal, Reach, Right
+from threadkeep.server.protocol import catalog
 from threadkeep.tables.thread_listing import Thread
 
 PAGE = 100
@@ -70,6 +71,8 @@ TheApp = Annotated[AsyncApp, Depends(_app)]
 Reader = Annotated[Principal, Depends(Needs("read"))]
 Decider = Annotated[Principal, Depends(Needs("decide"))]
 Runner = Annotated[Principal, Depends(Needs("run"))]
+# An approver may send an answer, and a user an input. The route tells which it is.
+Starter = Annotated[Principal, Depends(Needs("run", "decide"))]
 Admin = Annotated[Principal, Depends(Needs("manage"))]
 
 
@@ -78,15 +81,28 @@ def root(request: Request) -> str:
     return str(request.scope.get("root_path", "")).rstrip("/")
 
 
-async def own_thread(app: AsyncApp, caller: Principal, thread_id: str) -> Thread:
-    """The thread. Another user's is not found, in the same words as one that does not exist."""
+async def own_thread(app: AsyncApp, caller: Principal, thread_id: str, reach: Reach | None = None) -> Thread:
+    """The thread, if it is in `reach`, or else if the caller may read it.
+
+    Another user's is not found, in the same words as one that does not exist.
+    """
+    reach = reach or await caller.reach("threads", "read", {"thread_id": thread_id})
     try:
-        if caller.sees((thread := await app.threads.get(thread_id)).user):
+        thread = await app.threads.get(thread_id)
+        if reach.covers(
+            thread.user, await catalog.metadata(app.engine.db, thread.id) if reach.metadata else {}
+        ):
             return thread
     except NotFound:
         if not caller.confined:
             raise
     raise NotFound(f"No thread has the id {thread_id!r}.")
+
+
+async def thread_to(action: str, app: AsyncApp, caller: Principal, thread_id: str, /, **value: Any) -> Thread:
+    """The thread, if the caller may "update" or "delete" it."""
+    reach = await caller.reach("threads", action, {"thread_id": thread_id, **value})
+    return await own_thread(app, caller, thread_id, reach)
 
 
 async def _thread_id(thread_id: str) -> str:

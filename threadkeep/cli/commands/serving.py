@@ -31,12 +31,18 @@ def serve(
         list[str] | None,
         Option(metavar="ORIGIN", help="Let pages on this origin call the API with a token. Repeat for more."),
     ] = None,
+    user_setting: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY", help="Let end users set this key of a run's config and context. Repeat for more."
+        ),
+    ] = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Log each run's outcome.")] = False,
 ) -> None:
     """Start the HTTP API, the console and a worker. Graphs come from --app, or else from ./langgraph.json."""
     import asyncio
 
-    from threadkeep.cli.loading import load_origins
+    from threadkeep.cli.loading import load_auth, load_origins
     from threadkeep.server import create_app
     from threadkeep.server.listening import listening
 
@@ -45,7 +51,13 @@ def serve(
     cli.target = CONFIG if implied else cli.target
     app = cli.open_async(create=True)
     origins = [*(allow_origin or ()), *load_origins(cli.target or "")]
-    api = create_app(app, worker=worker and {"concurrency": concurrency}, allow_origins=origins)
+    api = create_app(
+        app,
+        authenticate=load_auth(cli.target or ""),
+        worker=worker and {"concurrency": concurrency},
+        allow_origins=origins,
+        user_settings=user_setting or (),
+    )
 
     async def run() -> None:
         from threadkeep.server import sessions, tokens

@@ -93,7 +93,8 @@ def _messages(step: Transition) -> list[dict[str, Any]]:
 
 def _cost(app: AsyncApp, graph: str, step: Transition, said: list[dict[str, Any]]) -> float | None:
     """What the step's replies cost at today's price, if one model made them and its price is known."""
-    code = app.engine.programs.graphs.get(graph)
+    program = app.engine.programs.find(graph)
+    code = program and program.source
     specs = getattr(getattr(code, "builder", code), "nodes", {})
     match [getattr(specs.get(name), "runnable", None) for name in {*step.trigger.nodes}]:
         case [ModelNode() as node]:

@@ -55,7 +55,7 @@ class Cancellation(Body):
 
 @router.get("/graphs")
 async def graphs(app: TheApp, caller: Reader) -> Json:
-    return Json({name: draw(graph) for name, graph in app.engine.programs.graphs.items()})
+    return Json({name: draw(app.engine.programs.get(name).source) for name in app.engine.programs.graphs})
 
 
 @router.get("/threads")

@@ -11,6 +11,8 @@ from pydantic import Field
 
 from threadkeep._compat.langgraph import NS_SEP
 from threadkeep.app.app import AsyncApp
+from threadkeep.errors import NotFound
+from threadkeep.server.principal import Principal
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply, selected
 from threadkeep.server.routing import Reader, TheApp
 
@@ -35,9 +37,18 @@ class AssistantSearch(AssistantFilter):
     select: list[str] | None = None
 
 
-async def _graph(app: TheApp, _: Reader, assistant_id: str) -> str:
-    app.engine.programs.get(name := unquote(assistant_id))
+async def _graph(app: TheApp, caller: Reader, assistant_id: str) -> str:
+    name = unquote(assistant_id)
+    if not await _may(caller, "read", assistant_id=name, metadata={}):
+        raise NotFound(f"No assistant has the id {name!r:.60}.")
+    app.engine.programs.get(name)
     return name
+
+
+async def _may(caller: Principal, action: str, **value: Any) -> bool:
+    """Assistants belong to no user, so only a filter on their metadata can hide them."""
+    reach = await caller.reach("assistants", action, value)
+    return reach.covers(reach.user, _METADATA)
 
 
 Graph = Annotated[str, Depends(_graph)]
@@ -52,7 +63,7 @@ async def info(caller: Reader) -> Reply:
 @router.post("/assistants/search")
 async def search_assistants(app: TheApp, caller: Reader, body: AssistantSearch) -> Reply:
     """The graphs that this server runs."""
-    names = _matching(app, body)
+    names = await _matching(app, caller, body)
     names = names if body.sort_by.endswith("_at") else sorted(names)
     names = names if body.sort_order == "asc" else names[::-1]
     end = body.offset + body.limit
@@ -63,7 +74,7 @@ async def search_assistants(app: TheApp, caller: Reader, body: AssistantSearch) 
 @router.post("/assistants/count")
 async def count_assistants(app: TheApp, caller: Reader, body: AssistantFilter) -> Reply:
     """How many a search would find."""
-    return Reply(len(_matching(app, body)))
+    return Reply(len(await _matching(app, caller, body)))
 
 
 @router.get("/assistants/{assistant_id}")
@@ -75,13 +86,13 @@ async def get_assistant(graph: Graph) -> Reply:
 @router.get("/assistants/{assistant_id}/graph")
 async def get_graph(app: TheApp, graph: Graph, xray: bool | int = False) -> Reply:
     """Its nodes and edges."""
-    return Reply((await _compiled(app.engine.programs.graphs[graph]).aget_graph(xray=xray)).to_json())
+    return Reply((await _compiled(app.engine.programs.get(graph).source).aget_graph(xray=xray)).to_json())
 
 
 @router.get("/assistants/{assistant_id}/schemas")
 async def get_schemas(app: TheApp, graph: Graph) -> Reply:
     """The JSON Schemas of its input and output. One that cannot be written so is null."""
-    return Reply(_schemas(graph, _compiled(app.engine.programs.graphs[graph])))
+    return Reply(_schemas(graph, _compiled(app.engine.programs.get(graph).source)))
 
 
 @router.get("/assistants/{assistant_id}/subgraphs")
@@ -98,7 +109,9 @@ async def get_subgraph(app: TheApp, graph: Graph, namespace: str, recurse: bool 
     return Reply({name: found[name] for name in inside})
 
 
-def _matching(app: AsyncApp, asked: AssistantFilter) -> list[str]:
+async def _matching(app: AsyncApp, caller: Principal, asked: AssistantFilter) -> list[str]:
+    if not await _may(caller, "search", **asked.model_dump()):
+        return []
     return [
         name
         for name in app.engine.programs.graphs
@@ -109,13 +122,13 @@ def _matching(app: AsyncApp, asked: AssistantFilter) -> list[str]:
 
 
 def _subgraphs(app: AsyncApp, graph: str, recurse: bool) -> dict[str, Any]:
-    found = _compiled(app.engine.programs.graphs[graph]).get_subgraphs(recurse=recurse)
+    found = _compiled(app.engine.programs.get(graph).source).get_subgraphs(recurse=recurse)
     return {namespace: _schemas(graph, subgraph) for namespace, subgraph in found}
 
 
 def _schemas(graph: str, compiled: Any) -> dict[str, Any]:
     schemas = dict.fromkeys(f"{kind}_schema" for kind in ("input", "output", "state", "config", "context"))
-    for kind in ("input", "output"):
+    for kind in ("input", "output", "context"):
         with suppress(TypeError, ValueError, RuntimeError):  # pydantic's, for a type of the user's
             schemas[f"{kind}_schema"] = getattr(compiled, f"get_{kind}_jsonschema")()
     return {"graph_id": graph, **schemas}

@@ -8,7 +8,7 @@ from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.server.errors import Forbidden, Unsupported
-from threadkeep.server.principal import Principal
+from threadkeep.server.principal import Reach
 from threadkeep.tables import thread_rows
 from threadkeep.tables.run_record import RunRecord, Status
 
@@ -37,9 +37,7 @@ _LIKELY = {
         'awaiting_tool') OR (due_at <= now() AND ended_at IS NULL)))""",
     "idle": "true",
 }
-_HAS = (
-    "metadata IS NOT NULL AND (CASE WHEN metadata LIKE '{%%' THEN metadata::jsonb END) @> %(metadata)s::jsonb"
-)
+_HAS = "metadata IS NOT NULL AND (CASE WHEN metadata LIKE '{{%%' THEN metadata::jsonb END) @> %({})s::jsonb"
 _RUN_STATUS: dict[Status, RunStatus] = {
     Status.QUEUED: "pending",
     Status.AWAITING_HUMAN: "interrupted",
@@ -49,27 +47,30 @@ _RUN_STATUS: dict[Status, RunStatus] = {
 }
 
 
-def split(
-    caller: Principal, metadata: dict[str, Any] | None
-) -> tuple[str | None, str | None, dict[str, Any]]:
-    """The graph and the user that a thread's metadata names, and the rest of it."""
+def split(only: str | None, metadata: dict[str, Any] | None) -> tuple[str | None, str | None, dict[str, Any]]:
+    """The graph and the user that a thread's metadata names, and the rest of it. `only` is the one user allowed."""
     rest = dict(checked(metadata))
     graph, user = (
         None if (value := rest.pop(key, None)) is None else checked_name(key, value)
         for key in ("graph_id", "user_id")
     )
-    if user is not None and not caller.sees(user):
-        raise Forbidden(f"{caller.name} may reach only their own threads.")
-    return graph, caller.user or user, rest
+    if only is not None and user not in (None, only):
+        raise Forbidden(f"{only} may reach only their own threads.")
+    return graph, only or user, rest
 
 
 def checked(metadata: dict[str, Any] | None) -> dict[str, Any]:
-    text = to_json(metadata)
-    if len(text) > MAX_METADATA:
+    if len(to_json(metadata)) > MAX_METADATA:
         raise UsageError(f"Metadata may have {MAX_METADATA:,} bytes at most.")
-    if b"\\u0000" in text.replace(b"\\\\", b"") or to_json(metadata, inf_nan_mode="null") != text:
-        raise UsageError("Metadata cannot hold a NUL character or an infinite number.")
-    return metadata or {}
+    return storable(metadata or {})
+
+
+def storable(data: dict[str, Any]) -> dict[str, Any]:
+    """The data, if Postgres takes it as `jsonb`."""
+    text = to_json(data)
+    if b"\\u0000" in text.replace(b"\\\\", b"") or to_json(data, inf_nan_mode="null") != text:
+        raise UsageError("Metadata and store items cannot hold a NUL character or an infinite number.")
+    return data
 
 
 async def create(db: Database, id: str, graph: str, user: str | None, metadata: dict[str, Any]) -> bool:
@@ -97,9 +98,14 @@ async def relabel(db: Database, id: str, metadata: dict[str, Any]) -> None:
     await db.transaction(merge)
 
 
+async def metadata(db: Database, id: str) -> dict[str, Any]:
+    """A thread's, with its `graph_id` and `user_id`. Empty if the thread is gone."""
+    return next((found["metadata"] for found in await threads(db, Reach(None), ids=[id])), {})
+
+
 async def threads(
     db: Database,
-    caller: Principal,
+    reach: Reach,
     *,
     ids: list[str] | None = None,
     metadata: dict[str, Any] | None = None,
@@ -109,7 +115,7 @@ async def threads(
     limit: int = 1,
     offset: int = 0,
 ) -> list[dict[str, Any]]:
-    where, params = _matching(db, caller, ids, metadata, status)
+    where, params = _matching(db, reach, ids, metadata, status)
     column = {"thread_id": "t.id", "created_at": "created_at"}.get(sort_by, "updated_at")
     rows = await db.rows(
         f"{_SELECT} WHERE {where} ORDER BY {column} {sort_order}, t.id {sort_order} LIMIT %(limit)s OFFSET %(offset)s",
@@ -123,35 +129,42 @@ async def threads(
 
 
 async def count(
-    db: Database, caller: Principal, metadata: dict[str, Any] | None, status: ThreadStatus | None
+    db: Database, reach: Reach, metadata: dict[str, Any] | None, status: ThreadStatus | None
 ) -> int:
-    where, params = _matching(db, caller, None, metadata, status)
+    where, params = _matching(db, reach, None, metadata, status)
     [row] = await db.rows(f"SELECT count(*) AS n FROM ({_SELECT} WHERE {where}) found", params, prepare=False)
     return int(row["n"])
 
 
 def _matching(
     db: Database,
-    caller: Principal,
+    reach: Reach,
     ids: list[str] | None,
     metadata: dict[str, Any] | None,
     status: ThreadStatus | None,
 ) -> tuple[str, dict[str, Any]]:
-    """The test for the threads that match and that the caller may see, and its parameters."""
-    graph, user, metadata = split(caller, metadata)
-    if metadata and db.codec.cipher:
+    """The test for the threads that match and that are in reach, and its parameters."""
+    graph, user, metadata = split(reach.user, metadata)
+    its_graph, its_user, required = split(None, dict(reach.metadata))
+    if (metadata or required) and db.codec.cipher:
         raise Unsupported("Metadata is encrypted here, so only graph_id and user_id can be searched for.")
     tests = (
         (ids, "t.id = ANY (%(ids)s)"),
         (graph, "graph = %(graph)s"),
         (user, "user_id = %(user)s"),
-        (metadata, _HAS),
+        (metadata, _HAS.format("metadata")),
+        (its_graph, "graph = %(its_graph)s"),
+        (its_user, "user_id = %(its_user)s"),
+        (required, _HAS.format("required")),
         (status, f"{_LIKELY[status or 'idle']} AND {_STATUS} = %(status)s"),
     )
     where = " AND ".join(test for given, test in tests if given) or "true"
     params = {
         "ids": [checked_name("thread_id", id) for id in ids or ()],
         "metadata": to_json(metadata).decode(),
+        "required": to_json(required).decode(),
+        "its_graph": its_graph,
+        "its_user": its_user,
     }
     return where, params | {"graph": graph, "user": user, "status": status}
 

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+from pydantic_core import from_json
 
 from threadkeep.app.app import AsyncApp
 from threadkeep.approvals.checks import check_decider, checked_data, checked_reason
@@ -11,11 +14,14 @@ from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision
 from threadkeep.database.ids import derived_id
 from threadkeep.history.results import Conflict
 from threadkeep.server.principal import Principal
+from threadkeep.server.protocol import agent_inbox
 from threadkeep.server.routing import allowed
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import RunRecord
 
 Act = Callable[[], Awaitable[object]]
+HasSeen = Callable[[str], Awaitable[bool]]
+"""Whether the sender of an answer has seen the interrupt with this id."""
 
 # LangGraph tells a map of answers from a single answer by keys of this form.
 _ID = re.compile("[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -43,8 +49,15 @@ def _value(group: list[Request]) -> dict[str, Any]:
         return {"value": {"pause": first.description}}
     if first.kind == "doubt":
         return {"value": {"in_doubt": {"call_id": first.call_id, "name": first.tool, "args": first.args}}}
+    # Agent Inbox reads `arguments`, and would otherwise offer a call for approval without showing them.
     actions = [
-        {"name": r.tool, "args": r.args, "description": r.description or f"Run {r.tool}?"} for r in group
+        {
+            "name": r.tool,
+            "args": r.args,
+            "arguments": r.args,
+            "description": r.description or f"Run {r.tool}?",
+        }
+        for r in group
     ]
     configs = [
         {"action_name": r.tool, "allowed_decisions": ["approve", "edit", "reject"], "args_schema": r.schema}
@@ -53,34 +66,50 @@ def _value(group: list[Request]) -> dict[str, Any]:
     return {"value": {"action_requests": actions, "review_configs": configs}}
 
 
-async def resume(app: AsyncApp, caller: Principal, run: RunRecord, value: Any) -> None:
-    """Record the decisions in a resume value. All are checked before the first is recorded."""
-    allowed(caller, "decide")
+async def resume(
+    app: AsyncApp, caller: Principal, run: RunRecord, value: Any, has_seen: HasSeen | None = None
+) -> None:
+    """Record the decisions in a resume value. All are checked before the first is recorded.
+
+    A value without ids answers the thread's first interrupt, or a later one of which `has_seen` says so.
+    """
+    if not caller.answers:
+        allowed(caller, "decide")
     asked = await app.approvals.list(run.thread_id)
     pending = [request for request in asked if request.status == "pending"]
     groups = grouped(pending)
     if isinstance(value, dict) and value and all(map(_ID.fullmatch, value)):
         known = {request.id.replace("-", ""): [request] for request in asked} | groups
         answers = [(known.get(id.replace("-", "")), answer) for id, answer in value.items()]
-    elif len(groups) == 1 and len(pending) == len(asked) and run.at_rest:
+    elif not groups:
+        raise AlreadyDecided(asked[-1]) if asked else Conflict("This thread waits for no answer.")
+    elif await _is_meant(groups, len(pending) == len(asked), has_seen) and run.at_rest:
         answers = [(pending, value)]
-    elif groups:
+    else:
         # A repeated click, or one in a stale tab, was meant for an earlier request.
         raise Conflict(
-            "This thread has had more than one interrupt, so an answer must name its own. Nothing was decided. "
-            f'Look at what waits, then send {{"resume": {{ID: answer}}}}. Waiting now: {", ".join(groups)}.'
+            "This answer may be meant for another of the thread's interrupts. Nothing was decided. Look at what "
+            f'waits and answer again, or send {{"resume": {{ID: answer}}}}. Waiting now: {", ".join(groups)}.'
         )
-    else:
-        raise AlreadyDecided(asked[-1]) if asked else Conflict("This thread waits for no answer.")
-    acts: list[Act] = []
-    for group, answer in answers:
-        if group is None:
-            raise Conflict("No interrupt of this thread has that id now. Nothing was decided. Look again.")
-        if group[0].status != "pending":
-            raise AlreadyDecided(group[0])
-        acts += _acts(app, caller.name, group, answer)
-    for act in acts:
+    for act in [act for group, answer in answers for act in _checked(app, caller, group, answer)]:
         await act()
+
+
+async def _is_meant(groups: dict[str, list[Request]], is_first: bool, has_seen: HasSeen | None) -> bool:
+    return len(groups) == 1 and (is_first or (has_seen is not None and await has_seen(*groups)))
+
+
+def _checked(app: AsyncApp, caller: Principal, group: list[Request] | None, answer: Any) -> list[Act]:
+    if group is None:
+        raise Conflict("No interrupt of this thread has that id now. Nothing was decided. Look again.")
+    if (first := group[0]).status != "pending":
+        raise AlreadyDecided(first)
+    if first.kind != "question":
+        allowed(caller, "decide")
+    if decision := agent_inbox.decision(_value(group)["value"], answer):
+        # It shows the first action alone. The others wait on, and it shows the next.
+        group, answer = [first], {"decisions": [decision]}
+    return _acts(app, caller.name, group, answer)
 
 
 def _acts(app: AsyncApp, by: str, group: list[Request], answer: Any) -> list[Act]:
@@ -117,9 +146,18 @@ def _decision(app: AsyncApp, by: str, request: Request, decision: Any) -> Act:
                 if "default" not in fields.get(name, {}):
                     raise InvalidDecision(f"An edit gives all the arguments, and {name!r} is missing.")
                 args = args | {name: fields[name]["default"]}
+            args = {name: _typed(value, (request.args or {}).get(name, "")) for name, value in args.items()}
             checked_data("The edit", args, request.schema)
             return partial(app.approvals.approve, request.id, by=by, args=args)
     raise InvalidDecision(
         'A decision is {"type": "approve"}, {"type": "reject", "message": ...} or '
         f'{{"type": "edit", "edited_action": {{"name": "{request.tool}", "args": {{...}}}}}}.'
     )
+
+
+def _typed(edited: Any, original: Any) -> Any:
+    """Front ends edit each argument in a text box, and send the text. A number or a list is read back as JSON."""
+    if isinstance(edited, str) and not isinstance(original, str | None):
+        with suppress(ValueError):
+            return from_json(edited, allow_inf_nan=False)
+    return edited

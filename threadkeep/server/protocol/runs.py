@@ -6,26 +6,34 @@ from contextlib import suppress
 from typing import Annotated, Literal, get_args
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import NotFound
 from threadkeep.server.errors import Unsupported
 from threadkeep.server.principal import Principal
-from threadkeep.server.protocol import catalog, streams
+from threadkeep.server.protocol import catalog, settings, showings, states, streams
 from threadkeep.server.protocol.following import Following
-from threadkeep.server.protocol.starting import Mode, RunRequest, start
-from threadkeep.server.protocol.streams import EventId, Stream
+from threadkeep.server.protocol.starting import RunRequest, start
+from threadkeep.server.protocol.streams import EventId, Mode, Stream
 from threadkeep.server.protocol.threads import Select
 from threadkeep.server.protocol.wire import MAX_OFFSET, Reply, dumps, selected
-from threadkeep.server.routing import Limit, Needs, OwnThread, Reader, Runner, TheApp, ThreadId, allowed
+from threadkeep.server.routing import (
+    Limit,
+    OwnThread,
+    Reader,
+    Runner,
+    Starter,
+    TheApp,
+    ThreadId,
+    allowed,
+    thread_to,
+)
 from threadkeep.tables import run_rows
 from threadkeep.tables.run_record import RunRecord
 
 router = APIRouter(tags=["Runs"])
 
-# An approver may send a resume value, and a user an input. `start` tells which it is.
-Starter = Annotated[Principal, Depends(Needs("run", "decide"))]
 Key = Annotated[
     str | None,
     Header(alias="Idempotency-Key", description="An input sent again with this key gets its first run."),
@@ -39,49 +47,58 @@ async def _own_run(app: TheApp, thread: OwnThread, run_id: str) -> RunRecord:
     raise NotFound(f"Thread {thread.id!r} has no run {run_id!r:.60}.")
 
 
+async def _asked(request: Request, caller: Starter, body: RunRequest) -> RunRequest:
+    settings.check(caller, body.settings, request.app.state.user_settings)
+    return body
+
+
 OwnRun = Annotated[RunRecord, Depends(_own_run)]
+Asked = Annotated[RunRequest, Depends(_asked)]
 
 
 @router.post("/threads/{thread_id}/runs")
-async def create_run(app: TheApp, caller: Starter, id: ThreadId, body: RunRequest, key: Key = None) -> Reply:
+async def create_run(app: TheApp, caller: Starter, id: ThreadId, body: Asked, key: Key = None) -> Reply:
     """Queue a run with `input`, or go on with the paused one with `command.resume`."""
     return await _created(app, (await start(app, caller, id, body, key))[0])
 
 
 @router.post("/threads/{thread_id}/runs/wait")
-async def wait_for_run(
-    app: TheApp, caller: Starter, id: ThreadId, body: RunRequest, key: Key = None
-) -> Response:
+async def wait_for_run(app: TheApp, caller: Starter, id: ThreadId, body: Asked, key: Key = None) -> Response:
     """The same, and answer with the values once it has ended or paused."""
-    return _waiting(app, (await start(app, caller, id, body, key))[0], _cancels(caller, body))
+    run, _ = await start(app, caller, id, body, key)
+    if body.leaves:
+        return Reply(await states.values(app, run.thread_id, run.graph))
+    return _waiting(app, caller, run, _cancels(caller, body))
 
 
 @router.post("/threads/{thread_id}/runs/stream")
-async def stream_run(
-    app: TheApp, caller: Starter, id: ThreadId, body: RunRequest, key: Key = None
-) -> Response:
+async def stream_run(app: TheApp, caller: Starter, id: ThreadId, body: Asked, key: Key = None) -> Response:
     """The same, as server-sent events."""
     run, after = await start(app, caller, id, body, key)
-    return _streaming(app, run, body.modes, EventId(after), True, _cancels(caller, body))
+    if body.leaves:  # the run was cancelled, which its own stream would give as an error
+        values = dumps(await states.values(app, run.thread_id, run.graph))
+        events = b"event: values\ndata: %b\n\nevent: end\ndata: null\n\n" % values
+        return Response(events, media_type="text/event-stream")
+    return _streaming(app, caller, run, body.modes, EventId(after), True, _cancels(caller, body))
 
 
 @router.post("/runs")
-async def create_lone_run(app: TheApp, caller: Runner, body: RunRequest, key: Key = None) -> Reply:
+async def create_lone_run(app: TheApp, caller: Runner, body: Asked, key: Key = None) -> Reply:
     """Queue a run on a new thread, which is kept."""
     return await _created(app, (await start(app, caller, None, body, key))[0])
 
 
 @router.post("/runs/wait")
-async def wait_for_lone_run(app: TheApp, caller: Runner, body: RunRequest, key: Key = None) -> Response:
+async def wait_for_lone_run(app: TheApp, caller: Runner, body: Asked, key: Key = None) -> Response:
     """The same, and answer with the values."""
-    return _waiting(app, (await start(app, caller, None, body, key))[0], _cancels(caller, body))
+    return _waiting(app, caller, (await start(app, caller, None, body, key))[0], _cancels(caller, body))
 
 
 @router.post("/runs/stream")
-async def stream_lone_run(app: TheApp, caller: Runner, body: RunRequest, key: Key = None) -> Response:
+async def stream_lone_run(app: TheApp, caller: Runner, body: Asked, key: Key = None) -> Response:
     """The same, as server-sent events."""
     run, _ = await start(app, caller, None, body, key)
-    return _streaming(app, run, body.modes, EventId(), True, _cancels(caller, body))
+    return _streaming(app, caller, run, body.modes, EventId(), True, _cancels(caller, body))
 
 
 @router.get("/threads/{thread_id}/runs")
@@ -111,9 +128,9 @@ async def get_run(app: TheApp, run: OwnRun) -> Reply:
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}/join")
-async def join_run(app: TheApp, run: OwnRun) -> Response:
+async def join_run(app: TheApp, caller: Reader, run: OwnRun) -> Response:
     """The values, once the run has ended or paused."""
-    return _waiting(app, run, False)
+    return _waiting(app, caller, run, False)
 
 
 @router.get("/threads/{thread_id}/runs/{run_id}/stream")
@@ -130,8 +147,10 @@ async def join_stream(
     if odd := [mode for mode in modes if mode not in get_args(Mode)]:
         raise Unsupported(f"stream_mode takes {', '.join(get_args(Mode))}; got {odd[0]!r:.60}.")
     modes = modes or (await catalog.run_metadata(app.engine.db, [run]))[0].get("stream_mode", ["values"])
-    cancels = cancel_on_disconnect and bool(allowed(caller, "run"))
-    return _streaming(app, run, modes, EventId.parse(run.id, last_event_id), not last_event_id, cancels)
+    if cancel_on_disconnect:
+        await thread_to("update", app, allowed(caller, "run"), run.thread_id, action="interrupt", metadata={})
+    place = EventId.parse(run.id, last_event_id)
+    return _streaming(app, caller, run, modes, place, not last_event_id, cancel_on_disconnect)
 
 
 @router.post("/threads/{thread_id}/runs/{run_id}/cancel", status_code=204)
@@ -139,6 +158,7 @@ async def cancel_run(
     app: TheApp, caller: Runner, run: OwnRun, action: Literal["interrupt"] = "interrupt"
 ) -> None:
     """Stop a run, and wait for that. What it has done stays done."""
+    await thread_to("update", app, caller, run.thread_id, action=action, metadata={})
     await app.cancel(run.thread_id, run_id=run.id)
 
 
@@ -164,18 +184,26 @@ async def _created(app: AsyncApp, run: RunRecord) -> Reply:
     return Reply((await catalog.runs(app.engine.db, [run]))[0], headers={"Content-Location": _path(run)})
 
 
-def _waiting(app: AsyncApp, run: RunRecord, cancels: bool) -> Response:
+def _waiting(app: AsyncApp, caller: Principal, run: RunRecord, cancels: bool) -> Response:
     async def result() -> AsyncGenerator[bytes]:
         yield dumps(await streams.result(app, run.id))
 
     headers = {"Content-Location": _path(run), "Location": f"{_path(run)}/join"}
-    return Following(result(), Reply.media_type, headers, _canceller(app, run) if cancels else None)
+    chunks = showings.noting(app, caller, run.thread_id, result())
+    return Following(chunks, Reply.media_type, headers, _canceller(app, run) if cancels else None)
 
 
 def _streaming(
-    app: AsyncApp, run: RunRecord, modes: Sequence[str], place: EventId, first: bool, cancels: bool
+    app: AsyncApp,
+    caller: Principal,
+    run: RunRecord,
+    modes: Sequence[str],
+    place: EventId,
+    first: bool,
+    cancels: bool,
 ) -> Response:
     query = urlencode({"stream_mode": list(dict.fromkeys(modes))}, doseq=True)
     headers = {"Content-Location": _path(run), "Location": f"{_path(run)}/stream?{query}"}
-    chunks = Stream(app, run, modes, place).chunks(first=first)
+    stream = Stream(app, run, modes, place, run.options.get("subgraphs", False))
+    chunks = showings.noting(app, caller, run.thread_id, stream.chunks(first=first))
     return Following(chunks, "text/event-stream", headers, _canceller(app, run) if cancels else None)

@@ -7,16 +7,19 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from threadkeep.app.app import AsyncApp
-from threadkeep.database.ids import checked_name, derived_id
+from threadkeep.database.ids import checked_name, derived_id, new_id
+from threadkeep.engine.submit import accept_for_worker, keep_context
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.events.durable import Cursor
+from threadkeep.history.branching import branch
 from threadkeep.history.results import Conflict
 from threadkeep.runs.errors import RunFailed
+from threadkeep.runs.options import new_run
 from threadkeep.server import inputs
-from threadkeep.server.errors import Unsupported
-from threadkeep.server.principal import Principal
-from threadkeep.server.protocol import catalog, interrupts
-from threadkeep.server.protocol.threads import AtCheckpoint
+from threadkeep.server.principal import Principal, Reach
+from threadkeep.server.protocol import catalog, interrupts, settings, showings
+from threadkeep.server.protocol.streams import Mode, graph_modes
+from threadkeep.server.protocol.threads import AtCheckpoint, labels, leave
 from threadkeep.server.protocol.wire import Payload
 from threadkeep.server.routing import allowed, own_thread
 from threadkeep.tables import run_rows, thread_rows
@@ -25,15 +28,12 @@ from threadkeep.tables.thread_listing import Thread
 
 log = logging.getLogger("threadkeep")
 
-Mode = Literal["values", "updates", "messages", "messages-tuple"]
-
 _ON_BUSY: dict[str, OnBusy] = {"enqueue": "wait", "reject": "reject", "interrupt": "supersede"}
-# What a RemoteGraph inside another graph passes on of its parent's workings.
-_PARENTS = ("__", "langgraph_", "checkpoint_", "thread_id")
 
 
 class Command(Payload):
     resume: Any = None
+    goto: Literal["__end__"] | None = None
 
 
 class Config(Payload):
@@ -48,6 +48,7 @@ class RunRequest(AtCheckpoint):
     input: Any = None
     command: Command | None = None
     config: Config = Config()
+    context: dict[str, Any] = Field(default_factory=dict)
     metadata: dict[str, Any] | None = None
     stream_mode: Mode | list[Mode] = "values"
     multitask_strategy: Literal["enqueue", "reject", "interrupt"] = "enqueue"
@@ -63,10 +64,27 @@ class RunRequest(AtCheckpoint):
 
     @model_validator(mode="after")
     def _without_empty_input(self) -> Self:
-        """Front ends send `{}` beside a resume value. Alone, it is an input, and starts a run."""
-        if self.input == {} and self.command and self.command.resume is not None:
+        """Front ends send `{}` beside a command. Alone, it is an input, and starts a run."""
+        if self.input == {} and (self.resumes or self.leaves):
             self.input = None
         return self
+
+    @property
+    def resumes(self) -> bool:
+        return self.command is not None and self.command.resume is not None
+
+    @property
+    def leaves(self) -> bool:
+        return self.command is not None and self.command.goto is not None
+
+    @property
+    def streaming(self) -> dict[str, Any]:
+        """The options with which a run records what this request would stream."""
+        return {"stream_mode": graph_modes(self.modes), "subgraphs": self.stream_subgraphs}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return settings.merged(self.config.configurable, self.context)
 
     @property
     def modes(self) -> list[Mode]:
@@ -77,97 +95,181 @@ async def start(
     app: AsyncApp, caller: Principal, thread_id: str | None, asked: RunRequest, key: str | None = None
 ) -> tuple[RunRecord, str]:
     """The run, and the cursor from which this request's part of it begins."""
-    graph, resuming = asked.assistant_id, asked.command is not None and asked.command.resume is not None
-    app.engine.programs.get(graph)
-    if odd := [key for key in asked.config.configurable if not key.startswith(_PARENTS)]:
-        raise Unsupported(
-            f"A client cannot set {odd[0]!r:.60} in a run's config. Put it in the input, or have the App make it: "
-            "App(graphs, context=lambda run: ...)."
-        )
-    if resuming and asked.input is not None:
-        raise UsageError("Give either an input or a resume value.")
-    thread = None
-    try:
-        thread = None if thread_id is None else await own_thread(app, caller, thread_id)
-    except NotFound:
-        if asked.if_not_exists == "reject" or resuming:
-            raise
-    if thread and thread.graph not in (graph, catalog.UNBOUND):
-        raise UsageError(f"Thread {thread.id!r} belongs to the graph {thread.graph!r}.")
+    app.engine.programs.get(asked.assistant_id)
+    reach, asked = await _authorized(caller, thread_id, asked)
+    commands = asked.resumes + asked.leaves
+    if commands + (asked.input is not None) > 1:
+        raise UsageError("Give just one of an input, a resume value and goto.")
+    thread = await _find(app, caller, reach, thread_id, asked)
     if asked.at and not (thread and asked.at == (await app.threads.snapshot(thread.id))["checkpoint_id"]):
-        raise Conflict("A run starts only from the thread's latest checkpoint. Fork it to go back in time.")
-    if thread and asked.input is None and (going := await _carry_on(app, caller, thread, asked, resuming)):
+        if commands or not thread:
+            raise Conflict("The thread has moved on from that checkpoint. Nothing was decided. Look again.")
+        return await _submit(app, allowed(caller, "run"), reach, thread.id, thread, asked, key, asked.at), ""
+    if thread and asked.input is None and (going := await _carry_on(app, caller, thread, asked)):
         return going
-    if resuming:
+    if commands:
         raise Conflict("There is no run that waits for an answer.")
-    return await _submit(app, allowed(caller, "run"), thread_id, thread, asked, key), ""
+    return await _submit(app, allowed(caller, "run"), reach, thread_id, thread, asked, key), ""
+
+
+async def _authorized(
+    caller: Principal, thread_id: str | None, asked: RunRequest
+) -> tuple[Reach, RunRequest]:
+    """The threads on which the caller may start this run, and the request as the access rules have left it."""
+    value = asked.model_dump(include={"assistant_id", "multitask_strategy", "if_not_exists", "after_seconds"})
+    kwargs = asked.model_dump(include={"input", "command", "config", "context"})
+    value |= {"thread_id": thread_id, "metadata": asked.metadata or {}, "kwargs": kwargs}
+    reach = await caller.reach("threads", "create_run", value)
+    changed = {"metadata": value["metadata"], **value["kwargs"]}
+    return reach, RunRequest.model_validate(asked.model_dump(exclude_unset=True) | changed)
+
+
+async def _find(
+    app: AsyncApp, caller: Principal, reach: Reach, thread_id: str | None, asked: RunRequest
+) -> Thread | None:
+    """None if the run is to get a new thread."""
+    try:
+        thread = None if thread_id is None else await own_thread(app, caller, thread_id, reach)
+    except NotFound:
+        if asked.if_not_exists == "reject" or asked.resumes or asked.leaves:
+            raise
+        return None
+    if thread and thread.graph not in (asked.assistant_id, catalog.UNBOUND):
+        raise UsageError(f"Thread {thread.id!r} belongs to the graph {thread.graph!r}.")
+    return thread
 
 
 async def _submit(
     app: AsyncApp,
     caller: Principal,
+    reach: Reach,
     thread_id: str | None,
     thread: Thread | None,
     asked: RunRequest,
     key: str | None,
+    at: str | None = None,
 ) -> RunRecord:
-    db, graph, metadata = app.engine.db, asked.assistant_id, catalog.checked(asked.metadata)
-    program = app.engine.programs.get(graph)
-    input = await inputs.checked(app, caller, graph, thread, {} if asked.input is None else asked.input)
-    if thread_id is not None and not (thread and thread.graph):
-        program.gate.accept(input)  # a refused input leaves no thread behind
-        await catalog.create(db, thread_id := checked_name("thread_id", thread_id), graph, caller.user, {})
-        await thread_rows.fill_in(db, (await own_thread(app, caller, thread_id)).id, graph=graph)
-    most = program.max_steps
+    """Queue a new run: after the thread's others, or on a branch from the earlier checkpoint `at`."""
+    graph, metadata = asked.assistant_id, catalog.checked(asked.metadata)
+    program, given = app.engine.programs.get(graph), asked.settings
+    input = await inputs.checked(
+        app, caller, graph, thread, {} if asked.input is None else asked.input, at=at
+    )
     # Callers choose their keys unaware of each other, so each has its own.
     request_id = None if key is None else derived_id(caller.name, checked_name("An idempotency key", key))
-    run = await app.submit(
-        graph,
-        input,
-        thread_id=thread_id,
-        user=caller.user,
-        request_id=request_id,
-        on_busy=_ON_BUSY[asked.multitask_strategy],
-        max_steps=asked.config.recursion_limit and min(asked.config.recursion_limit, most),
-        start=asked.after_seconds or None,
-    )
+    user = given.get("user_id") or (thread.user if thread else caller.user)
+    if not (thread and thread.graph):
+        program.gate.accept(input)  # a refused input leaves no thread behind
+        thread_id = await _bind(app, caller, reach, thread_id, thread, graph, request_id)
+    options: Any = settings.options(app, graph, given, caller, user) | {
+        **asked.streaming,
+        "thread_id": thread_id,
+        "user": user,
+        "request_id": request_id,
+        "on_busy": _ON_BUSY[asked.multitask_strategy],
+        "max_steps": asked.config.recursion_limit and min(asked.config.recursion_limit, program.max_steps),
+    }
+    if thread and at:
+        run: RunRecord = await _branch(app, caller, thread, at, asked, input, options)
+    else:
+        run = await app.submit(graph, input, start=asked.after_seconds or None, **options)
     note = {"metadata": metadata, "stream_mode": asked.modes, "multitask_strategy": asked.multitask_strategy}
     if note != {"metadata": {}, "stream_mode": ["values"], "multitask_strategy": "enqueue"}:
-        await run_rows.set_metadata(db, run.id, note)
+        await run_rows.set_metadata(app.engine.db, run.id, note)
     return run
 
 
+async def _bind(
+    app: AsyncApp,
+    caller: Principal,
+    reach: Reach,
+    thread_id: str | None,
+    thread: Thread | None,
+    graph: str,
+    request_id: str | None,
+) -> str | None:
+    """Make the run's thread, or give its graph to one that has none. None leaves that to the run."""
+    id = thread_id or (derived_id(graph, caller.user, request_id) if request_id else new_id())
+    if thread is None:
+        _, user, metadata = await labels(caller, checked_name("thread_id", id), None)
+        if thread_id is None and not (metadata or reach.metadata):
+            return None
+        await catalog.create(app.engine.db, id, graph, user, metadata)
+    await thread_rows.fill_in(app.engine.db, (await own_thread(app, caller, id, reach)).id, graph=graph)
+    return id
+
+
+async def _branch(
+    app: AsyncApp, caller: Principal, thread: Thread, at: str, asked: RunRequest, input: Any, options: Any
+) -> StoredRun:
+    if asked.after_seconds:
+        raise UsageError("A run from an earlier checkpoint starts at once. Leave out after_seconds.")
+    if "multitask_strategy" not in asked.model_fields_set:
+        # A front end's stop button only hangs up. Its next message then starts from where it last looked.
+        options["on_busy"] = "supersede"
+    programs, replays = app.engine.programs, asked.input is None
+    if replays:
+        new = new_run(thread.graph, ("null", b""), options)
+        keep_context(programs, new, options)
+    else:
+        new = accept_for_worker(programs, thread.graph, input, options, delayed=False)
+    return await branch(
+        app.engine.db,
+        programs.get(thread.graph),
+        thread,
+        checked_name("checkpoint_id", at),
+        new,
+        by=caller.name,
+        replays=replays,
+        may_reuse_answers=caller.answers,
+        cancel=app.cancel,
+    )
+
+
 async def _carry_on(
-    app: AsyncApp, caller: Principal, thread: Thread, asked: RunRequest, resuming: bool
+    app: AsyncApp, caller: Principal, thread: Thread, asked: RunRequest
 ) -> tuple[RunRecord, str] | None:
     """None if the thread has nothing to carry on."""
     db = app.engine.db
-    run = await run_rows.find(db, thread.run_id)
-    if run is None and not (await app.threads.snapshot(thread.id))["checkpoint_id"]:
-        return None
-    after = (
-        str(Cursor(run.id[:8], len(run.moves), step=run.steps, checkpoint=run.checkpoint_id or ""))
-        if run
-        else ""
-    )
-    if resuming and run and asked.command:
-        await interrupts.resume(app, caller, run, asked.command.resume)
-    elif run and run.status == Status.AWAITING_HUMAN:
-        # No input passes a breakpoint. The checkpoint, if given, says which one the caller saw,
-        # unless that is in a subgraph or a child: any number of those stand at one checkpoint.
-        for request in await app.approvals.pending(thread.id):
-            if request.kind == "pause":
-                seen = (request.task, request.position) == (asked.at, 0)
-                await interrupts.resume(app, caller, run, {request.id: True} if seen else True)
-    elif run is None or run.status == Status.FAILED:
+    if (run := await run_rows.find(db, thread.run_id)) is None:
+        if asked.resumes or asked.leaves or not (await app.threads.snapshot(thread.id))["checkpoint_id"]:
+            return None
         allowed(caller, "run")
-        run = await _take_up(app, thread, run)
-    return (await run_rows.get(db, run.id), after) if run else None
+        return (first, "") if (first := await _take_up(app, thread, None, asked)) else None
+    after = str(Cursor(run.id[:8], len(run.moves), step=run.steps, checkpoint=run.checkpoint_id or ""))
+    if asked.leaves:
+        await leave(app, thread, asked)
+    elif asked.resumes or run.status == Status.AWAITING_HUMAN:
+        await _answer(app, caller, run, asked)
+    elif run.status == Status.FAILED:
+        allowed(caller, "run")
+        await _take_up(app, thread, run, asked)
+    return await run_rows.get(db, run.id), after
 
 
-async def _take_up(app: AsyncApp, thread: Thread, failed: StoredRun | None) -> StoredRun | None:
+async def _answer(app: AsyncApp, caller: Principal, run: StoredRun, asked: RunRequest) -> None:
+    async def has_seen(interrupt: str) -> bool:
+        if asked.interrupt:
+            return asked.interrupt == interrupt
+        return await showings.has_read(app, caller, run.thread_id, interrupt)
+
+    if caller.answers and run.status.waiting and "stream_mode" in asked.model_fields_set:
+        await app.engine.db.transaction(lambda tx: run_rows.add_options(tx, run.id, asked.streaming))
+    if asked.command and asked.resumes:
+        return await interrupts.resume(app, caller, run, asked.command.resume, has_seen)
+    # No input passes a breakpoint. The checkpoint, if given, says which one the caller saw,
+    # unless that is in a subgraph or a child: any number of those stand at one checkpoint.
+    for request in await app.approvals.pending(run.thread_id):
+        if request.kind == "pause":
+            seen = (request.task, request.position) == (asked.at, 0)
+            await interrupts.resume(app, caller, run, {request.id: True} if seen else True, has_seen)
+
+
+async def _take_up(
+    app: AsyncApp, thread: Thread, failed: StoredRun | None, asked: RunRequest
+) -> StoredRun | None:
     """Resume a failed run or a fork, which no worker does unasked, and return once that is under way."""
-    work = asyncio.ensure_future(app.resume(thread.id))
+    work = asyncio.ensure_future(app.resume(thread.id, **asked.streaming))
 
     async def see_through() -> None:
         try:

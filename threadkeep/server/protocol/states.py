@@ -1,10 +1,11 @@
 """A thread's checkpoints in the protocol's shape."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from langgraph.constants import END
 
-from threadkeep._compat.langgraph import ROOT
+from threadkeep._compat.langgraph import INTERRUPT, ROOT
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import checked_name, derived_id
 from threadkeep.database.read_only import View, viewing
@@ -15,19 +16,17 @@ from threadkeep.server.protocol import interrupts
 from threadkeep.tables import request_rows, run_rows
 from threadkeep.tables.checkpoint_rows import IN_THREAD
 
-_ANCESTORS = f"""
-WITH RECURSIVE line (id, parent, n) AS (
-    SELECT checkpoint_id, parent_checkpoint_id, 1 FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id = %(id)s
-    UNION ALL SELECT c.*, n + 1 FROM line, LATERAL (
-        SELECT checkpoint_id, parent_checkpoint_id FROM checkpoints
-        WHERE {IN_THREAD} AND checkpoint_id = line.parent LIMIT 1) c WHERE n < %(count)s)
-SELECT id, parent FROM line ORDER BY n
+_NEWEST = f"""
+SELECT checkpoint_id AS id, parent_checkpoint_id AS parent FROM checkpoints
+WHERE {IN_THREAD} AND checkpoint_id <= %(id)s ORDER BY checkpoint_id DESC LIMIT %(count)s
 """
 _METADATA = ("source", "step", "parents", "run_id", "nodes", "author")
 
 
-def checkpoint(thread_id: str, id: str | None) -> dict[str, Any]:
-    return {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": id}
+def checkpoint(thread_id: str, id: str | None, waiting: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
+    """Front ends send this back whole with an answer, which then says what interrupt they have shown."""
+    place = {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": id}
+    return place | ({"checkpoint_map": {"": id, INTERRUPT: waiting[0]["id"]}} if len(waiting) == 1 else {})
 
 
 def _values(stored: Stored) -> Any:
@@ -40,7 +39,7 @@ async def values(app: AsyncApp, thread_id: str, graph: str | None, id: str | Non
 
     async def read(view: View) -> Any:
         trail = app.trails.open(view, thread_id, graph)
-        if id and not await trail.rows(_ANCESTORS, id=id, count=1):
+        if id and [row["id"] for row in await trail.rows(_NEWEST, id=id, count=1)] != [id]:
             raise NotFound(f"That step of thread {thread_id!r} has been pruned or erased.")
         return _values((await trail.walk([at]))[0]) if (at := id or await trail.head()) else {}
 
@@ -50,17 +49,23 @@ async def values(app: AsyncApp, thread_id: str, graph: str | None, id: str | Non
 async def history(
     app: AsyncApp, thread_id: str, graph: str, *, at: str | None = None, before: bool = False, limit: int = 1
 ) -> list[dict[str, Any]]:
-    """States, newest first: from the head or from `at`, which `before` leaves out."""
+    """States of all branches, newest first: from the head or from `at`, which `before` leaves out."""
 
     async def read(view: View) -> list[dict[str, Any]]:
         trail = app.trails.open(view, thread_id, graph)
         head = await trail.head()
         start = head if at is None else checked_name("checkpoint_id", at)
-        line = await trail.rows(_ANCESTORS, id=start, count=limit + before)
-        if at and not line:
+        rows = await trail.rows(_NEWEST, id=start, count=limit + before)
+        if at and [row["id"] for row in rows[:1]] != [at]:
             raise NotFound(f"Thread {thread_id!r} has no checkpoint {at!r:.60}.")
-        parents = {row["id"]: row["parent"] for row in reversed(line[before:])}
-        walked = await trail.walk(list(parents)) if parents else []
+        parents = {row["id"]: row["parent"] for row in reversed(rows[before:])}
+        lines: list[list[str]] = []
+        for id, parent in parents.items():
+            if lines and lines[-1][-1] == parent:
+                lines[-1].append(id)
+            else:
+                lines.append([id])
+        walked = [one for line in lines for one in await trail.walk(line)]
         return [await _state(trail, one, parents[one.id], one.id == head) for one in reversed(walked)]
 
     return await viewing(app.engine.db, read)
@@ -103,6 +108,6 @@ async def _state(trail: Trail, stored: Stored, parent: str | None, is_head: bool
         "interrupts": waiting,
         "metadata": {key: stored.metadata[key] for key in _METADATA if key in stored.metadata},
         "created_at": stored.checkpoint["ts"],
-        "checkpoint": checkpoint(thread_id, stored.id),
+        "checkpoint": checkpoint(thread_id, stored.id, waiting),
         "parent_checkpoint": checkpoint(thread_id, parent) if parent else None,
     }

@@ -1,21 +1,39 @@
 """Routes for threads, their state and their history."""
 
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from threadkeep._compat.langgraph import INTERRUPT
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import new_id
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.history.results import Conflict
 from threadkeep.server import inputs
-from threadkeep.server.principal import Principal
-from threadkeep.server.protocol import catalog, states
+from threadkeep.server.errors import Forbidden
+from threadkeep.server.principal import Principal, Reach
+from threadkeep.server.protocol import catalog, showings, states
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply, dumps, selected
-from threadkeep.server.routing import MAX_PAGE, Admin, OwnThread, Reader, Runner, TheApp
+from threadkeep.server.routing import (
+    MAX_PAGE,
+    Admin,
+    OwnThread,
+    Reader,
+    Runner,
+    Starter,
+    TheApp,
+    ThreadId,
+    allowed,
+    own_thread,
+    thread_to,
+)
+from threadkeep.tables import run_rows
+from threadkeep.tables.run_record import Status
+from threadkeep.tables.thread_listing import Thread
 
 router = APIRouter(tags=["Threads"])
 
@@ -53,6 +71,11 @@ class AtCheckpoint(Payload):
     checkpoint_id: str | None = None
 
     @property
+    def interrupt(self) -> str | None:
+        """The id of the interrupt that the client was given with this checkpoint."""
+        return ((self.checkpoint and self.checkpoint.checkpoint_map) or {}).get(INTERRUPT)
+
+    @property
     def at(self) -> str | None:
         return self.checkpoint_id or (self.checkpoint and self.checkpoint.checkpoint_id) or None
 
@@ -65,9 +88,15 @@ class HistoryQuery(StateQuery):
     limit: Count = 10
     before: str | Checkpoint | None = None
 
+    @field_validator("before", mode="before")
+    @classmethod
+    def _out_of_its_config(cls, given: Any) -> Any:
+        return given.get("configurable", given) if isinstance(given, dict) else given
+
 
 class StateUpdate(AtCheckpoint):
-    values: dict[str, Any]
+    values: dict[str, Any] | None = None
+    as_node: Literal["__end__"] | None = None
 
 
 Select = Annotated[list[str] | None, Query()]
@@ -76,87 +105,160 @@ Select = Annotated[list[str] | None, Query()]
 @router.post("/threads")
 async def create_thread(app: TheApp, caller: Runner, body: NewThread) -> Reply:
     """Make a thread. In `metadata`, `user_id` names its owner and `graph_id` its graph."""
-    graph, user, metadata = catalog.split(caller, body.metadata)
+    id = body.thread_id or new_id()
+    graph, user, metadata = await labels(caller, id, body.metadata, if_exists=body.if_exists)
     if graph is not None:
         app.engine.programs.get(graph)
     only = next(iter(app.engine.programs.graphs)) if len(app.engine.programs.graphs) == 1 else catalog.UNBOUND
-    new = await catalog.create(app.engine.db, id := body.thread_id or new_id(), graph or only, user, metadata)
-    if (new or body.if_exists == "do_nothing") and (found := await _threads(app, caller, ids=[id])):
-        return Reply(found[0])
+    if await catalog.create(app.engine.db, id, graph or only, user, metadata):
+        return await _one(app, caller, id)
+    if body.if_exists == "do_nothing":
+        with suppress(NotFound):
+            return await _one(app, caller, (await own_thread(app, caller, id)).id)
     raise Conflict(f"The id {id!r} is taken. Use another thread_id.")
+
+
+async def labels(
+    caller: Principal, id: str, metadata: dict[str, Any] | None, **more: Any
+) -> tuple[str | None, str | None, dict[str, Any]]:
+    """The graph, the user and the other metadata of a thread that the caller may make."""
+    value = {"thread_id": id, "metadata": dict(metadata or {}), **more}
+    reach = await caller.reach("threads", "create", value)
+    graph, user, rest = catalog.split(caller.user, value["metadata"])
+    if not reach.covers(user, rest | {"graph_id": graph, "user_id": user}):
+        raise Forbidden("The new thread's metadata does not pass the filter of the server's access rules.")
+    return graph, user, rest
 
 
 @router.post("/threads/search")
 async def search_threads(app: TheApp, caller: Reader, body: ThreadSearch) -> Response:
     """Threads, the most recently active first. It is much quicker if `select` leaves out `values`."""
-    return Reply(await _threads(app, caller, **vars(body)))
+    reach, metadata = await _searching(caller, body)
+    body.metadata = metadata
+    return Reply(await _threads(app, caller, reach, **vars(body)))
 
 
 @router.post("/threads/count")
 async def count_threads(app: TheApp, caller: Reader, body: ThreadFilter) -> Reply:
     """How many threads a search would find."""
-    return Reply(await catalog.count(app.engine.db, caller, body.metadata, body.status))
+    return Reply(await catalog.count(app.engine.db, *await _searching(caller, body), body.status))
+
+
+async def _searching(caller: Principal, body: ThreadFilter) -> tuple[Reach, dict[str, Any]]:
+    value = body.model_dump() | {"metadata": dict(body.metadata or {})}
+    return await caller.reach("threads", "search", value), value["metadata"]
 
 
 @router.get("/threads/{thread_id}")
 async def get_thread(app: TheApp, caller: Reader, thread: OwnThread) -> Reply:
     """A thread, with its values and interrupts."""
-    for found in await _threads(app, caller, ids=[thread.id]):
-        return Reply(found)
-    raise NotFound(f"Thread {thread.id!r} has just been erased.")
+    return await _one(app, caller, thread.id)
 
 
 @router.patch("/threads/{thread_id}")
-async def update_thread(app: TheApp, caller: Runner, thread: OwnThread, body: ThreadUpdate) -> Reply:
+async def update_thread(app: TheApp, caller: Runner, id: ThreadId, body: ThreadUpdate) -> Reply:
     """Add to a thread's metadata."""
-    graph, user, metadata = catalog.split(caller, body.metadata)
+    value: dict[str, Any] = {"thread_id": id, "metadata": body.metadata or {}}
+    thread = await own_thread(app, caller, id, await caller.reach("threads", "update", value))
+    graph, user, metadata = catalog.split(None, value["metadata"])
     if graph not in (None, thread.graph) or user not in (None, thread.user):
         raise UsageError("A thread's graph_id and user_id do not change.")
     await catalog.relabel(app.engine.db, thread.id, metadata)
-    return await get_thread(app, caller, thread)
+    return await _one(app, caller, thread.id)
+
+
+@router.post("/threads/{thread_id}/copy")
+async def copy_thread(app: TheApp, caller: Runner, thread: OwnThread) -> Reply:
+    """Fork a thread where it stands, with its owner and its metadata. The copy inherits no approval."""
+    given = await catalog.metadata(app.engine.db, thread.id)
+    _, user, metadata = await labels(caller, id := new_id(), given)
+    now = await app.threads.snapshot(thread.id)
+    if now["status"] == "running":
+        raise Conflict(f"Thread {thread.id!r} is running. Copy it when it has stopped.")
+    if now["checkpoint_id"]:
+        await app.threads.fork(thread.id, now["checkpoint_id"], by=caller.name, thread_id=id)
+        await catalog.relabel(app.engine.db, id, metadata)
+    else:
+        await catalog.create(app.engine.db, id, thread.graph, user, metadata)
+    return await _one(app, caller, id)
 
 
 @router.delete("/threads/{thread_id}", status_code=204)
-async def delete_thread(app: TheApp, caller: Admin, thread: OwnThread) -> None:
+async def delete_thread(app: TheApp, caller: Admin, id: ThreadId) -> None:
     """Erase a thread for good, with its calls and decisions."""
-    await app.threads.erase(thread.id)
+    await app.threads.erase((await thread_to("delete", app, caller, id)).id)
 
 
 @router.get("/threads/{thread_id}/state")
-async def get_state(app: TheApp, thread: OwnThread, select: Select = None) -> Reply:
+async def get_state(app: TheApp, caller: Reader, thread: OwnThread, select: Select = None) -> Reply:
     """The thread's values, and what it does next."""
-    return Reply(selected(await states.state(app, thread.id, thread.graph), select))
+    return await _state(app, caller, thread, None, select)
 
 
 @router.get("/threads/{thread_id}/state/{checkpoint_id}")
-async def get_past_state(app: TheApp, thread: OwnThread, checkpoint_id: str, select: Select = None) -> Reply:
+async def get_past_state(
+    app: TheApp, caller: Reader, thread: OwnThread, checkpoint_id: str, select: Select = None
+) -> Reply:
     """The same at a checkpoint."""
-    return Reply(selected(await states.state(app, thread.id, thread.graph, checkpoint_id), select))
+    return await _state(app, caller, thread, checkpoint_id, select)
 
 
 @router.post("/threads/{thread_id}/state/checkpoint")
-async def find_state(app: TheApp, thread: OwnThread, body: StateQuery) -> Reply:
+async def find_state(app: TheApp, caller: Reader, thread: OwnThread, body: StateQuery) -> Reply:
     """The same, with the checkpoint in the body."""
-    return Reply(selected(await states.state(app, thread.id, thread.graph, body.at), body.select))
+    return await _state(app, caller, thread, body.at, body.select)
+
+
+async def _state(app: AsyncApp, caller: Principal, thread: Thread, at: str | None, select: Select) -> Reply:
+    state = selected(await states.state(app, thread.id, thread.graph, at), select)
+    await showings.note(app, caller, {thread.id: state.get("interrupts", ())})
+    return Reply(state)
 
 
 @router.post("/threads/{thread_id}/state")
-async def update_state(app: TheApp, caller: Admin, thread: OwnThread, body: StateUpdate) -> Reply:
-    """Edit the state, under the caller's name. No node runs. A checkpoint, if given, must be the latest."""
+async def update_state(app: TheApp, caller: Starter, id: ThreadId, body: StateUpdate) -> Reply:
+    """Edit the state as an admin; no node runs. Or, with no values and `as_node` `__end__`, stop waiting.
+
+    A checkpoint, if given, must be the latest.
+    """
+    if bool(body.values) == bool(body.as_node):
+        raise UsageError('Give either values, or as_node "__end__" to leave an interrupt unanswered.')
+    thread = await thread_to(
+        "update", app, allowed(caller, "manage") if body.values else caller, id, metadata={}
+    )
+    if body.as_node:
+        await leave(app, thread, body)
+        return Reply({"checkpoint": (await states.state(app, thread.id, thread.graph))["checkpoint"]})
     if not (expected := body.at or (await app.threads.snapshot(thread.id))["checkpoint_id"]):
         raise Conflict(f"Thread {thread.id!r} has no state to edit yet. Give these values as a run's input.")
     values = await inputs.checked(app, caller, thread.graph, thread, body.values, edit=True)
-    id = await app.threads.edit(thread.id, values, by=caller.name, expected=expected)
-    return Reply({"checkpoint": states.checkpoint(thread.id, id)})
+    new = await app.threads.edit(thread.id, values, by=caller.name, expected=expected)
+    return Reply({"checkpoint": states.checkpoint(thread.id, new)})
+
+
+async def leave(app: AsyncApp, thread: Thread, seen: AtCheckpoint) -> None:
+    """What front ends call "mark as resolved": cancel the run that waits for a person, so that its calls never run."""
+    run = await run_rows.find(app.engine.db, thread.run_id)
+    now = await states.state(app, thread.id, thread.graph)
+    waiting = [interrupt["id"] for interrupt in now["interrupts"]]
+    moved = seen.at not in (None, now["checkpoint"]["checkpoint_id"]) or seen.interrupt not in (
+        None,
+        *waiting,
+    )
+    if run and not run.status.ended:
+        if moved or not (run.status == Status.AWAITING_HUMAN and run.at_rest):
+            raise Conflict(f"Thread {thread.id!r} has moved on. Nothing was changed. Look at it again.")
+        await app.cancel(thread.id, run_id=run.id)
 
 
 @router.post("/threads/{thread_id}/history")
-async def get_history(app: TheApp, thread: OwnThread, body: HistoryQuery) -> Response:
-    """Past states, newest first."""
+async def get_history(app: TheApp, caller: Reader, thread: OwnThread, body: HistoryQuery) -> Response:
+    """Past states of all the thread's branches, newest first."""
     before = body.before.checkpoint_id if isinstance(body.before, Checkpoint) else body.before
     at, limit = before or body.at, 1 if body.at and not before else body.limit
     found = await states.history(app, thread.id, thread.graph, at=at, before=bool(before), limit=limit)
     page = [selected(state, body.select) for state in found]
+    await showings.note(app, caller, {thread.id: page[0].get("interrupts", ()) if page else ()})
 
     async def one_by_one() -> AsyncIterator[bytes]:  # each repeats the whole conversation
         yield b"["
@@ -167,10 +269,17 @@ async def get_history(app: TheApp, thread: OwnThread, body: HistoryQuery) -> Res
     return StreamingResponse(one_by_one(), media_type=Reply.media_type)
 
 
+async def _one(app: AsyncApp, caller: Principal, id: str) -> Reply:
+    """A thread that the caller is known to reach."""
+    for found in await _threads(app, caller, Reach(None), ids=[id]):
+        return Reply(found)
+    raise NotFound(f"Thread {id!r} has just been erased.")
+
+
 async def _threads(
-    app: AsyncApp, caller: Principal, select: list[str] | None = None, **filters: Any
+    app: AsyncApp, caller: Principal, reach: Reach, select: list[str] | None = None, **filters: Any
 ) -> list[dict[str, Any]]:
-    found = await catalog.threads(app.engine.db, caller, **filters)
+    found, shown = await catalog.threads(app.engine.db, reach, **filters), {}
     for thread in found:
         id, graph = thread["thread_id"], thread["metadata"].get("graph_id")
         thread.update(config={}, context={}, values={}, interrupts={})
@@ -179,7 +288,9 @@ async def _threads(
             thread["interrupts"] = {
                 task["id"]: task["interrupts"] for task in state["tasks"] if task["interrupts"]
             }
-            thread["values"] = state["values"]
+            thread["values"], shown[id] = state["values"], state["interrupts"]
         elif not select or "values" in select:
             thread["values"] = await states.values(app, id, graph)
-    return [selected(thread, select) for thread in found]
+    page = [selected(thread, select) for thread in found]
+    await showings.note(app, caller, shown)
+    return page
