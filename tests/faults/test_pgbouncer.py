@@ -1,37 +1,19 @@
 """The promises behind a real PgBouncer in transaction mode, with no setting for it."""
 
-import os
-import shutil
 import signal
-import subprocess
 
 import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
 from benchmarks.bank import Audit, Bank, Job, audit, carry_out
 from benchmarks.crashes import at_boundaries
 from benchmarks.races import RACES, two_processes
 from tests.faults import parts
+from tests.faults.pooler import PGBOUNCER, pgbouncer
 from tests.faults.proxy import Proxy
-from tests.support import until
 from threadkeep.testing import kills
 
-PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 pytestmark = pytest.mark.skipif(not PGBOUNCER, reason="pgbouncer is not installed")
-
-SETTINGS = """
-[databases]
-* = host={folder} port=5432 user={user} {password}
-[pgbouncer]
-unix_socket_dir = {folder}
-listen_port = 6432
-auth_type = any
-pool_mode = transaction
-default_pool_size = 3
-min_pool_size = 3
-server_round_robin = 1
-"""
 
 
 @pytest.fixture(scope="module")
@@ -43,24 +25,9 @@ def behind(new_database):
 
 @pytest.fixture(scope="module")
 def pooled(behind):
-    with psycopg.connect(behind.url) as conn:
-        user, password = conn.info.user, conn.info.password
-    settings = behind.folder / "pgbouncer.ini"
-    settings.write_text(
-        SETTINGS.format(folder=behind.folder, user=user, password=password and f"password={password}")
-    )
-    account = "nobody" if os.geteuid() == 0 else None
-    if account:
-        for path in (behind.folder, behind.socket, settings):
-            shutil.chown(path, account)
-    with subprocess.Popen([PGBOUNCER, "-q", settings], user=account) as pgbouncer:
-        try:
-            until((behind.folder / ".s.PGSQL.6432").exists)
-            url = make_conninfo(behind.url, port=6432, requirepeer=account or "")
-            Bank(None, url).open()
-            yield url
-        finally:
-            pgbouncer.kill()
+    with pgbouncer(behind) as url:
+        Bank(None, url).open()
+        yield url
 
 
 @pytest.fixture

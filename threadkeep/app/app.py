@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
-from threadkeep.app.blocking import Facade, Portal, blocking, iterating
+from threadkeep.app.blocking import Entered, Facade, Portal, blocking, iterating
 from threadkeep.app.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
 from threadkeep.app.memory import AsyncMemories, Memories
 from threadkeep.app.threads import AsyncThreads, Threads
@@ -222,26 +222,12 @@ class AsyncApp:
         await copy(self.engine.db, self.engine.memory, database, encryption_key, self.options.get("schema"))
 
 
-class Worker(Facade[AsyncWorker]):
+class Worker(Entered[AsyncWorker]):
     """Works in the App's background thread from the start of a `with` block to its end."""
 
-    def __enter__(self) -> Self:
-        self._portal.call(self._inner.__aenter__)
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self._portal.call(self._inner.__aexit__)
-
-
-class Gauges(Facade[AsyncGauges]):
+class Gauges(Entered[AsyncGauges]):
     """Reports from the start of a `with` block to its end."""
-
-    def __enter__(self) -> Self:
-        self._portal.call(self._inner.__aenter__)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._portal.call(self._inner.__aexit__)
 
 
 class App(Facade[AsyncApp]):

@@ -9,13 +9,14 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import Future
 from types import GenericAlias
-from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_args
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, get_args
 
 from threadkeep.database.forking import at_fork, reset_now_and_in_children
 from threadkeep.errors import UsageError
 from threadkeep.invoke import executor
 
 A = TypeVar("A")
+C = TypeVar("C", bound=contextlib.AbstractAsyncContextManager[Any])
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -125,6 +126,17 @@ class Facade(Generic[A]):
     def __init__(self, inner: A, portal: Portal) -> None:
         self._inner, self._portal = inner, portal
         self.__doc__ = self.__doc__ or inner.__doc__
+
+
+class Entered(Facade[C]):
+    """The blocking form of an async context manager."""
+
+    def __enter__(self) -> Self:
+        self._portal.call(self._inner.__aenter__)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._portal.call(lambda: self._inner.__aexit__(None, None, None))
 
 
 def blocking(
