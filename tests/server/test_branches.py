@@ -153,6 +153,27 @@ def test_message_after_a_front_ends_stop_button_replaces_the_run_that_it_hung_up
     assert sdk.runs.get("t", hung["run_id"])["status"] == "interrupted"
 
 
+def test_only_an_admin_goes_back_past_an_edit(served, sdk):
+    bo = served.sdk("bo", "user")
+    reply = say(bo, "one")["messages"][-1]
+    sdk.threads.update_state("t", {"goal": "Sell nothing"})
+    assert refusal(say, bo, None, checkpoint=before(bo, reply)) == 422
+    assert say(sdk, None, checkpoint=before(bo, reply)).get("goal") != "Sell nothing"
+
+
+def test_subgraph_with_a_state_of_its_own_cannot_go_back(serve):
+    outer = StateGraph(MessagesState).add_node("inner", stock_chat().compile(checkpointer=True))
+    sdk = serve(outer.add_edge(START, "inner")).sdk()
+    assert refusal(say, sdk, None, checkpoint=before(sdk, say(sdk, "one")["messages"][-1])) == 422
+
+
+def test_first_message_can_be_run_again_from_its_input(serve):
+    sdk = serve(clerk([])).sdk()
+    question = say(sdk, "one")["messages"][0]
+    assert texts(say(sdk, None, checkpoint=before(sdk, question))) == ["one", "reply 2"]
+    assert texts(say(sdk, "two")) == ["one", "reply 2", "two", "reply 3"]
+
+
 def test_refused_run_leaves_no_branch(sdk):
     question = say(sdk, "one")["messages"][0]
     history = sdk.threads.get_history("t")

@@ -24,6 +24,9 @@ from threadkeep.tables.run_record import NewRun, Status, StoredRun
 from threadkeep.tables.thread_listing import Thread
 
 _EXISTS = f"SELECT 1 FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id = %(id)s"
+_EDITED_SINCE = """
+SELECT 1 FROM threadkeep_edits WHERE thread_id = %(thread_id)s AND kind = 'edit' AND checkpoint_id > %(id)s LIMIT 1
+"""
 # A subgraph that keeps its state between calls always goes on from its latest checkpoint.
 _SUBGRAPH_MOVED_ON = """
 SELECT 1 FROM checkpoints WHERE thread_id = %(thread_id)s
@@ -49,6 +52,7 @@ async def branch(
     by: str,
     replays: bool,
     may_reuse_answers: bool,
+    may_undo_edits: bool,
     cancel: Callable[..., Awaitable[object]],
 ) -> StoredRun:
     """Queue `new` on a new branch from `at`. If it `replays`, it has no input, and takes the steps that were due there.
@@ -58,6 +62,8 @@ async def branch(
     if repeated := await run_rows.same_as(db, new):
         return repeated
     await viewing(db, lambda view: _check(Trail(view, thread.id, program), at, replays, may_reuse_answers))
+    if not may_undo_edits and await db.rows(_EDITED_SINCE, {"thread_id": thread.id, "id": at}):
+        raise EditRefused("The state was edited after that step. Only someone who may edit it can go back there.")
     await _make_way(db, new, cancel)
     head = await viewing(db, lambda view: Trail(view, thread.id, None).head())
     order.follow(head or at)

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from fastapi.routing import iter_route_contexts
 from langgraph_sdk import Auth
+from pydantic_core import to_jsonable_python
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.routing import compile_path
@@ -54,7 +55,8 @@ class HandledCaller(Principal):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"langgraph_auth_user": dict(self.account), "langgraph_auth_user_id": self.name}
+        account = to_jsonable_python(self.account, fallback=str)
+        return {"langgraph_auth_user": account, "langgraph_auth_user_id": self.name}
 
     def may(self, right: Right) -> bool:
         return right in RIGHTS["user"] or super().may(right)

@@ -222,6 +222,7 @@ async def _branch(
         by=caller.name,
         replays=replays,
         may_reuse_answers=caller.answers,
+        may_undo_edits=caller.may("manage"),
         cancel=app.cancel,
     )
 
