@@ -44,6 +44,26 @@ def test_nodes_get_a_store_that_outlives_the_app_and_shows_no_memories(make_app,
     assert ("kumquat" in str(sql("SELECT value FROM store"))) is (key is None)
 
 
+@pytest.mark.parametrize("key", [None, "k" * 32], ids=["plain", "encrypted"])
+def test_a_value_need_not_be_a_dict(make_app, key):
+    def node(state, runtime):
+        store = runtime.store
+        for name, value in {"text": "Be brief", "list": [["a", 1]], "dict": {"a": 1}}.items():
+            store.put(("rules",), name, value)
+        found = store.search(("rules",), filter={"a": 1})
+        return {
+            "seen": [
+                item.value for item in (store.get(("rules",), "text"), store.get(("rules",), "list"), *found)
+            ]
+        }
+
+    assert make_app(graph(node), encryption_key=key).run("g", {}).state["seen"] == [
+        "Be brief",
+        [["a", 1]],
+        {"a": 1},
+    ]
+
+
 def test_mistakes_with_the_store_are_named(make_app):
     async def blocks(state, runtime):
         runtime.store.get(("notes",), "1")

@@ -1,8 +1,10 @@
 """Calls a run's graph, and passes on what it streams."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from typing import Any
+
+from langchain_core.messages import BaseMessage
 
 from threadkeep.calls.context import RunContext
 from threadkeep.nodes.callbacks import Meter
@@ -29,29 +31,57 @@ async def _emitting(
     wanted = Wanted.by(scope.options)
     # Text comes from `messages`, at any depth, whatever is wanted. A subgraph's life is told by its tasks.
     passed = wanted.modes | {"messages", "custom"} | ({"tasks"} if "lifecycle" in wanted.modes else set())
-    modes = sorted(passed - {"events", "lifecycle"} | {"values"})
-    options = options | {"stream_mode": modes, "subgraphs": True}
-    config["configurable"][OWN_HANDLERS] += "messages" not in wanted.modes
+    # LangGraph gives each message once, at the depth where it is made. Whoever hears only the root must get it there.
+    below: dict[str, str] | None = {} if "messages" in wanted.modes and not wanted.subgraphs else None
     has_events = "events" in wanted.modes
+    needed = {"values", "updates"} if has_events or below is not None else {"values"}
+    options = options | {"stream_mode": sorted(passed - {"events", "lifecycle"} | needed), "subgraphs": True}
+    config["configurable"][OWN_HANDLERS] += "messages" not in wanted.modes
     parts = (
         _with_events(graph, input, config, options) if has_events else graph.astream(input, config, **options)
     )
     async with aclosing(parts):
         async for namespace, mode, data in parts:
+            for part in () if below is None else _handed_up(Part(mode, namespace, data), below):
+                scope.emit(part)
             if mode in passed and (mode != "values" or wanted.takes(mode, namespace)):
                 scope.emit(Part(mode, namespace, _public(mode, namespace, data)))
             if mode == "values" and not namespace:
                 yield data
 
 
+def _handed_up(part: Part, below: dict[str, str]) -> Iterator[Part]:
+    """The messages in a root node's update that only a subgraph has streamed. `below` has the task of each, by id."""
+    if part.mode == "messages" and part.namespace:
+        below[part.data[0].id] = part.namespace[0]
+    elif part.mode == "updates" and not part.namespace:
+        for node, update in part.data.items():
+            for message in _messages_in(update, 3):
+                if task := below.pop(message.id or "", None):
+                    yield Part(
+                        "messages", (), (message, {"langgraph_node": node, "langgraph_checkpoint_ns": task})
+                    )
+
+
+def _messages_in(value: Any, depth: int) -> Iterator[BaseMessage]:
+    if isinstance(value, BaseMessage):
+        yield value
+    elif depth and isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _messages_in(item, depth - 1)
+
+
 async def _with_events(graph: Any, input: Any, config: Any, options: Any) -> AsyncGenerator[Any]:
     """The graph's parts, with LangChain's events as one more mode."""
     async with aclosing(graph.astream_events(input, config, version="v2", **options)) as events:
         async for event in events:
-            if event["event"] == "on_chain_stream" and not event["parent_ids"]:
-                yield event["data"]["chunk"]
-            else:
+            if event["parent_ids"] or event["event"] != "on_chain_stream":
                 yield (), "events", event
+                continue
+            namespace, mode, data = part = event["data"]["chunk"]
+            if (namespace, mode) == ((), "updates"):  # what the graph streams when no mode is named
+                yield (), "events", event | {"data": {"chunk": data}}
+            yield part
 
 
 def _public(mode: str, namespace: tuple[str, ...], data: Any) -> Any:

@@ -23,6 +23,8 @@ class Translator:
         self._said: Counter[str] = Counter()
         self._shown: set[str] = set()
         """The messages that have come in full, as a LangChain model's pieces or in one."""
+        self._own: set[str] = set()
+        """Our own models' replies, whose text has come in pieces."""
         self._subgraphs: set[tuple[str, ...]] = set()
         self._has_updates = False
 
@@ -48,6 +50,7 @@ class Translator:
         *above, task = piece.task.split(NS_SEP)
         node, namespace = task.partition(":")[0], tuple(above)
         self._said[piece.message_id] += len(piece.text)
+        self._own.add(piece.message_id)
         yield TextEvent(piece.text, piece.message_id, NS_SEP.join(above) or None, node)
         if "messages" in self._wanted.modes:  # also from an agent that is a subgraph
             about = {"langgraph_node": node, "langgraph_checkpoint_ns": piece.task}
@@ -57,14 +60,14 @@ class Translator:
     def _message(self, namespace: tuple[str, ...], message: BaseMessage, about: Any) -> Iterator[Live]:
         id, is_piece = message.id or "", isinstance(message, BaseMessageChunk)
         had, was_shown = 0 if is_piece else self._said[id], id in self._shown
-        self._shown.add(id)
         if isinstance(message, AIMessage):
             if text := str(message.text)[had:]:
                 self._said[id] += len(text)
                 yield TextEvent(text, id, NS_SEP.join(namespace) or None, about.get("langgraph_node"))
-            if had and not was_shown:
+            if id in self._own and not was_shown:
                 message = _last_piece(message, text)
         if (is_piece or not was_shown) and self._wanted.takes("messages", namespace):
+            self._shown.add(id)
             yield PartEvent("messages", (message, about), namespace)
 
     def _other(self, part: Part) -> Iterator[Live]:

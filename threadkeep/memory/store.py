@@ -1,7 +1,7 @@
 """The `runtime.store` of a graph that brings none: LangGraph's Postgres store, on the App's pool."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -18,6 +18,8 @@ from threadkeep.memory.sealing import seal, unseal
 from threadkeep.tables.batch import WriteBatch
 
 _ALL = 2**31 - 1
+# Holds a value that is no dict. Earlier stores of LangGraph took those, and graphs rely on it.
+_BARE = "threadkeep:value"
 _NOT_OURS = "$outside_threadkeep"
 
 
@@ -79,7 +81,10 @@ class GraphStore(BaseStore):
         if (op.namespace_prefix if isinstance(op, SearchOp) else op.namespace)[:1] == (ROOT,):
             raise UsageError(f"The namespace {ROOT!r} holds users' memories. Use the memory tools or nodes.")
         if isinstance(op, PutOp) and op.value is not None:
-            return op._replace(value=seal(codec, dict(op.value)))
+            value: Any = op.value
+            return op._replace(
+                value=seal(codec, dict(value) if isinstance(value, Mapping) else {_BARE: value})
+            )
         if not isinstance(op, SearchOp):
             return op
         if codec.cipher and op.query and self._bank.embedder:
@@ -93,13 +98,17 @@ class GraphStore(BaseStore):
     def _received(self, op: Op, result: Any) -> Any:
         if isinstance(op, ListNamespacesOp):
             return [namespace for namespace in result if namespace[0] != ROOT][op.offset :][: op.limit]
-        for item in result if isinstance(result, list) else [result]:
-            if isinstance(item, Item):
-                item.value = unseal(self._db.codec, item.value)
+        items = [
+            item for item in (result if isinstance(result, list) else [result]) if isinstance(item, Item)
+        ]
+        for item in items:
+            item.value = unseal(self._db.codec, item.value)
         if isinstance(op, SearchOp) and op.filter and self._db.codec.cipher:
             # Postgres cannot read the values, so LangGraph's in-memory store applies the filter.
             opened = InMemoryStore()
             opened.batch(PutOp(("all",), str(place), item.value) for place, item in enumerate(result))
             kept = opened.search(("all",), filter=op.filter, limit=op.limit, offset=op.offset)
-            return [result[int(item.key)] for item in kept]
+            result = [result[int(item.key)] for item in kept]
+        for item in items:
+            item.value = item.value.get(_BARE, item.value)
         return result

@@ -34,6 +34,7 @@ from threadkeep.state.nesting import WRITE_LOG, WriteLog, recorded
 from threadkeep.state.node import as_mapping
 from threadkeep.state.schema import Schema
 from threadkeep.state.serde import Serializer
+from threadkeep.state.steps import without_spare_steps
 from threadkeep.state.values import MAX_STATE_BYTES, normalize, too_large
 from threadkeep.state.wrapper import Channels, Wrapper
 from threadkeep.state.writers import InputWriter, Writer, Writes
@@ -94,6 +95,8 @@ class Gate:
             self.serde.declared.add_type(cls)
         for name, state_field in schema.fields.items() if schema.builder else ():
             channels[name] = state_field.guard(channels[name], saved=saved, shown=schema.checked)
+        for name in schema.managed:
+            channels[name] = without_spare_steps(channels[name])
         if self._recorded:
             channels[WRITE_LOG] = WriteLog(list)
         nodes = {name: self._wrap(name, node) for name, node in stock.nodes.items()}

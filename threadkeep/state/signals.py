@@ -58,8 +58,8 @@ class Signals(BaseCallbackHandler):
     def on_chain_error(self, error: BaseException, **_: Any) -> None:
         if isinstance(error, ParentCommand | GraphInterrupt) and error not in self._heard:
             self._heard.append(error)
-            if isinstance(error, ParentCommand) and error.args[0].graph == Command.PARENT:
-                error.args = (_together(commands_beside(error)),)
+            if isinstance(error, ParentCommand) and len(commands := commands_beside(error)) > 1:
+                error.args = (_together(commands),)
 
     def settled(self, raised: ParentCommand, schema: Schema) -> GraphBubbleUp:
         """What a task of a graph with this schema raises, in place of a hand-over from below."""
