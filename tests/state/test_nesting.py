@@ -97,6 +97,14 @@ def test_a_subgraph_without_checkpoints_runs_and_is_checked(make_app):
     assert cause(StateRefused, make_app(graph(writes({"phase": "shipped"}))).run, "g", {}).path == "phase"
 
 
+@pytest.mark.parametrize("method", ["invoke", "ainvoke"])
+def test_a_graph_without_checkpoints_may_be_made_by_the_node_that_calls_it(make_app, method):
+    def ask(state):
+        return getattr(chain(Work, a=did("a")).compile(checkpointer=False), method)({})
+
+    assert make_app(chain(Work, ask=ask)).run("g", {}).state["log"] == ["a"]
+
+
 def flaky(ran):
     def node(state):
         ran.append("flaky")

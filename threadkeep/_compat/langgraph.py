@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import langgraph.checkpoint.base.id as checkpoint_ids
@@ -50,6 +50,7 @@ from langgraph.pregel._algo import (
     task_path_str,
 )
 from langgraph.pregel._checkpoint import achannels_from_checkpoint, create_checkpoint
+from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import _is_add_messages
 from langgraph.pregel._task_status import CONTROL_WRITES, read_task_statuses
 from langgraph.types import Command
@@ -66,6 +67,24 @@ PREGEL = "__pregel"
 MESSAGE_REDUCERS = ("add_messages", "_add_messages")
 
 Conf = Mapping[str, Any]
+
+
+class _NothingToWrite:
+    """A checkpoint's write that is over, for a blocking loop and for an async one."""
+
+    def result(self) -> None:
+        pass
+
+    def __await__(self) -> Iterator[None]:
+        return iter(())
+
+
+def allow_sync_without_checkpoints() -> None:
+    """Under "sync", a graph with `checkpointer=False` looks for a write that it never made, and fails.
+
+    A library may run such a graph out of anyone's sight, so every loop starts with a write that is over.
+    """
+    PregelLoop._put_checkpoint_fut = _NothingToWrite()  # type: ignore[attr-defined]
 
 
 def raise_id_clock(time: int) -> None:

@@ -63,7 +63,9 @@ async def branch(
         return repeated
     await viewing(db, lambda view: _check(Trail(view, thread.id, program), at, replays, may_reuse_answers))
     if not may_undo_edits and await db.rows(_EDITED_SINCE, {"thread_id": thread.id, "id": at}):
-        raise EditRefused("The state was edited after that step. Only someone who may edit it can go back there.")
+        raise EditRefused(
+            "The state was edited after that step. Only someone who may edit it can go back there."
+        )
     await _make_way(db, new, cancel)
     head = await viewing(db, lambda view: Trail(view, thread.id, None).head())
     order.follow(head or at)

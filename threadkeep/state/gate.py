@@ -22,6 +22,7 @@ from threadkeep._compat.langgraph import (
     TASKS,
     TRIGGER,
     DeltaSnapshot,
+    allow_sync_without_checkpoints,
     nodes_run,
 )
 from threadkeep._compat.nodes import ChannelWrite, PregelNode, Router, rebuilt, writers_of
@@ -87,6 +88,7 @@ class Gate:
         self.graph: Any = self._rebuild(stock, saved=not parent or stock.checkpointer is not False)
         if not parent:
             self.graph.checkpointer = None
+            allow_sync_without_checkpoints()
 
     def _rebuild(self, stock: Pregel[Any, Any, Any, Any], *, saved: bool) -> Any:
         """A copy of the graph with guarded channels and wrapped nodes. `saved` says that it has checkpoints."""
