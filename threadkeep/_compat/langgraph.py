@@ -84,7 +84,7 @@ def allow_sync_without_checkpoints() -> None:
 
     A library may run such a graph out of anyone's sight, so every loop starts with a write that is over.
     """
-    PregelLoop._put_checkpoint_fut = _NothingToWrite()  # type: ignore[attr-defined]
+    PregelLoop._put_checkpoint_fut = _NothingToWrite()  # type: ignore[assignment]
 
 
 def raise_id_clock(time: int) -> None:
