@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 import pytest
+from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 from langgraph_sdk.client import SyncLangGraphClient
@@ -117,6 +118,17 @@ def test_agent_inbox_decides_the_one_call_that_it_shows(sdk, paid, a_while):
         texts(resume(sdk, [{"type": "response", "args": "too much"}]))
     )
     assert sorted(paid) == [accepted["args"]["cents"], 70]
+
+
+def test_agent_inbox_answers_a_question_with_actions_only_if_it_shows_them_all(serve):
+    @entrypoint()
+    def review(names):
+        return interrupt({"action_requests": [{"name": name, "args": {}} for name in names]})
+
+    sdk, accept = serve(review).sdk(), [{"type": "accept", "args": {"action": "a", "args": {}}}]
+    for names in ("a", "ab"):
+        sdk.runs.wait(names, "g", input=names, if_not_exists="create")
+    assert (resume(sdk, accept, "a"), refusal(resume, sdk, accept, "ab")) == (APPROVE, 422)
 
 
 @pytest.mark.parametrize("role", ["user", "approver"])

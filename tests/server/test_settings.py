@@ -52,6 +52,15 @@ def test_context_and_configurable_each_reach_the_other(serve):
     assert "tone" in sdk.assistants.get_schemas("g")["context_schema"]["properties"]
 
 
+def test_copy_goes_on_with_the_settings_of_the_request_that_starts_it(serve):
+    served = serve(reporter().compile(interrupt_before=["report"]))
+    sdk = served.sdk()
+    sdk.runs.wait("t", "g", input={}, context={"tone": "warm"}, if_not_exists="create")
+    copy = served.client().post("/threads/t/copy").json()["thread_id"]
+    assert "__interrupt__" in sdk.runs.wait(copy, "g", context={"tone": "dry"})
+    assert [sdk.runs.wait(id, "g")["seen"]["tone"] for id in ("t", copy)] == ["warm", "dry"]
+
+
 def test_end_user_sets_only_what_the_operator_allows(serve):
     bo = serve(reporter(), user_settings=["tone"]).sdk("bo", "user")
     for settings in ({"model": "dear"}, {"user_id": "ana"}):

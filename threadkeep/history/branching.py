@@ -91,6 +91,24 @@ async def branch(
     return await db.transaction(store)
 
 
+async def start_first_run(db: Database, new: NewRun) -> StoredRun | None:
+    """Queue the run that a forked or adopted thread waits for, with the settings and options of `new`."""
+
+    async def store(tx: Transaction) -> StoredRun | None:
+        thread = await thread_rows.lock(tx, new.thread_id)
+        if thread.last_run or not (first := await thread_rows.first_run(tx, thread.id)):
+            return await run_rows.find(tx, thread.last_run)
+        run = replace(new, id=first["id"], options=_without_context(first["options"]) | new.options)
+        return await run_rows.get(tx, await transitions.enqueue(tx, run, 0))
+
+    return await db.transaction(store)
+
+
+def _without_context(options: dict[str, Any]) -> dict[str, Any]:
+    """A run that goes on from another's step brings its own settings."""
+    return {name: value for name, value in options.items() if name != HAS_CONTEXT}
+
+
 async def _check(trail: Trail, at: str, replays: bool, may_reuse_answers: bool) -> None:
     if not await trail.rows(_EXISTS, id=at):
         raise NotFound(f"Thread {trail.thread_id!r} has no checkpoint {at!r:.60}.")
@@ -138,6 +156,5 @@ async def _guarded(tx: Transaction, thread_id: str, before: Any, replays: bool) 
         await thread_rows.add_options(tx, thread_id, {forks.LEFT_BEHIND: left})
     # A fork's origin, or the database that this one was restored from, may have effects that have no rows here.
     unknown = run is not None and (own is None or await holds.bars_effects(tx, run))
-    options = editing.carried_over(run) if replays else {}
-    options.pop(HAS_CONTEXT, None)  # the new run brings its own settings
+    options = _without_context(editing.carried_over(run)) if replays else {}
     return options | ({forks.REPLAY: True} if tools or unknown else {})

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from threadkeep.approvals.errors import InvalidDecision
 from threadkeep.history.results import Conflict
 
 
@@ -24,4 +23,4 @@ def decision(interrupt: Any, answer: Any) -> dict[str, Any] | None:
             return {"type": "edit", "edited_action": {"name": edited, "args": args}}
         case "response" | "ignore", _:
             return {"type": "reject"} | ({"message": given} if given else {})
-    raise InvalidDecision('An answer in a list has the type "accept", "edit", "response" or "ignore".')
+    return None

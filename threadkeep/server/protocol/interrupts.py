@@ -107,7 +107,11 @@ def _checked(app: AsyncApp, caller: Principal, group: list[Request] | None, answ
     if first.kind != "question":
         allowed(caller, "decide")
     if decision := agent_inbox.decision(_value(group)["value"], answer):
-        # It shows the first action alone. The others wait on, and it shows the next.
+        # It shows the first action alone. The other approvals wait on, but a question is answered whole.
+        if first.kind == "question" and first.question["action_requests"][1:]:
+            raise InvalidDecision(
+                'This interrupt has several actions. Answer them together, as {"decisions": [...]}.'
+            )
         group, answer = [first], {"decisions": [decision]}
     return _acts(app, caller.name, group, answer)
 

@@ -11,7 +11,7 @@ from threadkeep.database.ids import checked_name, derived_id, new_id
 from threadkeep.engine.submit import accept_for_worker, keep_context
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.events.durable import Cursor
-from threadkeep.history.branching import branch
+from threadkeep.history.branching import branch, start_first_run
 from threadkeep.history.results import Conflict
 from threadkeep.runs.errors import RunFailed
 from threadkeep.runs.options import new_run
@@ -23,7 +23,7 @@ from threadkeep.server.protocol.threads import AtCheckpoint, labels, leave
 from threadkeep.server.protocol.wire import Payload
 from threadkeep.server.routing import allowed, own_thread
 from threadkeep.tables import run_rows, thread_rows
-from threadkeep.tables.run_record import OnBusy, RunRecord, Status, StoredRun
+from threadkeep.tables.run_record import NewRun, OnBusy, RunRecord, Status, StoredRun
 from threadkeep.tables.thread_listing import Thread
 
 log = logging.getLogger("threadkeep")
@@ -209,8 +209,7 @@ async def _branch(
         options["on_busy"] = "supersede"
     programs, replays = app.engine.programs, asked.input is None
     if replays:
-        new = new_run(thread.graph, ("null", b""), options)
-        keep_context(programs, new, options)
+        new = _without_input(app, thread, options)
     else:
         new = accept_for_worker(programs, thread.graph, input, options, delayed=False)
     return await branch(
@@ -227,6 +226,11 @@ async def _branch(
     )
 
 
+def _without_input(app: AsyncApp, thread: Thread, options: Any) -> NewRun:
+    keep_context(app.engine.programs, new := new_run(thread.graph, ("null", b""), options), options)
+    return new
+
+
 async def _carry_on(
     app: AsyncApp, caller: Principal, thread: Thread, asked: RunRequest
 ) -> tuple[RunRecord, str] | None:
@@ -235,8 +239,9 @@ async def _carry_on(
     if (run := await run_rows.find(db, thread.run_id)) is None:
         if asked.resumes or asked.leaves or not (await app.threads.snapshot(thread.id))["checkpoint_id"]:
             return None
-        allowed(caller, "run")
-        return (first, "") if (first := await _take_up(app, thread, None, asked)) else None
+        options = settings.options(app, thread.graph, asked.settings, allowed(caller, "run"), thread.user)
+        new = _without_input(app, thread, options | asked.streaming | {"thread_id": thread.id})
+        return (first, "") if (first := await start_first_run(db, new)) else None
     after = str(Cursor(run.id[:8], len(run.moves), step=run.steps, checkpoint=run.checkpoint_id or ""))
     if asked.leaves:
         await leave(app, thread, asked)
@@ -244,7 +249,7 @@ async def _carry_on(
         await _answer(app, caller, run, asked)
     elif run.status == Status.FAILED:
         allowed(caller, "run")
-        await _take_up(app, thread, run, asked)
+        await _retry(app, run, asked)
     return await run_rows.get(db, run.id), after
 
 
@@ -266,11 +271,9 @@ async def _answer(app: AsyncApp, caller: Principal, run: StoredRun, asked: RunRe
             await interrupts.resume(app, caller, run, {request.id: True} if seen else True, has_seen)
 
 
-async def _take_up(
-    app: AsyncApp, thread: Thread, failed: StoredRun | None, asked: RunRequest
-) -> StoredRun | None:
-    """Resume a failed run or a fork, which no worker does unasked, and return once that is under way."""
-    work = asyncio.ensure_future(app.resume(thread.id, **asked.streaming))
+async def _retry(app: AsyncApp, failed: StoredRun, asked: RunRequest) -> None:
+    """Resume a failed run, which no worker does unasked, and return once that is under way."""
+    work = asyncio.ensure_future(app.resume(failed.thread_id, **asked.streaming))
 
     async def see_through() -> None:
         try:
@@ -278,15 +281,11 @@ async def _take_up(
         except RunFailed:
             pass  # its followers are told
         except Exception as error:
-            log.warning("Thread %r was not resumed: %s", thread.id, error)
+            log.warning("Thread %r was not resumed: %s", failed.thread_id, error)
 
     app.engine.background(see_through())
-    while True:
-        await asyncio.wait([work], timeout=0.01)
-        if work.done() and not isinstance(work.exception(), RunFailed):
-            work.result()
-        run = await run_rows.find(
-            app.engine.db, failed.id if failed else (await app.threads.get(thread.id)).run_id
-        )
-        if work.done() or (run and (not failed or run.moves != failed.moves)):
-            return run
+    while not (await asyncio.wait([work], timeout=0.01))[0]:
+        if (await run_rows.get(app.engine.db, failed.id)).moves != failed.moves:
+            return
+    if not isinstance(work.exception(), RunFailed):
+        work.result()
