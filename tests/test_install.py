@@ -141,3 +141,11 @@ def test_the_mcp_extra_works_beside_langchains_adapters(source, tmp_path):
     assert run(python, "-c", BOTH_CLIENTS, *shop, cwd=tmp_path) == "3 {'paid': 5}\n"
     [packages] = tmp_path.glob("venv/lib/python*/site-packages")
     run(sys.executable, "-m", "pytest", "-o", f"pythonpath=. {packages}", "tests/tools/test_mcp.py", cwd=ROOT)
+
+
+def test_the_middleware_works_on_a_deep_agent(tmp_path):
+    """Without its Gemini client, whose bounds do not fit our pins."""
+    wanted = ["deepagents==0.7.59", "wcmatch==13.0.3", "bracex==3.4"]
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path, *wanted, cwd=tmp_path)
+    tests = ["-o", f"pythonpath=. {tmp_path}", "tests/tools/test_deep_agents.py"]
+    assert "skipped" not in run(sys.executable, "-m", "pytest", *tests, cwd=ROOT)

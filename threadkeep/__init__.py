@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from threadkeep.tools.decorator import tool as tool
     from threadkeep.tools.delegation import delegate as delegate
     from threadkeep.tools.errors import NOT_APPLIED as NOT_APPLIED
+    from threadkeep.tools.errors import CallFailed as CallFailed
     from threadkeep.tools.errors import OutcomeUnknown as OutcomeUnknown
     from threadkeep.tools.errors import RetryLater as RetryLater
     from threadkeep.tools.errors import ToolError as ToolError
@@ -49,7 +50,7 @@ else:  # so that the command line starts quickly
         "tools.call": "Call",
         "tools.decorator": "tool",
         "tools.delegation": "delegate",
-        "tools.errors": "NOT_APPLIED OutcomeUnknown RetryLater ToolError",
+        "tools.errors": "NOT_APPLIED CallFailed OutcomeUnknown RetryLater ToolError",
         "tools.task": "Task",
         "workers.schedules": "Retention Schedule",
     }

@@ -17,6 +17,8 @@ HOOK_SECONDS = 60
 
 # How many of our threads wait for the present code, as when a blocking node runs another graph.
 _depth = contextvars.ContextVar("depth", default=0)
+in_hook = contextvars.ContextVar("in_hook", default=False)
+"""Whether the present code is a hook, which may be called any number of times, and cannot pause."""
 
 
 class Aborted(Exception):
@@ -39,7 +41,7 @@ async def invoke(fn: Callable[[], Any], abandoned: Callable[[Future[Any]], None]
 
 async def hook(fn: Callable[..., Any], *args: Any) -> Any:
     """Call one of the user's hooks. One that never returns must not hold a thread for good."""
-    limit = asyncio.timeout(HOOK_SECONDS)
+    limit, token = asyncio.timeout(HOOK_SECONDS), in_hook.set(True)
     try:
         async with limit:
             return await invoke(partial(fn, *args))
@@ -48,6 +50,8 @@ async def hook(fn: Callable[..., Any], *args: Any) -> Any:
             name = getattr(fn, "__name__", type(fn).__name__)
             raise TimeoutError(f"The hook {name} did not return within {HOOK_SECONDS} seconds.") from None
         raise
+    finally:
+        in_hook.reset(token)
 
 
 def in_thread(fn: Callable[[], T]) -> Future[T]:

@@ -8,7 +8,16 @@ from typing import Any, Literal, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Awaitable[Any]])
 Seam = Literal[
-    "attempt", "retry", "look_up", "child", "model", "model_node", "summary", "skipped_node", "uncitable"
+    "attempt",
+    "retry",
+    "look_up",
+    "child",
+    "model",
+    "model_node",
+    "summary",
+    "skipped_node",
+    "uncitable",
+    "signal",
 ]
 
 stand_ins: ContextVar[Mapping[Seam, Callable[..., Any]] | None] = ContextVar("stand_ins", default=None)

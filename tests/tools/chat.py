@@ -10,7 +10,10 @@ class Chat(BaseChatModel):
 
     script: list
     offered: list = []  # noqa: RUF012 (pydantic copies it)
-    _llm_type = "test"
+
+    @property
+    def _llm_type(self):
+        return "test"
 
     def bind_tools(self, tools, **_):
         self.offered.append([getattr(tool, "name", None) for tool in tools])

@@ -9,11 +9,14 @@ from threadkeep.app.blocking import Entered, Facade, Portal, blocking, iterating
 from threadkeep.app.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
 from threadkeep.app.memory import AsyncMemories, Memories
 from threadkeep.app.threads import AsyncThreads, Threads
+from threadkeep.calls import signals
+from threadkeep.calls.signals import Key
 from threadkeep.database import origin
 from threadkeep.database.address import Address, Location
 from threadkeep.database.codec import Codec
 from threadkeep.database.ids import check_options, checked_by, checked_name
 from threadkeep.database.pool import Database
+from threadkeep.database.times import checked_span
 from threadkeep.engine.claims import Claimant
 from threadkeep.engine.driver import Driver
 from threadkeep.engine.engine import Engine, Settings
@@ -49,6 +52,8 @@ class AppOptions(TypedDict, total=False):
     """Makes the context of a run whose caller gave none. A context manager is left when the run pauses or ends."""
     max_crashes: int
     """A run fails once this many processes have died at the same step of it. 5 by default."""
+    outage: float | timedelta
+    """How long a run on a worker sleeps through its model provider's outage before it fails. An hour by default."""
     reconnect: float
     """Seconds to keep trying when the database goes away. 30 by default."""
     schedules: Mapping[str, Schedule]
@@ -88,6 +93,7 @@ class AsyncApp:
         settings = Settings(
             lease=lease,
             max_crashes=max(1, options.get("max_crashes", 5)),
+            outage=checked_span("outage", options.get("outage", 3600)).total_seconds(),
             on_request=options.get("on_request"),
             context=options.get("context"),
         )
@@ -194,6 +200,22 @@ class AsyncApp:
         """
         return await self._driver.cancel(checked_name("thread_id", thread_id), run_id)
 
+    async def signal(
+        self,
+        name: str,
+        value: Any = None,
+        *,
+        key: Key = None,
+        tenant: str | None = None,
+        request_id: str | None = None,
+    ) -> bool:
+        """Give JSON data to one `wait_for` with this name and key. Returns whether one has had it.
+
+        Otherwise it is kept for a week, for the first that comes. One that is sent again with the same `request_id`
+        counts once. A worker, or `resume`, then carries the run on.
+        """
+        return await signals.send(self.engine.db, name, value, key, tenant, request_id)
+
     async def compensate(self, run_id: str, *, context: Any = None) -> "Compensation":
         """Undo the effects of a run that has ended, newest first. Call it again to retry an undo that failed."""
         return await self._driver.compensate(await run_rows.get(self.engine.db, run_id), context)
@@ -279,6 +301,7 @@ class App(Facade[AsyncApp]):
     resume = blocking(AsyncApp.resume)
     stream_resume = iterating(AsyncApp.stream_resume)
     cancel = blocking(AsyncApp.cancel)
+    signal = blocking(AsyncApp.signal)
     compensate = blocking(AsyncApp.compensate)
     recover = blocking(AsyncApp.recover)
     confirm_restore = blocking(AsyncApp.confirm_restore)

@@ -1,4 +1,4 @@
-"""Decides, once, what becomes of a call that a model asked for: refused, sent for approval, or ready."""
+"""Decides, once, what becomes of a call: refused, sent for approval, or ready."""
 
 import json
 from collections import Counter
@@ -9,20 +9,21 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from threadkeep.approvals.earlier import with_earlier_calls
-from threadkeep.calls import lifecycle, repeats
+from threadkeep.calls import keys, lifecycle
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.database.codec import printable
 from threadkeep.database.ids import derived_id, new_id
 from threadkeep.models import calls_of
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
+from threadkeep.tools.arguments import Arguments
 from threadkeep.tools.outcomes import MAX_ERROR, recordable, shortened
 from threadkeep.tools.tool import Tool
 
 
 @dataclass
 class Asked:
-    """A call as the model wrote it. `refusal`, if set, is why it cannot run.
+    """A call as a model or a node wrote it. `refusal`, if set, is why it cannot run.
 
     `reply` has the ids of all the calls that the model made with it. It is empty for a node's own call.
     """
@@ -34,6 +35,12 @@ class Asked:
     reasoning: str | None
     refusal: str | None = None
     reply: Collection[str] = ()
+    place: str | None = None
+    """Where code made it, if that was not one of our nodes."""
+    stored: CallRecord | None = None
+    """Its record, where the caller has that."""
+    again: bool = False
+    """Whether it is to be tried again if it has failed."""
 
 
 def unanswered(messages: Sequence[BaseMessage], thread_id: str, place: str) -> tuple[str | None, list[Asked]]:
@@ -69,10 +76,10 @@ def _asked_in(message: AIMessage, thread_id: str, reply: str) -> list[Asked]:
     return asked
 
 
-async def admit(
-    asked: Asked, tool: Tool[..., Any] | None, scope: RunContext, site: NodeTask, admitted: set[str]
-) -> tuple[CallRecord, Request | None]:
-    """The first record of a call, not yet stored, and its request if it needs approval."""
+async def first_record(
+    asked: Asked, tool: Tool[..., Any] | None, scope: RunContext, site: NodeTask
+) -> tuple[CallRecord, Arguments | None]:
+    """The call, not yet stored, as refused or as ready. In the second case, also its validated arguments."""
     call = CallRecord(
         id=asked.id,
         key=asked.id,
@@ -86,23 +93,30 @@ async def admit(
         reasoning=asked.reasoning,
         subgraph=site.subgraph,
         node=site.node,
+        place=asked.place,
     )
     if asked.refusal or tool is None:
         return _refused(call, asked.refusal or "There is no such tool."), None
     try:
         parsed = tool.signature.parse(asked.args)
+        key = await keys.key_for(tool, parsed.values, scope.tenant) if tool.key else call.id
     except Exception as error:  # a user's validator can raise anything
         return _refused(call, f"Invalid arguments: {error}"), None
-    call = call.but(args=parsed.data)
+    return call.but(args=parsed.data, key=key, keyed=bool(tool.key)), parsed
+
+
+async def review(
+    call: CallRecord, parsed: Arguments, tool: Tool[..., Any], scope: RunContext, warning: str | None
+) -> Request | None:
+    """The call's request, if it needs approval. With a `warning` it does, whatever the tool's policy is."""
     if tool.approval:
         await scope.batch.landed()
-    warning = await repeats.warning(call, asked.args, scope, site, admitted)
     if not warning and (tool.approval is None or not await tool.approval.applies(parsed.values)):
-        return call, None
+        return None
     description = parsed.explained(await tool.approval.describe(parsed.values) if tool.approval else None)
     description = f"{warning} {description or ''}".rstrip() if warning else description
     request = request_for(call, "approval", tool, description and printable(description))
-    return lifecycle.sent_for_approval(call), await with_earlier_calls(scope.batch.db, request)
+    return await with_earlier_calls(scope.batch.db, request)
 
 
 def to_repair(call: CallRecord, tool: Tool[..., Any] | None, before: Request | None) -> Request | None:

@@ -24,12 +24,15 @@ from threadkeep._compat.langgraph import (
 )
 from threadkeep._compat.nodes import var_child_runnable_config
 from threadkeep.calls import lifecycle
-from threadkeep.calls.context import NodeTask, RunContext
+from threadkeep.calls.context import IN_CALL, NodeTask, RunContext
 from threadkeep.calls.transaction import ToolTransaction, tool_transaction
+from threadkeep.calls.unrecorded import Unrecorded
 from threadkeep.invoke import invoke
 from threadkeep.state import subgraphs
+from threadkeep.state.visit import VISIT, Visit
 from threadkeep.tables import call_rows
 from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tools import direct
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import OutcomeUnknown, Stopped, TimedOut, ToolError
 from threadkeep.tools.lazy import to_the_end
@@ -46,6 +49,7 @@ class StandIn:
     """Takes the place of a run that has gone on without its call. `state` is the step's, if it is still stored."""
 
     user: str | None
+    tenant: str | None
     context: Any
     state: dict[str, Any] | None
 
@@ -77,6 +81,7 @@ def call_for(
         thread_id=record.thread_id,
         run_id=record.run_id,
         user=caller.user,
+        tenant=caller.tenant,
         context=caller.context,
         connection=connection,
         read_state=read_state,
@@ -85,7 +90,7 @@ def call_for(
 
 def namespace(call: CallRecord) -> str:
     """The part of a checkpoint namespace under which the graphs that a call runs are saved."""
-    return f"call:{call.id}"
+    return IN_CALL + call.id
 
 
 class Attempt:
@@ -100,6 +105,8 @@ class Attempt:
         self._site = site
         self._undone = undone
         self._began = time.perf_counter()
+        may_repeat = call.effect != "once" or tool.only_runs_a_graph
+        self._visit = Visit(site and site.state, can_pause=bool(site and site.can_pause) and may_repeat)
 
     async def run(self, abandoned: Callable[[Future[Any]], None] | None) -> CallRecord:
         """Return the call as it succeeded, or raise what the tool raised."""
@@ -109,6 +116,8 @@ class Attempt:
                 config = await self._own_config(scope, self._site)
                 stack.callback(var_child_runnable_config.reset, var_child_runnable_config.set(config))
                 stack.push(partial(self._note_questions, scope))
+            else:
+                stack.enter_context(direct.inside(Unrecorded(effects=bool(self.call.undoes))))
             if self.call.effect != "transaction" or isinstance(scope, StandIn):
                 bound = self._bound(self._call(None))
                 return self.succeeded(await self._timed(partial(invoke, bound, abandoned)))
@@ -145,6 +154,21 @@ class Attempt:
             raise ToolError(f"Invalid arguments: {error}") from None
 
     async def _timed(self, work: Callable[[], Any]) -> Any:
+        """What the tool returns. If it has caught the pause of a call that it made, it pauses all the same."""
+        try:
+            result = await self._within_timeout(work)
+        except Exception:
+            self._insist()
+            raise
+        self._insist()
+        return result
+
+    def _insist(self) -> None:
+        for made in self._visit.notes.values():
+            if made.pause:
+                raise made.pause
+
+    async def _within_timeout(self, work: Callable[[], Any]) -> Any:
         if self.tool.timeout is None:
             return await work()
         limit = asyncio.timeout(self.tool.timeout)
@@ -161,6 +185,7 @@ class Attempt:
         call, shared = self.call, site.config["configurable"]
         own: dict[str, Any] = {
             CONFIG_KEY_CHECKPOINT_NS: f"{site.task}{NS_SEP}{namespace(call)}",
+            VISIT: self._visit,
             CONFIG_KEY_SEND: lambda writes: None,
             CONFIG_KEY_SCRATCHPAD: own_scratchpad(shared, scope.questions.answers(call.id)),
         }
@@ -179,6 +204,7 @@ class Attempt:
                 questions.ask(self.call.id, len(questions.answers(self.call.id)), error.args[0])
         elif isinstance(error, Exception):
             questions.failed(self.call.id, error)
+            self._visit.ended_in(error)
 
 
 async def _commit(done: CallRecord, transaction: ToolTransaction, scope: RunContext) -> CallRecord:

@@ -12,7 +12,7 @@ from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tools.delegation import has_child
 
 # What an undo takes from the call that it undoes.
-_SHARED = ("thread_id", "run_id", "step", "args", "subgraph", "node")
+_SHARED = ("thread_id", "run_id", "step", "args", "subgraph", "node", "place")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ async def compensate(
     """Stops at the first undo that does not succeed, since an earlier effect may be what a later one rests on."""
     calls = await call_rows.search(scope.batch, thread_id=scope.thread_id, run_id=scope.run_id)
     undos = {call.undoes: call for call in calls}
-    effects = [call for call in calls if call.effect != "read" and not call.undoes]
+    effects = [call for call in calls if call.effect != "read" and not (call.undoes or call.follows)]
     report = Compensation([], [], [], [], [call for call in effects if call.unknown])
     done = [call for call in effects if call.status in ("succeeded", "compensated") or has_child(call)]
     for call in sorted(done, key=lambda call: (call.ended_at or call.created_at, call.seq), reverse=True):

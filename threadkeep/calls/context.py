@@ -18,6 +18,10 @@ from threadkeep.models.window import READ_RESULT
 from threadkeep.runs.streams import Text
 from threadkeep.state.gate import Gate
 from threadkeep.tables.batch import WriteBatch
+from threadkeep.tables.call_rows import CallRecord
+
+IN_CALL = "call:"
+"""How the part of a checkpoint namespace starts that stands for a call."""
 
 
 @dataclass
@@ -28,6 +32,8 @@ class Progress:
     """The number, within the run, of the step that is under way."""
     wake_at: datetime | None = None
     """When the run should be woken, if it pauses."""
+    outage: float | None = None
+    """Since when a model's provider has been failing, in seconds since the epoch."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +43,7 @@ class RunContext:
     thread_id: str
     run_id: str
     user: str | None
+    tenant: str | None
     options: Mapping[str, Any]
     """The run's stored options, such as "tools" and "max_steps"."""
     family: str | None
@@ -53,8 +60,12 @@ class RunContext:
     budget: Budget
     emit: Callable[[object], None] | None
     """Set when someone streams the run. It takes each `Text` and `Part`, and the records of the run and its calls."""
+    outage_limit: float = 0
+    """For how many seconds the run sleeps through a provider's outage, rather than fail."""
     replies: dict[str, str] = field(default_factory=dict)
     """Replies whose calls are known not to be in the registry yet, and the task that made each."""
+    earlier_effects: dict[str, list[CallRecord]] = field(default_factory=dict)
+    """By the root task that made them, as far as they have been read."""
     unfinished_text: dict[str, list[str]] = field(default_factory=dict)
     """What has been streamed of each reply that is not in the state yet, by the reply's id."""
 
@@ -92,10 +103,18 @@ class NodeTask:
 
     config: RunnableConfig
     state: Mapping[str, Any]
+    can_pause: bool = True
+    """Whether its code may start again. That of a "once" tool may not."""
 
     @property
     def task(self) -> str:
         return str(self.config["configurable"][CONFIG_KEY_CHECKPOINT_NS])
+
+    @property
+    def place(self) -> str:
+        """Where its code's calls are made. Within another call, that is all: it outlasts its own task's id."""
+        last = self.task.rpartition(NS_SEP)[2]
+        return last if last.startswith(IN_CALL) else self.task
 
     @property
     def is_in_a_task(self) -> bool:

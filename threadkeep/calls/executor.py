@@ -1,4 +1,4 @@
-"""Takes the calls of one reply from the model's words to their outcomes, and keeps them going through a cancel."""
+"""Takes the calls of one reply, or one call of a node, to their outcomes, and keeps them going through a cancel."""
 
 import asyncio
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
@@ -8,8 +8,8 @@ from typing import Any, Protocol, TypeVar, cast
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 
-from threadkeep.calls import lifecycle, repeats
-from threadkeep.calls.admission import Asked, admit, to_repair
+from threadkeep.calls import keys, lifecycle, repeats
+from threadkeep.calls.admission import Asked, first_record, review, to_repair
 from threadkeep.calls.attempt import Overtaken
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.ledger import Ledger
@@ -17,6 +17,7 @@ from threadkeep.calls.runner import Runner
 from threadkeep.tables import call_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
+from threadkeep.tools.arguments import Arguments
 from threadkeep.tools.delegation import Delegation, has_child
 from threadkeep.tools.tool import Tool
 
@@ -55,7 +56,7 @@ class Executor:
     async def perform(
         self, asked: Sequence[Asked], tools: Tools, site: NodeTask, *, new: bool
     ) -> list[CallRecord]:
-        """Return each call with its outcome, or as it waits. `new` says that none is in the registry yet."""
+        """Return each call with its outcome, or as it waits. `new` says that none has to be looked up."""
         reads = [one for one in asked if self._only_reads(one, tools.get(one.tool))]
         work = [self._perform([one], tools, site, new) for one in reads]
         if len(reads) < len(asked):
@@ -63,19 +64,22 @@ class Executor:
             effects = [one for one in asked if one.id not in apart]
             work.append(self.protect(effects[0].id, self._perform(effects, tools, site, new)))
         done = {call.id: call for calls in await _all(work) for call in calls}
-        return [done[one.id] for one in asked]
+        return [self.ledger.note(done[one.id]) for one in asked]
 
     async def admit(
         self, asked: Sequence[Asked], tools: Tools, site: NodeTask, *, new: bool
     ) -> list[CallRecord]:
         """The calls' records. Each is stored by now, unless it is ready and needs no approval."""
         stored = {} if new else await self.ledger.find_to_run([one.id for one in asked])
-        await self._refuse_repeats([one for one in asked if one.id not in stored], tools, site)
+        for one in asked:
+            one.stored = stored.get(one.id, one.stored)
+        await self._refuse_repeats([one for one in asked if not one.stored or one.again], tools, site)
         calls = []
         for one in asked:
-            tool = tools.get(one.tool)
-            found = stored.get(one.id)
-            calls.append(await (self._readmit(found, tool) if found else self._admit(one, tool, site)))
+            try:
+                calls.append(await self._admit(one, tools.get(one.tool), site))
+            except Overtaken:  # it was withdrawn or decided meanwhile, or the answer to a commit was lost
+                calls.append(await call_rows.get(self._scope.batch.db, one.id))
         return calls
 
     async def protect(self, call_id: str, work: Coroutine[Any, Any, T]) -> T:
@@ -137,43 +141,84 @@ class Executor:
         return await self.runner.run(call, tool, site, by_model=by_model)
 
     async def _refuse_repeats(self, asked: Sequence[Asked], tools: Tools, site: NodeTask) -> None:
-        found = await self.ledger.in_the_way({one.tool for one in asked if one.tool in tools}, site.subgraph)
+        """A tool with a key needs none of this: only that key is held."""
+        names = {one.tool for one in asked if one.tool in tools and not tools[one.tool].key}
+        found = await self.ledger.in_the_way(names, site.subgraph)
         for one in asked if found else ():
             earlier = [call for call in found if call.tool == one.tool and call.id not in one.reply]
+            if one.place:  # code knows of its own run's calls, and hears no news
+                earlier = [c for c in earlier if c.status == "in_doubt" and c.run_id != self._scope.run_id]
             if earlier and not one.refusal:
                 one.refusal = repeats.refusal(earlier)
                 for call in earlier if all(call.status == "succeeded" for call in earlier) else ():
                     self.ledger.heard(call, site.subgraph)
 
     async def _admit(self, asked: Asked, tool: AnyTool | None, site: NodeTask) -> CallRecord:
-        call, request = await admit(asked, tool, self._scope, site, self._admitted)
-        if call.status == "failed":
+        stored, request = asked.stored, self._reviews.get(asked.id)
+        if stored and not _is_unsettled(stored, asked, request):
+            return await self._readmit(stored, tool)
+        is_cleared = stored and (stored.attempts or (request and request.status == "approved"))
+        if stored and is_cleared and not asked.refusal:
+            return await self._readmit(lifecycle.not_applied(stored), tool, has_key=False)
+        call, parsed = await first_record(asked, tool, self._scope, site)
+        if stored:
+            call = call.but(version=stored.version, attempts=stored.attempts)
+        if parsed is None or tool is None:
             return self.ledger.hold(call)
-        if request or call.effect != "read":
-            await self._scope.saver.confirm_saved(site.config, call.tool)
-            self._admitted.add(call.id)
-        return await self._ask(call, request, tool) if request else call
+        return await self._review(call, asked, parsed, tool, site)
 
-    async def _readmit(self, call: CallRecord, tool: AnyTool | None) -> CallRecord:
+    async def _review(
+        self, call: CallRecord, asked: Asked, parsed: Arguments, tool: AnyTool, site: NodeTask
+    ) -> CallRecord:
+        scope, warning = self._scope, None
+        if call.keyed:
+            await scope.saver.confirm_saved(site.config, call.tool)
+            call, warning = await keys.take(call, scope, self.ledger, asks=True)
+            if call.follows:
+                return call
+        warning = warning or await repeats.warning(call, asked.args, scope, site, self._admitted)
+        request = await review(call, parsed, tool, scope, warning)
+        if request or call.effect != "read":
+            await scope.saver.confirm_saved(site.config, call.tool)
+            self._admitted.add(call.id)
+        return (
+            await self._ask(lifecycle.sent_for_approval(call), request, tool)
+            if request
+            else call.but(status="ready")
+        )
+
+    async def _readmit(self, call: CallRecord, tool: AnyTool | None, *, has_key: bool = True) -> CallRecord:
         """A call that waited through a deploy must not be used up by failing to fit its tool."""
-        waited = call.status == "ready" and not call.unknown and not has_child(call)
-        if waited and (request := to_repair(call, tool, self._reviews.get(call.id))):
+        if call.status != "ready" or call.unknown or has_child(call):
+            return call
+        if call.keyed:
+            if not await keys.still_fits(call, tool, self._scope.tenant):
+                return self.ledger.hold(lifecycle.failed(call, keys.EDITED))
+            call, _ = await keys.take(call, self._scope, self.ledger, asks=not has_key)
+            if call.follows:
+                return call
+            call = call.but(status="ready")
+        if request := to_repair(call, tool, self._reviews.get(call.id)):
             return await self._ask(lifecycle.sent_for_approval(call), request, tool)
         return call
 
     async def _ask(self, call: CallRecord, request: Request, tool: AnyTool | None) -> CallRecord:
         self._reviews[call.id] = request
-        try:
-            return await self.ledger.save(
-                call, request, tool.approval.seconds if tool and tool.approval else None
-            )
-        except Overtaken:  # the answer to the commit was lost, and someone has decided since
-            return await call_rows.get(self._scope.batch.db, call.id)
+        return await self.ledger.save(
+            call, request, tool.approval.seconds if tool and tool.approval else None
+        )
 
     def _forget(self, call_id: str, task: asyncio.Task[Any]) -> None:
         del self._tasks[call_id]
         if not task.cancelled():
             task.exception()  # its node may be gone, and with it anyone to hear of an error
+
+
+def _is_unsettled(stored: CallRecord, asked: Asked, request: Request | None) -> bool:
+    """Whether a stored call has yet to be let through: it is to be tried again, or has only asked for its key."""
+    if stored.status == "pending":
+        return stored.keyed and (request is None or request.status != "pending")
+    return asked.again and stored.status in ("failed", "timeout")
 
 
 async def _all(work: Sequence[Coroutine[Any, Any, T]]) -> list[T]:

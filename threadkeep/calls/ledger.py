@@ -24,19 +24,36 @@ class Ledger:
     def __init__(
         self,
         scope: RunContext,
-        open_calls: list[CallRecord],
+        at_hand: list[CallRecord],
         background: Callable[[Coroutine[Any, Any, Any]], None],
     ) -> None:
         self._scope, self._batch = scope, scope.batch
         self.background = background
-        self.open = {call.id: call for call in open_calls}
+        self.open = {call.id: call for call in at_hand if call.is_open}
         """The thread's calls that are, or may be, unfinished, of unknown outcome or news to the model."""
-        self._ready = {
-            call.id: call for call in open_calls if call.status == "ready" and call.effect != "read"
-        }
+        self._ready = {call.id: call for call in at_hand if call.status == "ready" and call.effect != "read"}
         self._outcomes: dict[str, CallRecord] = {}
         self._heard: set[tuple[str, str | None]] = set()
         self.news_for_parent: list[CallRecord] = []
+        self.placed: dict[str, CallRecord] = {}
+        """The calls that the run's code has made in the step that is under way."""
+        self._places: dict[str, list[str]] = {}
+        self._step = 0
+        for call in at_hand:
+            self.note(call)
+
+    def made_in(self, place: str) -> list[CallRecord]:
+        return [self.placed[id] for id in self._places.get(place, ())]
+
+    def note(self, call: CallRecord) -> CallRecord:
+        """Keep how a call of the run's code stands, for when that code asks again."""
+        if call.place and call.run_id == self._scope.run_id and call.step >= self._step and not call.undoes:
+            if call.step > self._step:
+                self.placed, self._places, self._step = {}, {}, call.step
+            if call.id not in self.placed:
+                self._places.setdefault(call.place, []).append(call.id)
+            self.placed[call.id] = call
+        return call
 
     async def find(self, call_id: str) -> CallRecord | None:
         return (await self._find_all([call_id])).get(call_id)
@@ -95,7 +112,7 @@ class Ledger:
         self, call: CallRecord, request: Request | None = None, expires: float | None = None
     ) -> CallRecord:
         """Write now, with everything before it. Raises `Overtaken` or `Stopped` if the write is refused."""
-        call, codec, starts = call.but(version=call.version + 1), self._batch.codec, call.status == "started"
+        call, codec, starts = call.but(version=call.version + 1), self._batch.codec, _starts(call)
         rows: Rows = {call_rows.SAVE: {call.id: call_rows.row(call, codec)}}
         if request:
             rows[request_rows.OPEN_FOR_CALL] = {request.id: request_rows.row(request, codec, expires=expires)}
@@ -126,7 +143,7 @@ class Ledger:
         return call
 
     def saved(self, call: CallRecord) -> CallRecord:
-        if call.unknown or call.notice_due or call.status in ("pending", "ready", "started"):
+        if self.note(call).is_open:
             self.open[call.id] = call
         else:
             self.open.pop(call.id, None)
@@ -147,3 +164,8 @@ class Ledger:
         held = any(id in rows for rows in self._batch.held.values() for id in ids)
         sql = self._batch if held or self._batch.busy else self._batch.db
         return {call.id: call for call in await call_rows.find_all(sql, ids)}
+
+
+def _starts(call: CallRecord) -> bool:
+    """One that is put off can be "started" too, and has no process."""
+    return call.status == "started" and (call.process is not None or call.due_at is None)

@@ -5,31 +5,45 @@
     pending, ready --withdrawn--> withdrawn  started --put_off----> ready
     ready --sent_for_approval--> pending     started --in_doubt---> in_doubt --succeeded, not_applied--> ...
 
+A call with a key is pending while it asks for that key, or follows the call that has it. So is a `wait_for`.
 Each move returns a new record, and whoever made it stores it.
 """
 
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from psycopg.errors import DeadlockDetected, SerializationFailure
 
 from threadkeep.database.process import this_process
 from threadkeep.tables.call_rows import CallRecord
-from threadkeep.tools.errors import OutcomeUnknown, RetryLater, TimedOut
-from threadkeep.tools.failures import had_no_effect, looks_cut_off
+from threadkeep.tools.errors import OutcomeUnknown, RetryLater, TimedOut, ToolError
+from threadkeep.tools.failures import had_no_effect, looks_cut_off, throttled
 
 if TYPE_CHECKING:
     from threadkeep.tools.tool import Tool
 
 DEFAULT_RETRIES = 2
 CONFLICT_RETRIES = 8
+# A wait of up to so many seconds costs less than putting the run to sleep.
+SHORT_WAIT = 2.0
+# For how many seconds a call goes on being tried while the other system answers 429.
+THROTTLED_FOR = 3600
+_PAUSED = "Its sub-agent had paused part of the way."
 
 
 def sent_for_approval(call: CallRecord) -> CallRecord:
     return call.but(status="pending")
+
+
+def asks_for_key(call: CallRecord) -> CallRecord:
+    return call.but(status="pending", follows=None, error=None)
+
+
+def following(call: CallRecord, first: str) -> CallRecord:
+    return call.but(status="pending", follows=first)
 
 
 def approved(call: CallRecord, args: dict[str, Any], edit: str | None) -> CallRecord:
@@ -63,7 +77,22 @@ def failed(call: CallRecord, error: str, *, timed_out: bool = False) -> CallReco
 
 
 def put_off(call: CallRecord, until: datetime) -> CallRecord:
-    return call.but(status="ready", due_at=until, process=None)
+    """One that may have acted stays started, so that it is in doubt, and not withdrawn, if its run stops."""
+    return call.but(status="started" if call.unknown else "ready", due_at=until, process=None)
+
+
+def paused(call: CallRecord) -> CallRecord:
+    """Its sub-agent has stopped with nothing under way. It stays started, since that may have acted already."""
+    return call.but(error=_PAUSED, process=None)
+
+
+def is_paused(call: CallRecord) -> bool:
+    return call.status == "started" and call.error == _PAUSED
+
+
+def carried_on(call: CallRecord) -> CallRecord:
+    """The attempt that follows takes the paused sub-agent on from its checkpoint."""
+    return call.but(status="ready", error=None)
 
 
 def in_doubt(call: CallRecord, why: str) -> CallRecord:
@@ -80,6 +109,11 @@ def not_applied(call: CallRecord) -> CallRecord:
 def to_repeat(call: CallRecord, *, unknown: bool) -> CallRecord:
     """Its effect allows another attempt, whatever became of the last. This is never stored."""
     return call.but(status="ready", unknown=unknown, due_at=None)
+
+
+def is_about_to_start(call: CallRecord) -> bool:
+    """Whether a user's new message should stop it. Not so a node's call that waits its turn, as for a rate."""
+    return call.status == "ready" and not (call.place and call.due_at)
 
 
 def compensated(call: CallRecord) -> CallRecord:
@@ -103,6 +137,8 @@ class Verdict:
     retries_left: bool
     waited_for: bool
     """Whether a model's run should wait for a doubt. Both courses are safe, so this may go by the error's looks."""
+    wait: float | None = None
+    """The seconds that the error asked for, before another attempt."""
 
 
 def after_error(
@@ -113,8 +149,14 @@ def after_error(
     effects = {call.effect, tool.effect}  # a deploy may have changed it
     unknown = call.unknown or (not harmless and not effects.isdisjoint(("once", "idempotent")))
     retries_left = not harmless and tries < _retries(tool, error)
-    if isinstance(error, RetryLater) and can_sleep and not unknown:
-        following = Next.PUT_OFF
+    wait = None if "once" in effects else _throttled(call, tool, error)
+    if isinstance(error, RetryLater) and can_sleep and not (unknown and "once" in effects):
+        following, wait = Next.PUT_OFF, None if error.after is None else error.after.total_seconds()
+    elif wait is not None and (can_sleep or tries < DEFAULT_RETRIES):
+        following = (
+            Next.PUT_OFF if can_sleep and (wait > SHORT_WAIT or tries >= DEFAULT_RETRIES) else Next.REPEAT
+        )
+        wait = wait or None
     elif retries_left and "once" not in effects:
         following = Next.REPEAT
     else:
@@ -123,7 +165,15 @@ def after_error(
     cut_off = isinstance(error, TimedOut | OutcomeUnknown) or (
         tool.effect != "idempotent" and looks_cut_off(error)
     )
-    return Verdict(following, unknown, retries_left, cut_off)
+    return Verdict(following, unknown, retries_left, cut_off, wait)
+
+
+def _throttled(call: CallRecord, tool: "Tool[..., Any]", error: Exception) -> float | None:
+    """The seconds that a 429 asks for, or 0. `None` if it is none, or its author or the time says to give up."""
+    if tool.retries == 0 or isinstance(error, ToolError) or (wait := throttled(error)) is None:
+        return None
+    age = (datetime.now(UTC) - call.started_at).total_seconds() if call.started_at else 0
+    return wait if age + wait <= THROTTLED_FOR else None
 
 
 def survives_a_crash(call: CallRecord, tool: "Tool[..., Any] | None") -> bool:

@@ -12,6 +12,7 @@ from threadkeep import telemetry
 from threadkeep.calls import doubts, lifecycle
 from threadkeep.calls.attempt import Attempt, Caller, call_for
 from threadkeep.calls.context import NodeTask
+from threadkeep.calls.pacing import Pacer
 from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.database.process import is_dead, this_process
@@ -101,6 +102,7 @@ async def retry(
         await thread_rows.lock(tx, call.thread_id)
         return await call_rows.count_retry(tx, call.id, this_process())
 
+    await Pacer(db).turn(tool, can_sleep=False)
     if (counted := await db.transaction(count)) is None:
         return call
     try:

@@ -36,12 +36,17 @@ async def warning(
         return None
     if found := await forks.repeat_warning(call, written, scope, site):
         return found
-    if call.subgraph and site.is_in_a_task and scope.saver.is_resumed(site.config):
+    if call.subgraph and not call.keyed and site.is_in_a_task and scope.saver.is_resumed(site.config):
         # LangGraph numbers a node's `@task`s as they start, so in another order one's sub-agent starts anew.
-        for made in await call_rows.effects_below(scope.batch.db, call.run_id, site.task.split(NS_SEP)[0]):
-            moved = made.subgraph != call.subgraph and made.id not in admitted
+        for made in await _earlier_effects(scope, site.task.split(NS_SEP)[0]):
+            moved = (made.subgraph, made.place) != (call.subgraph, call.place) and made.id not in admitted
             if moved and (made.node, made.tool, made.args) == (call.node, call.tool, call.args):
-                return (
-                    f"Before this step was resumed, another of its sub-agents made this call ({made.id[:8]})."
-                )
+                return f"Before this step was resumed, another of its tasks made this call ({made.id[:8]})."
     return None
+
+
+async def _earlier_effects(scope: RunContext, task: str) -> list[CallRecord]:
+    """Read once: those that matter were made before this owner's first call in the task."""
+    if task not in scope.earlier_effects:
+        scope.earlier_effects[task] = await call_rows.effects_below(scope.batch.db, scope.run_id, task)
+    return scope.earlier_effects[task]

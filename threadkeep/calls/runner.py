@@ -3,10 +3,11 @@
 import asyncio
 import contextlib
 import logging
+import time
 from concurrent.futures import Future
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 
@@ -18,13 +19,14 @@ from threadkeep.calls.attempt import Attempt, Overtaken, namespace
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.ledger import Ledger
 from threadkeep.calls.lifecycle import Next, Verdict
+from threadkeep.calls.pacing import Pacer
 from threadkeep.calls.results import listed
 from threadkeep.database.errors import ThreadLost
 from threadkeep.errors import UsageError
 from threadkeep.seams import seam
 from threadkeep.tables import call_rows, request_rows
 from threadkeep.tables.call_rows import CallRecord
-from threadkeep.tools.errors import RetryLater, Stopped
+from threadkeep.tools.errors import Stopped
 from threadkeep.tools.failures import had_no_effect, looks_cut_off
 from threadkeep.tools.tool import Tool
 
@@ -46,6 +48,8 @@ class Runner:
         self._scope, self._db = scope, scope.batch.db
         self.ledger = ledger
         self.closing = False
+        self._pacer = Pacer(self._db)
+        self._clock: tuple[datetime, float] | None = None
 
     async def run(
         self,
@@ -61,7 +65,9 @@ class Runner:
         if call.status == "in_doubt":
             call = await reconcile.recheck(self._db, call, tool, self._scope, undone)
             call = await reconcile.retry(self._db, call, tool, self._scope, site, undone)
-        while call.status == "started" or (call.status == "ready" and await self._is_due(call)):
+        if tool and lifecycle.is_paused(call):
+            call = lifecycle.carried_on(call)
+        while call.status in ("started", "ready") and await self._is_due(call):
             try:
                 if call.status == "started" and lifecycle.survives_a_crash(call, tool):
                     call = lifecycle.to_repeat(call, unknown=call.effect == "idempotent")
@@ -75,6 +81,12 @@ class Runner:
             except Overtaken:
                 call = await self.ledger.find(call.id) or call
         return call
+
+    async def now(self) -> datetime:
+        """The database's time. It is asked once, since a step can have thousands of calls that wait."""
+        if self._clock is None:
+            self._clock = await request_rows.now(self._db), time.monotonic()
+        return self._clock[0] + timedelta(seconds=time.monotonic() - self._clock[1])
 
     async def give_up(self, call: CallRecord, tool: AnyTool | None) -> None:
         """Close a call that was started, in a run that will not go on."""
@@ -91,7 +103,7 @@ class Runner:
         return await self._ask_a_person(lifecycle.in_doubt(call, why), tool, "")
 
     async def _is_due(self, call: CallRecord) -> bool:
-        if call.due_at is None or call.due_at <= await request_rows.now(self._db):
+        if call.due_at is None or call.due_at <= await self.now():
             return True
         self._scope.wake_by(call.due_at)
         return False
@@ -121,6 +133,9 @@ class Runner:
         self, call: CallRecord, tool: AnyTool, site: NodeTask | None, undone: Any, tries: int, by_model: bool
     ) -> CallRecord:
         """Make one attempt. "ready" means that another should follow."""
+        can_sleep = site is not None and site.can_pause
+        if tool.rate and not self.closing and (wait := await self._pacer.turn(tool, can_sleep=can_sleep)):
+            return self.ledger.hold(lifecycle.put_off(call, await self.now() + timedelta(seconds=wait)))
         if self.closing:
             raise Stopped("The run is stopping.")
         with reconcile.under_way(call):
@@ -143,16 +158,18 @@ class Runner:
         stored = await self.ledger.find(call.id) if call.effect == "transaction" else None
         if stored and stored.version > call.version:  # it committed, and the answer was lost
             return self.ledger.saved(stored)
-        verdict = lifecycle.after_error(attempt.call, tool, error, tries, can_sleep=site is not None)
+        verdict = lifecycle.after_error(attempt.call, tool, error, tries, can_sleep=can_sleep)
         if verdict.next is Next.PUT_OFF:
-            wait = cast(RetryLater, error).after
-            wait = timedelta(seconds=_backoff(1, call.attempts)) if wait is None else wait
+            wait = _backoff(1, call.attempts) if verdict.wait is None else verdict.wait
+            failed = attempt.failed(error).but(
+                unknown=verdict.unknown, started_at=call.started_at or await self.now()
+            )
             return await self.ledger.save(
-                lifecycle.put_off(attempt.failed(error), await request_rows.now(self._db) + wait)
+                lifecycle.put_off(failed, await self.now() + timedelta(seconds=wait))
             )
         call = await self._after_error(attempt, error, verdict, undone, by_model)
         if call.status == "ready":
-            await asyncio.sleep(_backoff(tool.backoff, tries))
+            await asyncio.sleep(verdict.wait or _backoff(tool.backoff, tries))
         return call
 
     async def _after_error(
@@ -164,7 +181,7 @@ class Runner:
         doubtful = failed.but(process=call.process, reported=by_model and not verdict.waited_for)
         # A model that was told of a plain failure would ask again, and start another sub-agent.
         if inside := await call_rows.effects_below(self._scope.batch, call.run_id, namespace(call)):
-            return await self.leave_in_doubt(doubtful, tool, f"Its sub-agent has acted:\n{listed(inside)}")
+            return await self.leave_in_doubt(doubtful, tool, f"{_whose(inside)} acted:\n{listed(inside)}")
         if verdict.next is Next.LOOK_UP:
             found = await self._look_up(doubtful, tool, undone, "" if looks_cut_off(error) else _ADVICE)
             if found.status != "ready" or verdict.retries_left:
@@ -175,10 +192,13 @@ class Runner:
     async def _paused(self, attempt: Attempt, signal: GraphBubbleUp) -> CallRecord:
         """The tool called `interrupt()`, or a graph inside it did. It will run again from the top."""
         call = attempt.call
-        if call.effect == "once" and isinstance(signal, GraphInterrupt):
+        if call.effect == "once" and attempt.tool.only_runs_a_graph:
+            await self.ledger.save(lifecycle.paused(call))
+        elif call.effect == "once" and isinstance(signal, GraphInterrupt):
             problem = UsageError(
                 f"The 'once' tool {call.tool!r} paused for an answer, but it may not be run a second time. Ask "
-                "in a 'read' tool, an ask node or an approval, before the effect."
+                "in a 'read' tool, an ask node or an approval, before the effect. If it acts only through other tools "
+                'that it calls, give it effect="read".'
             )
             stopped = attempt.failed(problem).but(reported=True)
             await self.leave_in_doubt(stopped, attempt.tool, "It may have acted before it paused.")
@@ -201,6 +221,10 @@ class Runner:
                         self.ledger.record_late(attempt.failed(error))
 
         self.ledger.background(follow())
+
+
+def _whose(inside: list[CallRecord]) -> str:
+    return "The tools that it called have" if all(call.place for call in inside) else "Its sub-agent has"
 
 
 def _backoff(first: float, tries: int) -> float:

@@ -7,6 +7,9 @@ from threadkeep._compat.langgraph import NS_END, NS_SEP
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tools.tool import Tool
 
+# LangGraph allows no colon in a node's name.
+_CALLED = "called:"
+
 
 def node_path(namespace: str) -> str:
     """The nodes' names in a checkpoint namespace. Unlike their tasks' ids, they are the same in every run."""
@@ -20,6 +23,8 @@ class Toolbox:
         self._roots = roots
         # By node and name. `None` marks different tools that nothing tells apart.
         self._nodes: dict[str, dict[str, Tool[..., Any] | None]] = {}
+        self.called: set[Tool[..., Any]] = set()
+        """The tools that the graph's code names, and so may call itself."""
 
     def __iter__(self) -> Iterator[Tool[..., Any]]:
         return (tool for tools in self._nodes.values() for tool in tools.values() if tool)
@@ -33,6 +38,10 @@ class Toolbox:
             if known.setdefault(name, tool) is not tool:
                 known[name] = None
 
+    def add_called(self, node: str, tool: Tool[..., Any]) -> None:
+        """A tool that code calls, at any depth below this node of the root graph."""
+        self.add(_CALLED + node.partition(NS_SEP)[0], {tool.name: tool})
+
     def find(self, call: CallRecord) -> Tool[..., Any] | None:
         """The call's own tool, never another of its name. For an undo, that is the tool's undo."""
         name = call.tool.removesuffix(".undo") if call.undoes else call.tool
@@ -42,9 +51,12 @@ class Toolbox:
 
     def _candidates(self, call: CallRecord) -> list[str]:
         """The call's node or, if a deploy has renamed that or the row does not name it, those that it could be."""
+        if call.place:
+            own = _CALLED + (call.node or "").partition(NS_SEP)[0]
+            return [own] if own in self._nodes else [node for node in self._nodes if node.startswith(_CALLED)]
         if call.node in self._nodes:
             return [call.node]
-        graph = node_path(call.subgraph or "")
+        graph, nodes = node_path(call.subgraph or ""), [n for n in self._nodes if not n.startswith(_CALLED)]
         if graph and graph.partition(NS_SEP)[0] not in self._roots:
-            return list(self._nodes)
-        return [node for node in self._nodes if node.rpartition(NS_SEP)[0] == graph]
+            return nodes
+        return [node for node in nodes if node.rpartition(NS_SEP)[0] == graph]

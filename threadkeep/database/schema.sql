@@ -21,10 +21,12 @@ CREATE TABLE threadkeep_threads (
     standing    text,                            -- the status by which it is listed, kept by a trigger on runs
     metadata    text,                            -- content: what a client of LangGraph's protocol attached
     ancestors   text[],                          -- of a child: the threads from the root down to its parent
+    tenant      text,
     CHECK ((owner IS NULL) = (lease_until IS NULL))
 );
 CREATE INDEX threadkeep_threads_recent ON threadkeep_threads (updated_at, id);
 CREATE INDEX threadkeep_threads_user ON threadkeep_threads (user_id, updated_at, id) WHERE user_id IS NOT NULL;
+CREATE INDEX threadkeep_threads_tenant ON threadkeep_threads (tenant, updated_at, id) WHERE tenant IS NOT NULL;
 CREATE INDEX threadkeep_threads_graph ON threadkeep_threads (graph, updated_at, id);
 CREATE INDEX threadkeep_threads_created ON threadkeep_threads (created_at, id);
 CREATE INDEX threadkeep_threads_prefix ON threadkeep_threads (id text_pattern_ops);
@@ -117,7 +119,10 @@ CREATE TABLE threadkeep_calls (
     note       text,                    -- content
     node       text,                    -- the names of the nodes down to the one that made it
     reported   boolean NOT NULL DEFAULT false,  -- the model was given the doubt, and its run went on
-    due_at     timestamptz              -- when to try it again, or to look into its doubt
+    due_at     timestamptz,             -- when to try it again, or to look into its doubt; a wait's deadline
+    place      text,                    -- of a call that code made: its task, or the call that it is in
+    keyed      boolean NOT NULL DEFAULT false,  -- its key follows from its arguments
+    follows    uuid                     -- the call that had its key first
 );
 CREATE INDEX threadkeep_calls_order ON threadkeep_calls (seq);
 CREATE INDEX threadkeep_calls_thread ON threadkeep_calls (thread_id, seq);
@@ -127,6 +132,31 @@ CREATE INDEX threadkeep_calls_failed ON threadkeep_calls (ended_at) WHERE status
 CREATE INDEX threadkeep_calls_loose ON threadkeep_calls (thread_id)
     WHERE status IN ('pending', 'ready', 'started') OR unknown OR untold;
 CREATE INDEX threadkeep_calls_nested ON threadkeep_calls (run_id) WHERE subgraph IS NOT NULL;
+CREATE INDEX threadkeep_calls_placed ON threadkeep_calls (run_id, step) WHERE place IS NOT NULL;
+CREATE INDEX threadkeep_calls_following ON threadkeep_calls (thread_id) WHERE follows IS NOT NULL AND status = 'pending';
+CREATE INDEX threadkeep_calls_listening ON threadkeep_calls (key, seq)
+    WHERE tool = 'threadkeep.wait' AND status = 'pending';
+
+-- The call that has each key, kept by a trigger on calls. It holds only hashes, and outlasts the call's thread.
+CREATE TABLE threadkeep_keys (
+    key     uuid PRIMARY KEY,
+    call_id uuid NOT NULL
+);
+
+CREATE UNLOGGED TABLE threadkeep_rates (
+    tool    text PRIMARY KEY,
+    last_at timestamptz NOT NULL  -- the latest turn that has been given out
+);
+
+CREATE TABLE threadkeep_signals (
+    id         uuid PRIMARY KEY,
+    topic      uuid NOT NULL,  -- a hash of its tenant, name and key, which is also its waiter's key
+    value      text,           -- content, until it is delivered
+    call_id    uuid,           -- the wait that got it
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX threadkeep_signals_unclaimed ON threadkeep_signals (topic, created_at) WHERE call_id IS NULL;
+CREATE INDEX threadkeep_signals_age ON threadkeep_signals (created_at);
 
 CREATE TABLE threadkeep_requests (
     id          uuid PRIMARY KEY,

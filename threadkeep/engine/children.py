@@ -161,6 +161,7 @@ class Children:
                 "thread_id": derived_id(call.id, "thread"),
                 "request_id": call.id,
                 "user": scope.user,
+                "tenant": scope.tenant,
                 "tools": scope.options.get("tools"),
             },
         )

@@ -10,7 +10,7 @@ from threadkeep.database.process import this_process
 from threadkeep.engine import holds, lifecycle, transitions
 from threadkeep.engine.engine import Engine
 from threadkeep.engine.lifecycle import Move, Situation
-from threadkeep.tables import run_rows, thread_rows
+from threadkeep.tables import key_rows, run_rows, thread_rows
 from threadkeep.tables.batch import Passenger
 from threadkeep.tables.run_record import Run, Status, StoredRun
 
@@ -115,6 +115,9 @@ async def _first_run(
     # One that is running here has stalled, perhaps between an approval and its call.
     paused = run.status.waiting or run.status == Status.RUNNING
     if paused and len(queue) > 1 and await transitions.make_way(tx, run, asked):
+        run = await run_rows.get(tx, run.id)
+    if run.status.waiting and not run.due and retries and await key_rows.unblocked(tx, thread_id=thread.id):
+        await transitions.wake(tx, run.id)
         run = await run_rows.get(tx, run.id)
     return run, any(request.kind == "doubt" for request in asked)
 

@@ -122,7 +122,11 @@ class Closer:
         if stopped_run:
             # An unfinished subgraph takes its messages with it, but not its effects.
             calls = await call_rows.search(scope.batch.db, thread_id=scope.thread_id, run_id=stopped_run)
-            lost = [call for call in calls if call.subgraph and call.id not in known and _matters(call)]
+            lost = [
+                call
+                for call in calls
+                if (call.subgraph or call.place) and call.id not in known and _matters(call)
+            ]
             if lost and (notice_id := derived_id(stopped_run, "notice")) not in known:
                 notices.append(_notice(lost, notice_id))
                 news = [call for call in news if call not in lost]

@@ -128,6 +128,7 @@ class Driver:
                     log.warning("Thread %r was not recovered: %s", thread_id, error)
 
         graphs = self._engine.programs.graphs
+        await transitions.wake_followers(self._db, list(graphs))
         await asyncio.gather(
             *(one(r.thread_id) for r in await run_rows.stalled(self._db) if r.graph in graphs)
         )

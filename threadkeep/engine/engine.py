@@ -34,6 +34,7 @@ class Settings:
 
     lease: float
     max_crashes: int
+    outage: float
     on_request: Callable[[Request], Any] | None
     context: Callable[[RunRecord], Any] | None
 

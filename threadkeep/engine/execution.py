@@ -7,8 +7,10 @@ from functools import partial
 
 from threadkeep import telemetry
 from threadkeep.approvals.questions import Questions
+from threadkeep.calls import waits
 from threadkeep.calls.compensation import compensate
 from threadkeep.calls.context import RunContext
+from threadkeep.calls.direct import DirectCalls
 from threadkeep.calls.executor import Executor
 from threadkeep.calls.ledger import Ledger
 from threadkeep.checkpointers.owned import OwnedSaver
@@ -25,15 +27,17 @@ from threadkeep.engine.stepper import Halt, Stepper
 from threadkeep.engine.steps import StepTracker
 from threadkeep.engine.surroundings import Surroundings
 from threadkeep.errors import ThreadkeepError
+from threadkeep.invoke import in_hook
 from threadkeep.memory.store import GraphStore
 from threadkeep.models.budget import Budget, OverBudget
 from threadkeep.models.errors import Unanswered
-from threadkeep.runs.options import PARENT
+from threadkeep.runs.options import FAILED_CALLS, OUTAGE, PARENT
 from threadkeep.state.errors import InvalidInput, UnreadableThread
 from threadkeep.tables import call_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.batch import Rows, WriteBatch
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
+from threadkeep.tools import direct
 from threadkeep.tools.outcomes import describe
 
 # How long a call that is under way may go on after a cancel. One that ends in time is never in doubt.
@@ -55,7 +59,7 @@ async def execute(engine: Engine, driver: ChildDriver, claimant: Claimant, claim
     alarm = _Alarm(batch)
     with engine.heartbeat.holding(run.thread_id, run.id, run.epoch, alarm.ring), telemetry.run(run) as traced:
         earlier = [] if claim.idle else await request_rows.search(db, thread_id=run.thread_id, run_id=run.id)
-        calls = [] if claim.idle else await call_rows.open_calls(db, run.thread_id)
+        calls = [] if claim.idle else await call_rows.at_hand(db, run.thread_id, run.id)
         around = Surroundings(engine, run, claimant.context, GraphStore(engine.memory, run.user, batch))
         execution = None
         try:
@@ -93,7 +97,7 @@ class _Alarm:
 
 
 class _Execution:
-    """`earlier` is the run's requests so far, and `calls` the thread's open calls."""
+    """`earlier` is the run's requests so far, and `calls` are those that `call_rows.at_hand` gives."""
 
     def __init__(
         self,
@@ -122,6 +126,7 @@ class _Execution:
             thread_id=run.thread_id,
             run_id=run.id,
             user=run.user,
+            tenant=run.tenant,
             options=run.options,
             family=next(iter(family.ancestors(run)), run.thread_id if program.delegates else None),
             context=around.context,
@@ -134,18 +139,27 @@ class _Execution:
             tools=program.tools,
             budget=budget,
             emit=claimant.emit if claimant.run_id in (None, run.id) else None,
+            outage_limit=engine.settings.outage if claimant.is_worker else 0,
         )
+        scope.progress.outage = run.options.get(OUTAGE)
         self._ledger = Ledger(scope, calls, engine.background)
         self._children = Children(
             engine, driver, run, scope, self._ledger, is_worker=claimant.is_worker, context=claimant.context
         )
         self._executor = Executor(scope, self._ledger, self._children, earlier)
+        self._direct = DirectCalls(scope, self._executor)
         self._stepper = Stepper(program, scope, self._executor, self._tracker, earlier, around.configurable)
         self._closer = Closer(program, self._stepper, self._executor, self._children)
         self._intake = Intake(claim, program, self._stepper, self._closer)
 
     async def work(self) -> Outcome:
-        outcome = await self._work()
+        token = in_hook.set(False)  # a hook, such as `on_request`, may have resumed this run
+        try:
+            with direct.inside(self._direct, self._program.tools.called):
+                outcome = await self._work()
+        finally:
+            self._direct.is_open = False
+            in_hook.reset(token)
         try:
             await self._around.close(self._cause)
         except Exception as error:  # as when a session's commit fails
@@ -231,6 +245,7 @@ class _Execution:
             return Succeeded()
         if scope.questions.asked:
             await self._batch.flush()  # the status depends on which requests are open
+        await waits.settle(self._direct, self._executor)
         await self._children.start()
         return Paused(asks=self._children.asking, due_at=scope.progress.wake_at)
 
@@ -247,11 +262,13 @@ class _Execution:
                 await thread_rows.as_owner(self._batch, partial(request_rows.store, request=misfits[0]))
                 misfits.clear()
                 await self._stepper.load()
+        self._direct.is_open = False
         await self._executor.drain(None)
         await self._batch.landed()  # no node has waited for it, if the graph stopped early
         return halt
 
     async def _cancel(self) -> Outcome:
+        self._direct.is_open = False
         await self._executor.drain(GRACE)
         await self._withdraw("cancelled")
         if not self._around.has_code:
@@ -277,6 +294,7 @@ class _Execution:
         return UndoEnded(self._run.status)
 
     async def _after_error(self, error: Exception) -> Outcome:
+        self._direct.is_open = False
         await self._executor.drain(None)
         if not isinstance(error, ThreadkeepError):
             await self._stepper.drop_unfit_writes()
@@ -317,6 +335,7 @@ class _Execution:
             "usage": self._scope.budget.used,
             "steps": self._tracker.steps,
             "checkpoint_id": head and head.checkpoint["id"],
+            "options": self._notes(outcome),
         }
         row |= lifecycle.columns(run, outcome, held=bool(self._holds))
         batch.drop(run_rows.SPEND, None)
@@ -335,7 +354,7 @@ class _Execution:
                 raise
             self._ledger.rescue()
             return Ended(stored, cause=self._cause)
-        stored = run_rows.record(result["run"] | {"graph": run.graph, "user": run.user}, batch.codec)
+        stored = run_rows.record(result["run"] | run.of_thread, batch.codec)
         end = Ended(stored, cause=self._cause, left_idle=result["release"])
         if not self._state_is_known:
             return end
@@ -344,6 +363,14 @@ class _Execution:
                 run.thread_id, self._scope.saver.warm(values), self._scope.saver.held(values)
             )
         return replace(end, result=partial(self._program.result, stored, values, head and head.metadata))
+
+    def _notes(self, outcome: Outcome) -> dict[str, object]:
+        """What the run's next owner must know, as changes to its options."""
+        notes = {
+            OUTAGE: None if outcome.status.ended else self._scope.progress.outage,
+            FAILED_CALLS: self._direct.failures(self._cause),
+        }
+        return {name: value or None for name, value in notes.items() if value or self._run.options.get(name)}
 
     async def _leaves_nothing(self) -> bool:
         if not (self._ledger.open or self._scope.questions.asked or self._had_requests):

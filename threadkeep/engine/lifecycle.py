@@ -48,15 +48,18 @@ class Way(enum.Enum):
     """What becomes of a paused or stalled run with a message behind it, which may say "no, don't"."""
 
     GO_ON = "it finishes first"
-    WITHDRAW = "what it has not started is withdrawn, and it goes on waiting for its doubt"
+    WITHDRAW = "what it has not started is withdrawn, and it goes on waiting for its doubt or its signal"
     STOP = "it is cancelled"
 
 
-def make_way(*, restored: bool, awaits_a_doubt: bool, has_unstarted: bool) -> Way:
-    """`has_unstarted` counts requests, and calls that are ready, in the run and its children."""
+def make_way(*, restored: bool, must_wait: bool, has_unstarted: bool) -> Way:
+    """A run `must_wait` for a doubt or a signal. `has_unstarted` counts requests, and calls that are ready.
+
+    Both count the run's children too.
+    """
     if restored:  # the model would be told that calls were not made, which nobody knows
         return Way.GO_ON
-    if awaits_a_doubt:
+    if must_wait:
         return Way.WITHDRAW
     return Way.STOP if has_unstarted else Way.GO_ON
 

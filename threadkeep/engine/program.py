@@ -21,11 +21,12 @@ from threadkeep.models.answers import AnswerType, answer_in
 from threadkeep.nodes.model import ModelNode
 from threadkeep.nodes.tools import CallsNode, ToolsNode
 from threadkeep.state import AgentState
-from threadkeep.state.declared import Declared
+from threadkeep.state.declared import Declared, reached
 from threadkeep.state.gate import Gate
 from threadkeep.state.node import Node
 from threadkeep.tables.run_record import Run, Status, StoredRun
 from threadkeep.tools.delegation import Delegation
+from threadkeep.tools.tool import Tool
 
 MAX_STEPS = 10_000
 # In a checkpoint's metadata: its run has written no message, so the last one is an earlier run's.
@@ -169,12 +170,19 @@ def _find_tools(graph: Any, path: str, toolbox: Toolbox, above: tuple[Any, ...])
                 f"{path}{name}{NS_SEP}call",
                 [g for tool in tools.values() for g in _graphs_in(tool.fn)],
             )
+        for tool in _tools_in([node] if tools is None else [tool.fn for tool in tools.values()]):
+            toolbox.called.add(tool)
+            toolbox.add_called(f"{path}{name}", tool)
         for subgraph in filter(lambda found: hasattr(found, "channels"), inner):
             _find_tools(subgraph, below + NS_SEP, toolbox, (*above, graph))
 
 
 def _graphs_in(code: Any) -> list[Any]:
     return Declared().add_code(code)
+
+
+def _tools_in(code: list[Any]) -> list[Tool[..., Any]]:
+    return [found for part in code for found in reached(part) if isinstance(found, Tool)]
 
 
 def _functions(graph: Any) -> Iterator[tuple[str, Any]]:

@@ -3,19 +3,20 @@
 An owner changes its run in two ways: `claims.claim` starts its work, and `run_rows.STOP` stores the outcome.
 """
 
+from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from threadkeep.calls import lifecycle as calls
-from threadkeep.database.ids import derived_id
-from threadkeep.database.pool import Transaction
+from threadkeep.database.pool import Database, Transaction
 from threadkeep.engine import family, holds, lifecycle
 from threadkeep.engine.lifecycle import Arrival, Way
-from threadkeep.errors import UsageError
+from threadkeep.errors import NotFound, UsageError
 from threadkeep.runs.errors import ThreadBusy
-from threadkeep.runs.options import DELEGATES, PARENT
-from threadkeep.tables import call_rows, request_rows, run_rows, thread_rows
+from threadkeep.runs.options import DELEGATES, PARENT, thread_for
+from threadkeep.tables import call_rows, key_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import NewRun, Status, StoredRun
 
@@ -75,6 +76,7 @@ async def enqueue_first_run(tx: Transaction, thread: thread_rows.Locked) -> None
             thread_id=thread.id,
             graph=thread.graph,
             user=thread.user,
+            tenant=thread.tenant,
             options=first["options"],
         )
         await run_rows.enqueue(tx, run, 0)
@@ -84,7 +86,9 @@ async def enqueue_first_run(tx: Transaction, thread: thread_rows.Locked) -> None
 async def enqueue_child(tx: Transaction, new: NewRun, reserved: float) -> None:
     """Store a child's thread and run, unless this repeats a commit that landed."""
     above = new.options[PARENT]["threads"]
-    if await thread_rows.create(tx, new.thread_id, new.graph, new.user, last_run=new.id, ancestors=above):
+    if await thread_rows.create(
+        tx, new.thread_id, new.graph, new.user, tenant=new.tenant, last_run=new.id, ancestors=above
+    ):
         await run_rows.enqueue(tx, new, reserved)
 
 
@@ -99,6 +103,19 @@ async def wake(tx: Transaction, run_id: str, *, undo: bool = False) -> None:
     thread_id, status = await run_rows.wake(tx, run_id, undo=undo)
     if status.ended:
         await thread_rows.clear_idle(tx, thread_id)
+
+
+async def wake_followers(db: Database, graphs: list[str]) -> None:
+    """Wake each run with a call that has waited for another's key, if that other has ended."""
+
+    async def one(thread_id: str, run_id: str, tx: Transaction) -> None:
+        await thread_rows.lock(tx, thread_id)
+        if run_id in await key_rows.unblocked(tx, thread_id=thread_id):
+            await wake(tx, run_id)
+
+    for run_id, thread_id in (await key_rows.unblocked(db, graphs=graphs)).items():
+        with suppress(NotFound):
+            await db.transaction(partial(one, thread_id, run_id))
 
 
 async def stop(tx: Transaction, thread_id: str, run_id: str, reason: str) -> None:
@@ -117,11 +134,11 @@ async def stop_children(tx: Transaction, thread_id: str, reason: str) -> None:
         await withdraw(tx, run.thread_id, reason)
 
 
-async def withdraw(tx: Transaction, thread_id: str, reason: str) -> None:
-    """Close the thread's requests, and its calls that have not started, approved or not."""
+async def withdraw(tx: Transaction, thread_id: str, reason: str, *, waits: bool = True) -> None:
+    """Close the thread's requests, its calls that have not started, approved or not, and its `waits` for signals."""
     why = _NEVER_STARTED.get(reason, "The run stopped before it started.")
     await request_rows.withdraw(tx, thread_id, why)
-    await call_rows.withdraw(tx, thread_id, why)
+    await call_rows.withdraw(tx, thread_id, why, waits=waits)
 
 
 async def waiting_for(tx: Transaction, run: StoredRun) -> list[Request]:
@@ -147,35 +164,37 @@ async def make_way(tx: Transaction, run: StoredRun, its_requests: list[Request])
     below = await family.lock_below(tx, run.thread_id) if DELEGATES in run.options else []
     theirs = {child.id: await waiting_for(tx, child) for child in below}
     asked = [*its_requests, *chain(*theirs.values())]
+    left = [call for one in (run, *below) for call in await call_rows.open_calls(tx, one.thread_id)]
     way = lifecycle.make_way(
         restored=await holds.bars_effects(tx, run, imports=False),
-        awaits_a_doubt=any(request.kind == "doubt" for request in asked),
-        has_unstarted=bool(asked) or await _has_ready_call(tx, [run, *below]),
+        must_wait=any(r.kind == "doubt" for r in asked) or any(call.is_wait for call in left),
+        has_unstarted=bool(asked) or any(map(calls.is_about_to_start, left)),
     )
     if way is Way.STOP:
         await stop(tx, run.thread_id, run.id, "superseded")
     for one in (run, *below) if way is Way.WITHDRAW else ():
-        await withdraw(tx, one.thread_id, "superseded")
-        if any(request.kind != "doubt" for request in theirs.get(one.id, ())):
+        await withdraw(tx, one.thread_id, "superseded", waits=False)
+        # A question that the root's node asked again would be withdrawn again, for as long as the message waits.
+        wakes = ("approval",) if one is run else ("approval", "question", "pause")
+        if any(request.kind in wakes for request in (its_requests if one is run else theirs[one.id])):
             await wake(tx, one.id)
     return way is Way.STOP
 
 
-async def _has_ready_call(tx: Transaction, runs: list[StoredRun]) -> bool:
-    return "ready" in {call.status for run in runs for call in await call_rows.open_calls(tx, run.thread_id)}
-
-
 async def _enter(tx: Transaction, new: NewRun) -> StoredRun | None:
     """Create or lock a new run's thread, and check that it may be used. Returns the run that it repeats."""
-    await thread_rows.create(tx, new.thread_id, new.graph, new.user)
+    await thread_rows.create(tx, new.thread_id, new.graph, new.user, tenant=new.tenant)
     thread = await thread_rows.lock(tx, new.thread_id)
+    if new.tenant not in (None, thread.tenant):
+        raise UsageError(f"Thread {thread.id!r} does not belong to this tenant. Use another thread_id.")
     if thread.graph != new.graph:
         raise UsageError(
             f"Thread {thread.id!r} belongs to the graph {thread.graph!r}. Use another thread_id."
         )
     if new.user is not None and thread.user not in (None, new.user):
         raise UsageError(f"Thread {thread.id!r} belongs to another user. Use another thread_id.")
-    if thread.user != new.user and thread.id == derived_id(new.graph, new.user, new.request_id):
+    is_derived = thread.id == thread_for(new.graph, new.user, new.tenant, new.request_id)
+    if is_derived and (thread.user, thread.tenant) != (new.user, new.tenant):
         # The caller named no thread, and anyone can work this id out and take it first.
         raise UsageError("The thread for this request_id has another owner. Use another request_id.")
     return await run_rows.same_as(tx, new)

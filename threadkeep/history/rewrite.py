@@ -32,7 +32,7 @@ from threadkeep.history.results import EditRefused
 from threadkeep.memory.recall import uncitable
 from threadkeep.state.errors import StateRefused
 from threadkeep.tables.batch import When
-from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tables.call_rows import WAIT, CallRecord
 
 _TASK = "__edit__"
 
@@ -50,19 +50,21 @@ class Rewrite:
     open: bool
 
     def restarts_subgraph_of(self, call: CallRecord) -> bool:
-        if not call.subgraph or call.run_id != self.before.get("run_id"):
+        """Or the node whose own code made the call."""
+        if not (task := call.subgraph or call.place) or call.run_id != self.before.get("run_id"):
             return False
         # A subgraph that keeps its state between calls has no task id in its namespace.
-        return call.subgraph.partition("|")[0] in self.restarts and call.step > self.before.get("run_step", 0)
+        return task.partition("|")[0] in self.restarts and call.step > self.before.get("run_step", 0)
 
     def refuse_repeats(self, calls: list[CallRecord]) -> None:
         for call in calls:
-            if call.effect == "read" or not call.attempts:
+            has_a_signal = call.tool == WAIT and call.status == "succeeded"
+            if (call.effect == "read" and not has_a_signal) or not call.attempts:
                 continue
             which = f"call {call.id[:8]} of {call.tool} ({call.status})"
             if self.restarts_subgraph_of(call):
                 raise EditRefused(
-                    f"This would start a subgraph again that has already made {which}. Nothing was changed. "
+                    f"This would start a node or a subgraph again that has already made {which}. Nothing was changed. "
                     "Let the run finish, or cancel it, first."
                 )
             if call.id in self.dropped:

@@ -26,6 +26,7 @@ _ROOTS = "NOT EXISTS (SELECT FROM threadkeep_threads above WHERE above.id = ANY 
 _PLAIN = {
     "threadkeep_tokens": ("created_at", "id"),
     "threadkeep_schedules": ("name",),
+    "threadkeep_keys": ("key",),
     "threadkeep_store_owners": ("prefix", "key"),
 }
 
@@ -80,6 +81,9 @@ async def _copy_rest(source: Database, target: Database) -> None:
     async for items in _pages(source, "store", ("prefix", "key"), f"split_part(prefix, '.', 1) <> '{ROOT}'"):
         sealed = [item | {"value": seal(target.codec, unseal(source.codec, item["value"]))} for item in items]
         await _insert(target, "store", sealed)
+    async for signals in _pages(source, "threadkeep_signals", ("id",)):
+        sealed = [row | {"value": target.codec.dump(source.codec.load(row["value"]))} for row in signals]
+        await _insert(target, "threadkeep_signals", sealed)
     for table, order in _PLAIN.items():
         async for rows in _pages(source, table, order):
             await _insert(target, table, rows)

@@ -5,6 +5,7 @@ from threadkeep.nodes.delegate import DelegateNode
 from threadkeep.nodes.memory import ForgetNode, RecallNode, RememberNode
 from threadkeep.nodes.model import ModelNode
 from threadkeep.nodes.remote import RemoteNode
+from threadkeep.nodes.signals import wait_for
 from threadkeep.nodes.sleep import SleepNode
 from threadkeep.nodes.summarize import SummarizeNode, read_long_result
 from threadkeep.nodes.tools import ApprovalNode, ToolsNode, has_calls
@@ -23,4 +24,5 @@ __all__ = [
     "ToolsNode",
     "has_calls",
     "read_long_result",
+    "wait_for",
 ]

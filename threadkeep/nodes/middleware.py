@@ -1,6 +1,6 @@
 """Gives an agent made by LangChain's `create_agent` the registry and approvals. Needs `langchain`."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from threadkeep.calls.admission import unanswered
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.executor import Executor
 from threadkeep.calls.results import result_message, state_updates
+from threadkeep.database.filters import check_choice
 from threadkeep.database.ids import new_id
 from threadkeep.errors import UsageError
 from threadkeep.models import Prompt
@@ -24,6 +25,7 @@ from threadkeep.nodes.metering import ask
 from threadkeep.nodes.tools import MAX_PARALLEL_CALLS
 from threadkeep.state.node import as_mapping
 from threadkeep.state.signals import insist
+from threadkeep.tables.call_rows import Effect
 from threadkeep.tools.decorator import by_name
 from threadkeep.tools.langchain import LangChainSignature, adapted, agent_runtime
 from threadkeep.tools.tool import Tool
@@ -42,10 +44,16 @@ class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
     """Sends every tool call of the agent through the registry. The agent must be run by an App.
 
     `tools` are Threadkeep's, such as `tool(a_langchain_tool, approval=True)`. Each is added to the agent, or takes
-    the place of its tool of that name. The agent's other tools are "once", with no approval.
+    the place of its tool of that name. The agent's other tools are "once", with no approval, unless `effects`
+    gives one another effect by its name. That is for tools that another middleware adds, as in a deep agent.
     """
 
-    def __init__(self, tools: Collection[object] = ()) -> None:
+    def __init__(
+        self, tools: Collection[object] = (), *, effects: Mapping[str, Effect] | None = None
+    ) -> None:
+        self._effects = dict(effects or {})
+        for name, effect in self._effects.items():
+            check_choice(f"The effect of {name!r}", effect, ("read", "idempotent", "once"))
         self.registry_tools = by_name(tools)
         for tool in self.registry_tools.values():
             if tool.requires or tool.moves_to:
@@ -98,8 +106,15 @@ class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
         if name in self.registry_tools or source is None:
             return self.registry_tools.get(name)
         if name not in self._others or self._others[name][0] is not source:
-            self._others[name] = source, adapted(source, {})
+            tool = adapted(source, {"effect": self._effects.get(name, "once")})
+            self._others[name] = source, replace(tool, only_runs_a_graph=_starts_a_sub_agent(source))
         return self._others[name][1]
+
+
+def _starts_a_sub_agent(tool: BaseTool) -> bool:
+    """Whether it is a deep agent's `task`."""
+    function = getattr(tool, "coroutine", None)
+    return tool.name == "task" and getattr(function, "__module__", "").startswith("deepagents.")
 
 
 class _Metered(LangChainModel, replayed=False):

@@ -31,6 +31,7 @@ from threadkeep.models.sections import as_json
 from threadkeep.models.window import notice
 from threadkeep.nodes.common import messages_of, of_state, update
 from threadkeep.nodes.context import Context
+from threadkeep.nodes.outages import sleep_through
 from threadkeep.nodes.viewer import Setup, Viewer
 from threadkeep.state.node import Node
 from threadkeep.tools.decorator import by_name
@@ -105,9 +106,10 @@ class ModelNode(Node):
             _forget(scope, streamed)
             if isinstance(error, Refused):
                 context.record_refusal(messages)
+            await sleep_through(scope, config, error)
             raise
         _forget(scope, streamed)
-        scope.budget.has_asked = True
+        scope.budget.has_asked, scope.progress.outage = True, None
         writes = [("messages", said), *context.writes]
         if answer is _CALLS:
             scope.replies[str(said[-1].id)] = site.task

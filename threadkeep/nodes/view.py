@@ -122,7 +122,7 @@ class ModelView:
         parts = await warm.read(self.scope.batch.db, unread.values()) if unread else {}
         updated = updated.extended(window.messages, unread, parts, recollection.live, recollection.scrub)
         warm.rules, warm.window, warm.updated = rules, window, (window, updated)
-        self.viewer.keep(self.scope.thread_id, warm, self.messages)
+        self.viewer.keep(self.scope.thread_id, warm, self.messages, sum(map(len, self.system)))
         self.updated = Updated(view, updated.size, window.messages) if self.afresh else updated
 
     def extended(self, window: Window, new: Sequence[BaseMessage]) -> Window:

@@ -13,7 +13,7 @@ from threadkeep.lru import LRUCache
 from threadkeep.models import Model, Summarize, ToolSpec, notes, resolve
 from threadkeep.models.notes import Part
 from threadkeep.models.updates import Updated
-from threadkeep.models.window import EMPTY, READ_RESULT, Window, tokens_in
+from threadkeep.models.window import BYTES_PER_TOKEN, EMPTY, READ_RESULT, Window, tokens_in
 from threadkeep.models.wire import Json, compact
 from threadkeep.tables.batch import WriteBatch
 
@@ -88,9 +88,10 @@ class Viewer:
         warm = self._running[batch] = self._running.get(batch) or self.threads.get(thread_id) or Warm()
         return warm
 
-    def keep(self, thread_id: str, warm: Warm, messages: Sequence[BaseMessage]) -> None:
-        """Keep it for the thread's next run. `messages` are all those that it may refer to."""
-        self.threads.put(thread_id, warm, {"messages": messages, "parts": warm.parts})
+    def keep(self, thread_id: str, warm: Warm, messages: Sequence[BaseMessage], characters: int) -> None:
+        """Keep it for the thread's next run. It may refer to any of `messages`, and to a text of `characters`."""
+        updates = warm.updated[1].total.tokens * BYTES_PER_TOKEN
+        self.threads.put(thread_id, warm, {"messages": messages}, characters + updates)
 
     def limit(self, model: Model) -> int | None:
         """The most tokens that a prompt for the model or its summarizer should hold."""

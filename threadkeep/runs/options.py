@@ -18,6 +18,10 @@ HAS_CONTEXT = "has_context"
 PARENT = "parent"
 # Among those of a run that has started a child.
 DELEGATES = "delegates"
+# Among those of a failed run: the version of each call of a node whose failure ended it, by id.
+FAILED_CALLS = "failed_calls"
+# Among those of a run that sleeps through a provider's outage: when that began, in seconds since the epoch.
+OUTAGE = "outage"
 
 
 class Limits(TypedDict, total=False):
@@ -43,6 +47,8 @@ class RunOptions(ResumeOptions, total=False):
     """The conversation to go on with. Left out, a new one."""
     user: str | None
     """Owns the thread, and scopes its memory."""
+    tenant: str | None
+    """The customer or company that the thread belongs to. Users, keys and signals are each of one tenant."""
     context: Any
     """LangGraph's run context, which tools read as `call.context`. Only `submit` stores it, until the run ends."""
     configurable: Mapping[str, Any] | None
@@ -59,9 +65,9 @@ class RunOptions(ResumeOptions, total=False):
 
 def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
     check_options("A run", given, RunOptions)
-    thread_id, user, request_id = (
+    thread_id, user, tenant, request_id = (
         None if (value := given.get(name)) is None else checked_name(name, value)
-        for name in ("thread_id", "user", "request_id")
+        for name in ("thread_id", "user", "tenant", "request_id")
     )
     if (on_busy := given.get("on_busy", "wait")) not in get_args(OnBusy):
         raise UsageError(f"on_busy is one of {', '.join(get_args(OnBusy))}; got {on_busy!r}.")
@@ -79,9 +85,10 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
         options[HAS_CONTEXT] = True
     return NewRun(
         id=new_id(),
-        thread_id=thread_id or (derived_id(graph, user, request_id) if request_id else new_id()),
+        thread_id=thread_id or (thread_for(graph, user, tenant, request_id) if request_id else new_id()),
         graph=graph,
         user=user,
+        tenant=tenant,
         request_id=request_id,
         on_busy=on_busy,
         options=options,
@@ -89,6 +96,11 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
         input_type=input[0],
         input=input[1],
     )
+
+
+def thread_for(graph: str, user: str | None, tenant: str | None, request_id: str | None) -> str:
+    """The thread of a request that names none, so that its repeat finds the first run."""
+    return derived_id(graph, user, request_id, *([tenant] if tenant else []))
 
 
 def resume_options(given: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import partial
+from itertools import islice
 from types import CodeType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -54,7 +55,7 @@ class Declared:
 
     def add_code(self, code: Any) -> list[Pregel[Any, Any, Any, Any]]:
         """Declare the classes that a node's code names, and return the graphs that it names."""
-        found = list(_reached(code, None, {}))
+        found = list(reached(code))
         for hint in found:
             if not isinstance(hint, Pregel):
                 self.add_type(hint)
@@ -121,14 +122,24 @@ def _private_hints(cls: type) -> list[Any]:
         return []
 
 
+def reached(code: Any) -> Iterator[Any]:
+    """The types, graphs and tools that a node's code names."""
+    return _reached(code, None, {})
+
+
 def _reached(code: Any, package: str | None, seen: dict[int, Any]) -> Iterator[Any]:
-    """The types and graphs that a function names, or the functions of its own package that it calls."""
+    """The types, graphs and tools that a function names, or the functions of its own package that it calls."""
     if id(code) in seen or inspect.ismodule(code):
         return
     seen[id(code)] = code
     parts: list[Any] = []
     if isinstance(code, type | Pregel):
         yield code
+    elif _is_tool(code):
+        yield code
+        parts, package = [code.fn], None
+    elif type(code) in (list, tuple, dict):
+        parts = list(filter(_is_tool, islice(code.values() if type(code) is dict else code, 1000)))
     elif inspect.isfunction(code):
         own = (code.__module__ or "").partition(".")[0]
         if package in (None, own):
@@ -146,6 +157,11 @@ def _reached(code: Any, package: str | None, seen: dict[int, Any]) -> Iterator[A
             parts, package = list(code.tools_by_name.values()), None
     for part in parts:
         yield from _reached(part, package, seen)
+
+
+def _is_tool(code: Any) -> bool:
+    """Told by its methods, since tools are a layer above."""
+    return hasattr(type(code), "acall") and hasattr(type(code), "reconcile")
 
 
 def _named(function: Any) -> Iterator[Any]:

@@ -40,6 +40,7 @@ from threadkeep.state.node import Node, as_mapping, threaded
 from threadkeep.state.schema import Schema
 from threadkeep.state.signals import SIGNALS, Signals
 from threadkeep.state.values import normalize, private, same
+from threadkeep.state.visit import VISIT, Visit
 
 
 class Channels(dict[str, Any]):
@@ -92,14 +93,18 @@ class Wrapper(Runnable[Any, Any]):
 
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         outer, signals = config[CONF].get(SIGNALS), Signals()
+        visit = Visit(input, can_pause=getattr(config[CONF].get(VISIT), "can_pause", True))
         try:
             try:
-                return await self._invoke(input, self._configured(config, signals))
+                return await self._invoke(input, self._configured(config, signals, visit))
             except ParentCommand as hand_over:
                 raise signals.settled(hand_over, self._schema) from None
         except GraphBubbleUp as signal:
             if outer:
                 outer.on_chain_error(signal)
+            raise
+        except Exception as error:
+            visit.ended_in(error)
             raise
 
     async def _invoke(self, input: Any, config: Any) -> Any:
@@ -137,10 +142,10 @@ class Wrapper(Runnable[Any, Any]):
         except Violation as violation:
             raise violation.by(self.name) from violation.__cause__
 
-    def _configured(self, config: Any, signals: Signals) -> Any:
+    def _configured(self, config: Any, signals: Signals, visit: Visit) -> Any:
         conf = config[CONF]
         runtime = conf[CONFIG_KEY_RUNTIME]
-        patch: dict[str, Any] = {SIGNALS: signals}
+        patch: dict[str, Any] = {SIGNALS: signals, VISIT: visit}
         if runtime.execution_info.node_attempt > 1:
             # With the counters where they were, subgraphs and tasks would start again under new ids.
             rewind_counters(conf)

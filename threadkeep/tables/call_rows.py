@@ -12,6 +12,9 @@ from threadkeep.database.ids import id_range, only
 from threadkeep.database.pool import Sql
 from threadkeep.tables.batch import Row, Write, statement
 
+WAIT = "threadkeep.wait"
+"""The tool of a call that is a `wait_for`. No tool of a user's can have this name."""
+
 Effect = Literal["read", "idempotent", "once", "transaction"]
 CallStatus = Literal[
     "pending",
@@ -49,6 +52,11 @@ class CallRecord:
     undoes: str | None = None
     subgraph: str | None = None
     node: str | None = None
+    place: str | None = None
+    """Set if code made the call, and not a model: the task that it was made in, or the call."""
+    keyed: bool = False
+    follows: str | None = None
+    """The call that had its key first, and whose outcome it waits for or has taken."""
     created_at: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
@@ -64,7 +72,18 @@ class CallRecord:
     @property
     def awaited(self) -> bool:
         """Whether its node cannot go on yet. A doubt that is `reported` to the model holds no node up."""
+        if self.status == "started":
+            return self.due_at is not None
         return self.status in ("pending", "ready") or (self.status == "in_doubt" and not self.reported)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it is unfinished, of unknown outcome, or news to the model."""
+        return self.unknown or self.notice_due or self.status in ("pending", "ready", "started")
+
+    @property
+    def is_wait(self) -> bool:
+        return self.tool == WAIT and self.status == "pending"
 
     def but(self, **changes: Any) -> "CallRecord":
         """A changed copy. `dataclasses.replace` takes ten times as long, on the path of every call."""
@@ -89,20 +108,21 @@ SAVE = Write(
     """
     INSERT INTO threadkeep_calls AS c (id, key, run_id, undoes, epoch, latency_ms, created_at, started_at,
         ended_at, step, attempts, version, unknown, untold, thread_id, tool, effect, status, subgraph, process,
-        args, reasoning, output, error, note, node, reported, due_at)
+        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows)
     SELECT id, nullif(key, id), run_id, undoes, fence.epoch, latency_ms, began,
         CASE WHEN attempts > 0 THEN began END,
         CASE WHEN status NOT IN ('pending', 'ready', 'started', 'in_doubt') THEN now() END,
         step, attempts, version, unknown, untold, fence.thread_id, tool, effect, status, subgraph, process,
-        args, reasoning, output, error, note, node, reported, due_at
+        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows
     FROM fence, jsonb_populate_recordset(NULL::threadkeep_calls, %(calls)s),
         LATERAL (SELECT now() - coalesce(latency_ms, 0) * interval '1 ms') t (began)
-    WHERE NOT (stopping AND status = 'started')
+    WHERE NOT (stopping AND status = 'started' AND (process IS NOT NULL OR due_at IS NULL))
     ON CONFLICT (id) DO UPDATE SET
         (epoch, latency_ms, attempts, version, unknown, untold, status, process, output, error, note, reported) =
         (excluded.epoch, excluded.latency_ms, excluded.attempts, excluded.version, excluded.unknown,
          excluded.untold, excluded.status, excluded.process, excluded.output, excluded.error, excluded.note,
          excluded.reported),
+        follows = excluded.follows,
         due_at = greatest(c.due_at, excluded.due_at),
         started_at = coalesce(c.started_at, excluded.started_at),
         ended_at = CASE WHEN excluded.ended_at IS NOT NULL THEN coalesce(c.ended_at, now()) END
@@ -174,6 +194,14 @@ async def open_calls(sql: Sql, thread_id: str) -> list[CallRecord]:
     return sorted(found, key=lambda call: call.seq)
 
 
+async def at_hand(sql: Sql, thread_id: str, run_id: str) -> list[CallRecord]:
+    """What a new owner needs: the thread's open calls, and those that the run's code made in its latest step."""
+    placed = "run_id = %(run_id)s AND place IS NOT NULL"
+    rest = f""" WHERE thread_id = %(thread_id)s AND {_OPEN} UNION {_SELECT}
+        WHERE {placed} AND step = (SELECT max(step) FROM threadkeep_calls WHERE {placed}) ORDER BY seq"""
+    return await _select(sql, rest, {"thread_id": thread_id, "run_id": run_id})
+
+
 async def in_the_way(sql: Sql, thread_id: str, root: str, tools: list[str]) -> list[CallRecord]:
     """The calls of these tools, in the thread's family, that a model might make again without knowing better.
 
@@ -187,9 +215,9 @@ async def in_the_way(sql: Sql, thread_id: str, root: str, tools: list[str]) -> l
 
 
 async def effects_below(sql: Sql, run_id: str, place: str) -> list[CallRecord]:
-    """The calls that had an effect, or may have, in subgraphs whose namespace has `place` in it."""
-    rest = f""" WHERE run_id = %(run_id)s AND subgraph IS NOT NULL AND strpos(subgraph, %(place)s) > 0
-        AND {_ACTED} ORDER BY seq + 0"""
+    """The calls that had an effect, or may have, in subgraphs, tasks or calls whose namespace has `place` in it."""
+    rest = f""" WHERE run_id = %(run_id)s AND (subgraph IS NOT NULL OR place IS NOT NULL)
+        AND strpos(concat(subgraph, ' ', place), %(place)s) > 0 AND {_ACTED} ORDER BY seq + 0"""
     return await _select(sql, rest, {"run_id": run_id, "place": place})
 
 
@@ -198,6 +226,13 @@ async def effects_in_family(sql: Sql, thread_id: str) -> list[CallRecord]:
     rest = f""" WHERE thread_id = ANY (%(root)s::text[] || threadkeep_descendants(%(root)s))
         AND {_ACTED} ORDER BY seq + 0"""
     return await _select(sql, rest, {"root": [thread_id]}, prepare=False)
+
+
+async def first_waiter(sql: Sql, topic: str) -> CallRecord | None:
+    """The `wait_for` that the topic's next signal is for. A failed run may never go on, so it comes last."""
+    rest = f""" c WHERE key = %(topic)s AND tool = '{WAIT}' AND status = 'pending' AND coalesce(due_at > now(), true)
+        ORDER BY (SELECT ended_at IS NOT NULL FROM threadkeep_runs WHERE id = c.run_id), seq LIMIT 1"""
+    return next(iter(await _select(sql, rest, {"topic": topic})), None)
 
 
 async def count_retry(sql: Sql, call_id: str, process: str) -> CallRecord | None:
@@ -267,15 +302,16 @@ async def put_back(sql: Sql, call: CallRecord) -> None:
     await sql.rows(text, params | {"run_id": call.run_id})
 
 
-async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:
+async def withdraw(sql: Sql, thread_id: str, reason: str, *, waits: bool) -> None:
     """Close the thread's calls that have not started. The caller holds the thread's lock."""
     await sql.rows(
         """
         UPDATE threadkeep_calls
         SET status = 'withdrawn', error = %(error)s, epoch = NULL, version = version + 1, ended_at = now()
         WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND undoes IS NULL
+        AND (%(waits)s OR tool <> %(wait)s AND NOT (place IS NOT NULL AND due_at IS NOT NULL AND status = 'ready'))
         """,
-        {"thread_id": thread_id, "error": sql.codec.dump(reason)},
+        {"thread_id": thread_id, "error": sql.codec.dump(reason), "waits": waits, "wait": WAIT},
     )
 
 

@@ -60,6 +60,7 @@ class RunRecord:
     graph: str
     status: Status
     user: str | None = None
+    tenant: str | None = None
     stop_reason: str | None = None
     error: str | None = None
     usage: Usage = Usage()
@@ -101,6 +102,11 @@ class StoredRun(RunRecord):
     settings: dict[str, Any] = field(default_factory=dict, repr=False)
     """Its "configurable" and its "context", while it can still go on."""
 
+    @property
+    def of_thread(self) -> dict[str, Any]:
+        """The fields that come from its thread's row."""
+        return {"graph": self.graph, "user": self.user, "tenant": self.tenant}
+
     def public(self) -> RunRecord:
         return RunRecord(**self._public())
 
@@ -120,6 +126,7 @@ class NewRun:
     thread_id: str
     graph: str
     user: str | None
+    tenant: str | None = None
     request_id: str | None = None
     on_busy: OnBusy = "wait"
     options: dict[str, Any]

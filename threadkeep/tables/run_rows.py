@@ -16,7 +16,7 @@ from threadkeep.tables.run_record import NewRun, Status, StoredRun, Usage
 _OWN = """r.id, r.thread_id, r.status, r.stop_reason, r.error, r.usage, r.steps, r.request_id, r.options, r.moves,
     r.checkpoint_id, r.seq, r.undoing, r.crashes, r.epoch, r.settings,
     coalesce(r.due_at <= clock_timestamp(), false) AS due"""
-_COLUMNS = f"{_OWN}, t.graph, t.user_id AS user"
+_COLUMNS = f"{_OWN}, t.graph, t.user_id AS user, t.tenant"
 _FROM = "FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id"
 HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '')"
 # In its thread's queue. A delayed run is not, until its time comes.
@@ -43,13 +43,13 @@ STOP = Write(
     "run",
     f"""
     UPDATE threadkeep_runs r SET usage = s.usage, steps = s.steps, undoing = s.undoing, crashes = 0,
-        checkpoint_id = s.checkpoint_id, error = s.error,
+        checkpoint_id = s.checkpoint_id, error = s.error, options = r.options || coalesce(s.options, '{{}}'),
         status = CASE WHEN s.status = 'awaiting_tool' AND {_ASKING} THEN 'awaiting_human' ELSE s.status END,
         stop_reason = CASE s.status WHEN 'succeeded' THEN NULL ELSE coalesce(s.stop_reason, r.stop_reason) END,
         due_at = CASE WHEN s.undoing THEN now()
             WHEN s.status IN ('awaiting_tool', 'awaiting_human') THEN least(r.due_at, s.due_at, ({_EXPIRY})) END
     FROM fence, jsonb_to_record(%(run)s::jsonb -> 0) s (status text, stop_reason text, error text, usage jsonb,
-        steps int, checkpoint_id text, undoing boolean, due_at timestamptz)
+        steps int, checkpoint_id text, undoing boolean, due_at timestamptz, options jsonb)
     WHERE r.id = %(run_id)s RETURNING {_OWN}
     """,
     returns="SELECT to_jsonb(run) FROM run",
@@ -183,7 +183,7 @@ async def begin(
         {"id": run.id, "thread_id": run.thread_id, "seq": run.seq, "epoch": epoch}
         | {"options": to_json(options).decode()},
     )
-    return record(row | {"graph": run.graph, "user": run.user}, tx.codec)
+    return record(row | run.of_thread, tx.codec)
 
 
 async def wake(tx: Transaction, run_id: str, *, undo: bool = False) -> tuple[str, Status]:

@@ -37,11 +37,12 @@ CHILD_FENCE = FENCE.replace("FOR SHARE", f"AND {IN_ORDER} FOR SHARE")
 # a lock, Postgres checks the row again, but not other tables. For the same reason, it gives up unless the thread
 # was idle, at this epoch, when the statement began. The run exists already after a lost commit.
 TAKE_IDLE = f"""
-INSERT INTO threadkeep_threads AS t (id, graph, user_id, owner, lease_until, last_run)
-VALUES (%(thread_id)s, %(graph)s, %(user)s, %(owner)s, {_LEASE}, %(id)s)
+INSERT INTO threadkeep_threads AS t (id, graph, user_id, tenant, owner, lease_until, last_run)
+VALUES (%(thread_id)s, %(graph)s, %(user)s, %(tenant)s, %(owner)s, {_LEASE}, %(id)s)
 ON CONFLICT (id) DO UPDATE SET idle = false, stopping = false, updated_at = now(),
     (epoch, owner, lease_until, last_run) = (excluded.epoch, excluded.owner, excluded.lease_until, excluded.last_run)
 WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.user_id = excluded.user_id)
+    AND (excluded.tenant IS NULL OR t.tenant = excluded.tenant)
     AND t.epoch = (SELECT epoch FROM threadkeep_threads WHERE id = %(thread_id)s AND idle)
     AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE id = %(id)s)
 RETURNING *
@@ -75,6 +76,7 @@ class Locked:
     id: str
     graph: str
     user: str | None
+    tenant: str | None
     owner: str | None
     holder: str | None
     last_run: str | None
@@ -107,6 +109,7 @@ async def create(
     graph: str,
     user: str | None,
     *,
+    tenant: str | None = None,
     last_run: str | None = None,
     ancestors: list[str] | None = None,
     options: dict[str, Any] | None = None,
@@ -122,13 +125,14 @@ async def create(
     rows = await sql.rows(
         """
         INSERT INTO threadkeep_threads
-            (id, graph, user_id, last_run, ancestors, options, parked, metadata, created_at, updated_at)
-        SELECT %(id)s, %(graph)s, %(user)s, %(last_run)s, %(ancestors)s, %(options)s, %(first_run)s, %(metadata)s, t, t
+            (id, graph, user_id, tenant, last_run, ancestors, options, parked, metadata, created_at, updated_at)
+        SELECT %(id)s, %(graph)s, %(user)s, %(tenant)s, %(last_run)s, %(ancestors)s, %(options)s, %(first_run)s,
+            %(metadata)s, t, t
         FROM coalesce(%(time)s::timestamptz, now()) t ON CONFLICT DO NOTHING RETURNING id
         """,
         {"id": id, "graph": graph, "user": user, "last_run": last_run, "ancestors": ancestors, "time": time}
         | {"options": Jsonb(options or {}), "first_run": first_run and Jsonb(first_run)}
-        | {"metadata": sql.codec.dump(metadata or None)},
+        | {"tenant": tenant, "metadata": sql.codec.dump(metadata or None)},
     )
     return bool(rows)
 
@@ -160,7 +164,8 @@ async def as_owner(batch: WriteBatch, work: Callable[[Transaction], Awaitable[T]
 async def lock(tx: Transaction, thread_id: str) -> Locked:
     rows = await tx.rows(
         f"""
-        SELECT id, graph, user_id AS user, owner, {HOLDER} AS holder, last_run, {origin.RESTORED_AT} AS restored_at
+        SELECT id, graph, user_id AS user, tenant, owner, {HOLDER} AS holder, last_run,
+            {origin.RESTORED_AT} AS restored_at
         FROM threadkeep_threads WHERE id = %(id)s AND {IN_ORDER} FOR UPDATE
         """,
         {"id": thread_id},

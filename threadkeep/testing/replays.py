@@ -21,7 +21,7 @@ from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import Run, RunRecord, Status
 from threadkeep.testing.record import Json, Recorded, read
 from threadkeep.testing.scratch import Scratch, twin
-from threadkeep.testing.tape import Miss, Tape
+from threadkeep.testing.tape import Miss, Tape, is_inner
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _EXPIRED = "Nobody approved it in time."
@@ -162,7 +162,8 @@ def _document(path: Path) -> Any:
 
 def _play(app: App, recorded: Recorded, tape: Tape, context: Any, configurable: Any) -> None:
     """Take the run as far as its record goes. What goes wrong is left in `tape.miss`."""
-    then, decisions = recorded.run, list(recorded.requests)
+    inner = {call.id for call in recorded.calls if is_inner(call)}
+    then, decisions = recorded.run, [request for request in recorded.requests if request.call_id not in inner]
     options: Any = {name: then.options[name] for name in ("max_steps", "tools") if name in then.options}
     options["configurable"] = configurable
     serde = app._inner.engine.programs.get(then.graph).gate.serde

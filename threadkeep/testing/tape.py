@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 
 from threadkeep._compat.interception import REPLY_ID_PREFIXES, intercepted
 from threadkeep.calls.admission import request_for
-from threadkeep.calls.context import NodeTask, RunContext
+from threadkeep.calls.context import IN_CALL, NodeTask, RunContext
 from threadkeep.calls.runner import Runner
 from threadkeep.engine.children import Children
 from threadkeep.errors import ThreadkeepError
@@ -22,6 +22,7 @@ from threadkeep.models import notes
 from threadkeep.nodes.common import update
 from threadkeep.nodes.context import Context
 from threadkeep.seams import Seam, stand_ins
+from threadkeep.tables import call_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.testing.record import Json, Recorded
 
@@ -48,7 +49,7 @@ class Tape:
     def __init__(self, recorded: Recorded) -> None:
         self.miss: Miss | None = None
         self.changed_prompts = 0
-        self.calls = [call for call in recorded.calls if call.attempts or call.status == "succeeded"]
+        self.calls = [call for call in recorded.calls if _had_an_outcome(call)]
         self._unstarted = [call for call in recorded.calls if call not in self.calls]
         self._replies = [_message(AIMessage, message) for _, message in recorded.said if _is_reply(message)]
         for aside in recorded.asides:
@@ -71,6 +72,7 @@ class Tape:
             "retry": lambda db, call, *_: call,
             "look_up": lambda call, *_: call.but(status="in_doubt"),
             "child": self._child,
+            "signal": self._signal,
             "model": lambda *_, **__: self.reply(),
             "model_node": lambda context, _: self.reply(context),
             "summary": lambda *_: "A replay writes no summary.",
@@ -86,6 +88,13 @@ class Tape:
 
     async def _child(self, children: Children, call: CallRecord, *_: Any) -> CallRecord:
         return await children.ledger.save(self.outcome(call)) if call.status == "ready" else call
+
+    async def _signal(self, scope: RunContext, waits: list[CallRecord], _: object) -> bool:
+        """A wait that had not ended in the record stays as it is."""
+        ended = [call for call in map(self.outcome, waits) if call.status in ("succeeded", "timeout")]
+        for call in ended:
+            await call_rows.amend(scope.batch.db, call)
+        return bool(ended)
 
     def refuse(self, miss: Miss) -> NoReturn:
         self.miss = self.miss or miss
@@ -135,6 +144,16 @@ class Tape:
                 self._results.remove(found)
                 return _message(ToolMessage, found)
         self.refuse(Miss("A LangChain tool runs whose result is not in the record.", None, tool, True))
+
+
+def is_inner(call: CallRecord) -> bool:
+    """Whether another tool made the call. That tool's code is not run again, and so nor is this."""
+    return (call.place or "").startswith(IN_CALL)
+
+
+def _had_an_outcome(call: CallRecord) -> bool:
+    ran = call.attempts or call.status == "succeeded" or (call.follows and call.ended_at)
+    return bool(ran) and not is_inner(call)
 
 
 def _is_reply(message: Json) -> bool:

@@ -13,7 +13,8 @@ from threadkeep.database.sessions import session_on
 class Call:
     """Give a tool a parameter of this type to receive it. The model does not see that parameter.
 
-    `key` is the same for every attempt at this call, and no other call has it: send it to the other system.
+    `key` is the same for every attempt at this call, and no other call has it, unless the tool has a `key` of its
+    own: send it to the other system.
     `args` and `output` are JSON data; an undo gets those of the call that it undoes. `connection` is a
     psycopg connection, async for an async tool, in a "transaction" tool alone.
     """
@@ -26,6 +27,7 @@ class Call:
     thread_id: str = ""
     run_id: str = ""
     user: str | None = None
+    tenant: str | None = None
     context: Any = field(default=None, repr=False)
     connection: Any = field(default=None, repr=False)
     read_state: Callable[[], dict[str, Any]] = field(default=dict, repr=False)

@@ -35,6 +35,9 @@ def tool(fn: Any = None, /, **options: Unpack[Options]) -> Any:
         backoff: Seconds before the first retry. It doubles each time.
         settle: The longest that a request can take to land, in seconds. Without it, `NOT_APPLIED` from
             `reconcile` is not believed, and a person decides.
+        key: A function of the arguments that names the business event, such as an invoice. The effect then
+            happens once for each value in a tenant, in whichever thread.
+        rate: The most attempts across all processes, such as "20/s". They are spaced evenly.
         requires: The `Lifecycle` phase, or phases, in which the tool may run.
         moves_to: The phase that a successful call moves to.
     """

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from threadkeep.database.times import checked_span
 from threadkeep.errors import ThreadkeepError
+from threadkeep.tables.call_rows import CallRecord
 
 
 class ToolError(ThreadkeepError):
@@ -20,6 +21,15 @@ class RetryLater(ThreadkeepError):
     def __init__(self, after: float | timedelta | None = None) -> None:
         super().__init__("The tool asked to be tried again later.")
         self.after = None if after is None else checked_span("after", after)
+
+
+class CallFailed(ThreadkeepError):
+    """A call that a node or a tool made has no result. `call.status` says why: "failed", "rejected" and so on."""
+
+    def __init__(self, call: CallRecord) -> None:
+        why = "It has been undone." if call.status == "compensated" else call.error
+        super().__init__(f"Call {call.id[:8]} of {call.tool} has the status {call.status}: {why}")
+        self.call = call
 
 
 class OutcomeUnknown(ThreadkeepError):

@@ -10,6 +10,9 @@ from typing import Any
 
 from threadkeep.invoke import Aborted
 from threadkeep.tools.errors import OutcomeUnknown, RetryLater, TimedOut, ToolError
+from threadkeep.tools.rates import retry_after
+
+_STATUSES = ("status_code", "http_status", "status")
 
 # Client libraries share no base class for these, but they do share the words.
 _UNANSWERED = re.compile(
@@ -27,20 +30,36 @@ def had_no_effect(error: BaseException, fails_on: Any) -> bool:
 
 def looks_cut_off(error: BaseException) -> bool:
     """Whether the error, or one that led to it, looks like a request that went unanswered."""
-    return any(map(_unanswered, _chain(error, set())))
+    return any(map(_unanswered, chain(error)))
+
+
+def throttled(error: BaseException) -> float | None:
+    """If the error holds an HTTP 429: the seconds that its `Retry-After` asks for, or 0."""
+    for cause in chain(error):
+        if 429 in _found(cause, _STATUSES):
+            asked = (retry_after(found) for found in _found(cause, ("headers",)) if hasattr(found, "items"))
+            return max((seconds for seconds in asked if seconds > 0), default=0)
+    return None
 
 
 def _unanswered(error: BaseException) -> bool:
     if isinstance(error, OutcomeUnknown) or any(_UNANSWERED.search(c.__name__) for c in type(error).__mro__):
         return True
+    return any(isinstance(status, int) and 500 <= status < 600 for status in _found(error, _STATUSES))
+
+
+def _found(error: BaseException, names: tuple[str, ...]) -> list[Any]:
+    """These attributes of the error and of its response, as far as they are numbers or have items."""
     try:
-        holders = (error, getattr(error, "response", None))
-        statuses = [
-            getattr(h, name, None) for h in holders for name in ("status_code", "http_status", "status")
-        ]
+        found = [getattr(h, name, None) for h in (error, getattr(error, "response", None)) for name in names]
     except Exception:  # another library's property can raise anything
-        return False
-    return any(isinstance(status, int) and 500 <= status < 600 for status in statuses)
+        return []
+    return [value for value in found if isinstance(value, int) or hasattr(value, "items")]
+
+
+def chain(error: BaseException) -> Iterator[BaseException]:
+    """The error, and those that led to it."""
+    return _chain(error, set())
 
 
 def _chain(error: BaseException | None, seen: set[int]) -> Iterator[BaseException]:

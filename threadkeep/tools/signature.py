@@ -52,7 +52,8 @@ class FunctionSignature:
             hints = _hints(fn)
         except NameError as error:
             raise UsageError(f"A type hint of the tool {name!r} cannot be resolved: {error}.") from None
-        self._hidden: list[str] = []
+        self.returns: Any = hints.get("return", Any)
+        self.hidden: list[str] = []
         self._names: list[str] = []
         fields: dict[str, Any] = {}
         for parameter in parameters.values():
@@ -62,7 +63,7 @@ class FunctionSignature:
                     f"The tool {name!r} takes {parameter}. A model can give only named arguments."
                 )
             if hint is Call or Call in get_args(hint):
-                self._hidden.append(parameter.name)
+                self.hidden.append(parameter.name)
                 continue
             default = ... if parameter.default is parameter.empty else parameter.default
             # A `Field` that is given as the default has the last word, so it goes before ours.
@@ -91,7 +92,7 @@ class FunctionSignature:
         return self._validator.parse(given)
 
     def bind(self, data: dict[str, Any], call: Call) -> dict[str, Any]:
-        return self._validator.load(data) | dict.fromkeys(self._hidden, call)
+        return self._validator.load(data) | dict.fromkeys(self.hidden, call)
 
     def _values(self, model: BaseModel) -> dict[str, Any]:
         return {name: getattr(model, f"f{place}") for place, name in enumerate(self._names)}

@@ -4,12 +4,16 @@ import inspect
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, get_args
+from functools import partial
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, cast, get_args
 
 from threadkeep.approvals.policy import Approval
 from threadkeep.errors import UsageError
+from threadkeep.invoke import invoke
 from threadkeep.tables.call_rows import Effect
+from threadkeep.tools import direct
 from threadkeep.tools.call import Call
+from threadkeep.tools.rates import gap_of
 from threadkeep.tools.signature import Arguments, FunctionSignature, Signature
 
 P = ParamSpec("P")
@@ -22,7 +26,7 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 @dataclass(eq=False, kw_only=True)
 class Tool(Generic[P, R]):
-    """A function that a model may call, made by `@tool`. Calling it directly skips the registry and approval."""
+    """A function that a model or a node may call, made by `@tool`. Outside a run, it is a plain function."""
 
     fn: Callable[P, R]
     name: str
@@ -35,11 +39,15 @@ class Tool(Generic[P, R]):
     backoff: float = 0.2
     settle: float | None = None
     fails_on: Failures = ()
+    key: Callable[[dict[str, Any]], Any] | None = None
+    rate: str | None = None
     requires: Collection[str] = ()
     moves_to: str | None = None
     reconciler: Callable[[Call], Any] | None = None
     updater: Callable[[Call], Any] | None = None
     undo: "Tool[[Call], Any] | None" = None
+    only_runs_a_graph: bool = False
+    """Whether it has no effect outside its sub-agent, so that even as "once" it can be carried on from a pause."""
 
     def __post_init__(self) -> None:
         if self.effect not in get_args(Effect):
@@ -60,9 +68,59 @@ class Tool(Generic[P, R]):
         if inspect.isgeneratorfunction(self.fn) or inspect.isasyncgenfunction(self.fn):
             raise UsageError(f"The tool {self.name!r} is a generator. A tool returns one result.")
         self.requires = (self.requires,) if isinstance(self.requires, str) else tuple(self.requires)
+        self._check_limits()
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self.fn(*args, **kwargs)
+    def _check_limits(self) -> None:
+        if self.key is not None and not callable(self.key):
+            raise UsageError(
+                "key is a function of the call's arguments, such as lambda args: args['invoice']."
+            )
+        if self.key and self.effect == "read":
+            raise UsageError(f"{self.name!r} only reads, so it has no effect that a key could keep to once.")
+        if self.rate is not None:
+            gap_of(self.rate)
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether nothing is lost if it runs without a record."""
+        return self.effect == "read" and self.approval is None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> R:
+        """In a run, the call is recorded, gated and recovered. It returns the result, or raises `CallFailed`.
+
+        A parameter of type `Call` is left out.
+        """
+        run = direct.run_for(self)
+        result: R = run.call(self, args, kwargs) if run else self.plainly(args, kwargs)
+        return result
+
+    async def acall(self, *args: Any, **kwargs: Any) -> Any:
+        """The same, to be awaited, whether the tool's function is sync or async."""
+        if run := direct.run_for(self):
+            return await run.acall(self, args, kwargs)
+        return await invoke(partial(self.plainly, args, kwargs))
+
+    def plainly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call the function itself."""
+        hidden = self.signature.hidden if isinstance(self.signature, FunctionSignature) else ()
+        if not hidden or any(isinstance(value, Call) for value in (*args, *kwargs.values())):
+            return self.fn(*args, **kwargs)
+        if len(args) > len(self.signature.schema["properties"]) or kwargs.keys() & hidden:
+            return self.fn(*args, **kwargs)  # with a stand-in of the caller's own
+        named = self.named(args, kwargs)
+        return cast(Any, self.fn)(**named, **dict.fromkeys(hidden, Call(tool=self.name, args=named)))
+
+    def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """A caller's arguments by name, without any `Call`."""
+        names = list(self.signature.schema.get("properties", ()))
+        given = [value for value in args if not isinstance(value, Call)]
+        if len(given) > len(names):
+            raise TypeError(f"{self.name}() takes {len(names)} arguments, and was given {len(given)}.")
+        if twice := kwargs.keys() & names[: len(given)]:
+            raise TypeError(f"{self.name}() was given {min(twice)!r} twice.")
+        return dict(zip(names, given, strict=False)) | {
+            k: v for k, v in kwargs.items() if not isinstance(v, Call)
+        }
 
     def misfit(self, args: dict[str, Any]) -> str | None:
         """How a stored call's arguments break this tool's signature, if they do."""
@@ -97,6 +155,7 @@ class Tool(Generic[P, R]):
             backoff=self.backoff,
             settle=self.settle,
             fails_on=self.fails_on,
+            rate=self.rate,
         )
         return self.undo
 
@@ -134,6 +193,8 @@ class Options(TypedDict, total=False):
     backoff: float
     settle: float | None
     fails_on: Failures
+    key: Callable[[dict[str, Any]], Any] | None
+    rate: str | None
     requires: str | Collection[str]
     moves_to: str | None
 

@@ -68,7 +68,9 @@ class Doubts:
             if around.error:
                 raise around.error
             tool = (program := around.program).tools.find(call)
-            caller = StandIn(run.user, around.context, await state_at_call(engine.db, program, call))
+            caller = StandIn(
+                run.user, run.tenant, around.context, await state_at_call(engine.db, program, call)
+            )
             call = await reconcile.recheck(engine.db, call, tool, caller)
             if not await holds.bars_effects(engine.db, run):
                 await reconcile.retry(engine.db, call, tool, caller, None, None)

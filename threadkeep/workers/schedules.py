@@ -30,16 +30,25 @@ _LOOK_EVERY = 60.0
 class Schedule:
     """Starts a run of `graph` with `input` at each tick of `cron`. It takes the options of `submit`.
 
-    Without a `thread_id`, each run has a new thread.
+    Without a `thread_id`, each run has a new thread. A tick is skipped while the last one's run is unfinished. With
+    `overlap`, that is so only while that run has yet to start.
     """
 
     def __init__(
-        self, cron: str, graph: str, input: Any, *, timezone: str = "UTC", **options: Unpack[RunOptions]
+        self,
+        cron: str,
+        graph: str,
+        input: Any,
+        *,
+        timezone: str = "UTC",
+        overlap: bool = False,
+        **options: Unpack[RunOptions],
     ) -> None:
         if "request_id" in options:
             raise UsageError("A schedule takes no request_id: only its first tick would run.")
         self.cron = Cron(cron, timezone)
         self.graph, self.input, self.options = graph, input, options
+        self.overlap = overlap
 
 
 class Retention:
@@ -113,12 +122,13 @@ class Clock:
         )
 
     async def _start(self, name: str, tx: Transaction, last_run: str | None) -> str | None:
-        """Ticks do not pile up behind one whose run has yet to start."""
         if await origin.unconfirmed(tx.conn):
             raise UsageError("The database was restored or copied, and nobody has confirmed that yet.")
-        if (last := await run_rows.find(tx, last_run)) and last.status == Status.QUEUED:
+        schedule, last = self._schedules[name], await run_rows.find(tx, last_run)
+        if last and (last.status == Status.QUEUED or not (schedule.overlap or last.status.ended)):
+            log.info("The schedule %r skips a tick: run %s is %s.", name, last.id[:8], last.status)
             return last_run
-        new = self._new_run(self._schedules[name])
+        new = self._new_run(schedule)
         return await transitions.enqueue_later(
             tx, replace(new, options=new.options | {"schedule": name}), timedelta()
         )

@@ -17,7 +17,7 @@ from threadkeep.engine import transitions
 from threadkeep.engine.engine import Engine
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.events.relay import Relay
-from threadkeep.tables import run_rows, stream_rows
+from threadkeep.tables import run_rows, signal_rows, stream_rows
 from threadkeep.workers.doubts import Doubts
 from threadkeep.workers.queue import Queue
 from threadkeep.workers.schedules import Clock, Timetable
@@ -98,6 +98,7 @@ class AsyncWorker:
             (partial(self._queue.offer_due, _RECENT), TICK),
             (self._sweep_backlog, 2),
             (self._end_delays, TICK),
+            (self._wake_followers, TICK),
             (self._doubts.look_into_due, 1),
             (clock.start_runs, TICK),
             (clock.prune, TICK),
@@ -168,12 +169,19 @@ class AsyncWorker:
         await self._queue.offer_due()
         await asyncio.sleep(min((time.monotonic() - began) * 30, _LONGEST_PAUSE))
 
+    async def _wake_followers(self) -> None:
+        """It reads every call that waits for a key, and so is spaced out as `_sweep_backlog` is."""
+        began = time.monotonic()
+        await transitions.wake_followers(self._engine.db, self.graphs)
+        await asyncio.sleep(min((time.monotonic() - began) * 30, _LONGEST_PAUSE))
+
     async def _tidy(self) -> None:
         recent = time.monotonic() - _LONGEST_PAUSE
         self._left = {thread: left for thread, left in self._left.items() if left[0] > recent}
         await self._delivery.tidy()
         await self._queue.drop_orphans()
         await stream_rows.drop_old(self._engine.db)
+        await signal_rows.drop_old(self._engine.db)
         for thread_id in await self._queue.unannounced() if self._engine.settings.on_request else ():
             await self._engine.announce(thread_id)
 

@@ -1,0 +1,21 @@
+"""One pass through a node's code, or a tool's. The same code starts again after a pause, a crash or a retry."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+VISIT = "__threadkeep_visit"
+
+
+@dataclass
+class Visit:
+    """It travels in the task's config. `notes` and `on_error` are for whatever the code calls."""
+
+    input: Any
+    can_pause: bool = True
+    notes: dict[tuple[int, int], Any] = field(default_factory=dict)
+    on_error: Callable[[BaseException], object] | None = None
+
+    def ended_in(self, error: BaseException) -> None:
+        if self.on_error:
+            self.on_error(error)
