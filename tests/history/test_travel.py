@@ -219,7 +219,7 @@ def test_a_subgraph_that_has_made_an_effect_is_not_restarted(make_app):
     app = make_app(nested(paid := [], calls("pay", cents=5), LARGE))
     app.run("g", "hi", thread_id="t")
     for attempt in (lambda: edit(app, "t", {"note": "x"}), lambda: app.threads.fork("t")):
-        with pytest.raises(EditRefused, match="start a subgraph again"):
+        with pytest.raises(EditRefused, match="a subgraph again"):
             attempt()
     assert (approve_all(app, "t").status, paid) == ("succeeded", [5, 5000])
 

@@ -149,18 +149,14 @@ def after_error(
     effects = {call.effect, tool.effect}  # a deploy may have changed it
     unknown = call.unknown or (not harmless and not effects.isdisjoint(("once", "idempotent")))
     retries_left = not harmless and tries < _retries(tool, error)
-    wait = None if "once" in effects else _throttled(call, tool, error)
-    if isinstance(error, RetryLater) and can_sleep and not (unknown and "once" in effects):
+    if isinstance(error, RetryLater) and can_sleep and not unknown:
         following, wait = Next.PUT_OFF, None if error.after is None else error.after.total_seconds()
-    elif wait is not None and (can_sleep or tries < DEFAULT_RETRIES):
-        following = (
-            Next.PUT_OFF if can_sleep and (wait > SHORT_WAIT or tries >= DEFAULT_RETRIES) else Next.REPEAT
-        )
-        wait = wait or None
-    elif retries_left and "once" not in effects:
-        following = Next.REPEAT
+    elif "once" in effects:
+        following, wait = Next.LOOK_UP if unknown else Next.FAIL, None
+    elif waited := _after_429(call, tool, error, tries, can_sleep=can_sleep):
+        following, wait = waited
     else:
-        following = Next.LOOK_UP if unknown else Next.FAIL
+        following, wait = Next.REPEAT if retries_left else Next.LOOK_UP if unknown else Next.FAIL, None
     # Workers can resolve an idempotent call while its run goes on.
     cut_off = isinstance(error, TimedOut | OutcomeUnknown) or (
         tool.effect != "idempotent" and looks_cut_off(error)
@@ -168,12 +164,18 @@ def after_error(
     return Verdict(following, unknown, retries_left, cut_off, wait)
 
 
-def _throttled(call: CallRecord, tool: "Tool[..., Any]", error: Exception) -> float | None:
-    """The seconds that a 429 asks for, or 0. `None` if it is none, or its author or the time says to give up."""
+def _after_429(
+    call: CallRecord, tool: "Tool[..., Any]", error: Exception, tries: int, *, can_sleep: bool
+) -> tuple[Next, float | None] | None:
+    """How to wait, and for how long. `None` if the error is no 429, or its author or the time says to give up."""
     if tool.retries == 0 or isinstance(error, ToolError) or (wait := throttled(error)) is None:
         return None
     age = (datetime.now(UTC) - call.started_at).total_seconds() if call.started_at else 0
-    return wait if age + wait <= THROTTLED_FOR else None
+    if age + wait > THROTTLED_FOR:
+        return None
+    if can_sleep and (wait > SHORT_WAIT or tries >= DEFAULT_RETRIES):
+        return Next.PUT_OFF, wait or None
+    return (Next.REPEAT, wait or None) if tries < DEFAULT_RETRIES else None
 
 
 def survives_a_crash(call: CallRecord, tool: "Tool[..., Any] | None") -> bool:
