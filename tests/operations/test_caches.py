@@ -116,16 +116,23 @@ def fetch(size: int) -> str:
     return os.urandom(size // 2).hex()
 
 
-def test_finished_threads_and_their_histories_stay_within_the_budget(budget, make_app):
+def test_finished_threads_stay_within_the_budget(budget, make_app):
     app = make_app(agent(replies(calls("fetch", size=400_000)), tools=[fetch]))
+    app.run("g", "go")
+    _, kept = allocated(lambda: [app.run("g", "go").id for _ in range(12)])
+    assert kept < 2.5 * MB  # of 4.8
 
-    def turn():
-        thread = app.run("g", "go").thread_id
-        assert len(app.threads.state(thread, 3)["messages"]) >= 3
 
-    turn()
-    _, kept = allocated(lambda: [turn() for _ in range(12)])
-    assert kept < 2.5 * MB  # any one of the three caches would keep 4.8 MB
+def test_process_that_only_reads_histories_stays_within_the_budget(budget, make_app):
+    graph = agent(replies(calls("fetch", size=400_000)), tools=[fetch])
+    with make_app(graph) as writer:
+        first, *threads = [writer.run("g", "go").thread_id for _ in range(13)]
+    reader = make_app(graph)
+    reader.threads.state(first, 3, json=True)
+    counts, kept = allocated(
+        lambda: {len(reader.threads.state(id, 3, json=True)["messages"]) for id in threads}
+    )
+    assert min(counts) >= 3 and kept < 2.5 * MB
 
 
 def test_turn_of_a_long_thread_measures_only_what_it_adds(budget, make_app, monkeypatch):
