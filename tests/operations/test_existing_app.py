@@ -6,6 +6,7 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from typing import TypedDict
 
 import psycopg
 import pytest
@@ -14,6 +15,7 @@ from alembic.config import Config
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from langgraph.config import get_store
+from langgraph.graph import START, StateGraph
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import URL, NullPool, create_engine, make_url, select
 from sqlalchemy.ext.asyncio import async_sessionmaker, create_async_engine
@@ -27,6 +29,7 @@ from threadkeep.database.errors import DatabaseError
 from threadkeep.database.pool import Database
 from threadkeep.database.urls import url_of
 from threadkeep.graphs import agent
+from threadkeep.nodes import wait_for
 from threadkeep.testing import calls
 
 PAGE = (ROOT / "docs/existing-app.md").read_text()
@@ -66,8 +69,25 @@ def note(item: str) -> list[str]:
     return [found.key for found in get_store().search(("wishes",))]
 
 
+@tool(key=lambda args: args["invoice"], rate="100/s")
+def pay(invoice: str) -> str:
+    """Pay."""
+    return invoice
+
+
+class Payable(TypedDict):
+    fee: int
+
+
+def settle(state):
+    return {"fee": wait_for("settled", key=pay("a"))}
+
+
 def shop():
-    return {"g": agent(replies(calls("note", item="tea"), calls("place", item="tea")), tools=[note, place])}
+    return {
+        "g": agent(replies(calls("note", item="tea"), calls("place", item="tea")), tools=[note, place]),
+        "payable": StateGraph(Payable).add_node(settle).add_edge(START, "settle"),
+    }
 
 
 def embed(texts):
@@ -97,6 +117,10 @@ def use_everything(app):
         run = app.wait(app.submit("g", "go", user="kim").id, timeout=20)
         app.approvals.approve(app.approvals.pending(run.thread_id)[0].id, by="ana")
         assert app.wait(run.id, timeout=20).status == "succeeded"
+        payable = app.submit("payable", {"fee": 0})
+        app.signal("settled", 12, key="a")
+        assert app.wait(payable.id, timeout=20).state == {"fee": 12}
+    assert (app.runs.usage()[0].runs >= 2, app.runs.retry()) == (True, [])
     thread = run.thread_id
     assert [call.status for call in app.calls.list(thread)] == ["succeeded"] * 2
     app.memory.remember("likes tea", user="kim")

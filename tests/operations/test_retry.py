@@ -3,9 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
+from langgraph.graph import START, StateGraph
 
 from tests.faults.proxy import Proxy
 from tests.support import replies
@@ -13,6 +15,10 @@ from threadkeep import App, NotFound, RunFailed, ToolError, UsageError, delegate
 from threadkeep.graphs import agent
 from threadkeep.testing import FunctionModel, calls
 from threadkeep.workers import requeue
+
+
+class Batch(TypedDict):
+    paid: list[int]
 
 
 class Shop:
@@ -87,6 +93,33 @@ def test_filters(make_app, shop, sql):
     assert found(stop_reason="max_steps") == [spent.id]
     assert found([]) == found(limit=0) == found(since=datetime.now(UTC) + timedelta(hours=1)) == []
     assert {run.status for run in app.runs.list()} == {"failed"}
+
+
+def test_one_tenants_runs(cli, app):
+    _, acmes, _ = (fail(app, "broken", tenant=tenant) for tenant in ("bolt", "acme", None))
+    assert [run["id"] for run in cli("retry", "--tenant", "acme", "--json").json] == [acmes.id]
+    assert app.status().retryable == 2
+
+
+def test_nodes_call_whose_failure_ended_the_run_is_made_again(make_app):
+    made = []
+
+    @tool
+    def pay(invoice: int) -> int:
+        """Pay."""
+        made.append(invoice)
+        if made == [1, 2]:
+            raise ToolError("The bank is closed.")
+        return invoice
+
+    def pay_all(state):
+        return {"paid": [pay(1), pay(2)]}
+
+    app = make_app(StateGraph(Batch).add_node(pay_all).add_edge(START, "pay_all"))
+    run = fail(app, {"paid": []})
+    app.runs.retry()
+    with app.worker():
+        assert (app.wait(run.id, timeout=20).state, made) == ({"paid": [1, 2]}, [1, 2, 2])
 
 
 def test_limit_can_be_raised(app):

@@ -95,6 +95,22 @@ def test_groups_and_filters(app, sql):
     )
 
 
+def test_tenants(cli, app):
+    app.run("top", "pay", user="kim", tenant="acme")  # its children are still at work
+    app.run("low", "hi", user="kim", tenant="bolt")
+    app.run("low", "hi", user="bo", tenant="bolt")
+    app.run("low", "hi")
+
+    def report(by, **only):
+        return [(t.tenant, t.user, round(t.usage.cost)) for t in app.runs.usage(by, **only)]
+
+    assert report("tenant") == [("acme", None, 3), ("bolt", None, 2), (None, None, 1)]
+    assert report("user", user="kim") == [("acme", "kim", 3), ("bolt", "kim", 1)]
+    assert report([], tenant="bolt") == [(None, None, 2)]
+    lines = cli("usage", "--by", "user", "--tenant", "acme").out.splitlines()
+    assert [line.split()[:3] for line in lines] == [["USER", "TENANT", "RUNS"], ["kim", "acme", "1"]]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

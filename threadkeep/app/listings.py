@@ -114,8 +114,8 @@ class AsyncRuns:
     ) -> builtins.list[UsageTotal]:
         """Tokens and cost, for each group of runs. A child counts once, under the run that began its family.
 
-        `by` is any of "graph" and "user", and one of "hour", "day", "week" and "month". Those, `since`
-        and `until` go by when a run was created.
+        `by` is any of "graph", "user" and "tenant", and one of "hour", "day", "week" and "month". Those,
+        `since` and `until` go by when a run was created.
         """
         check_options("A usage report", only, RunFilter)
         return await usage_report.totals(self._db, by, timezone, only)

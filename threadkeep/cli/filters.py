@@ -11,6 +11,7 @@ from threadkeep.errors import UsageError
 Thread = Annotated[str | None, Option("--thread", metavar="ID", help="Only this thread's.")]
 Graph = Annotated[str | None, Option("--graph", metavar="NAME", help="Only this graph's.")]
 User = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's.")]
+Tenant = Annotated[str | None, Option("--tenant", metavar="NAME", help="Only this tenant's.")]
 Tool = Annotated[str | None, Option("--tool", metavar="NAME", help="Only this tool's.")]
 Since = Annotated[
     str | None,

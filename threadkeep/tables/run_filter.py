@@ -6,13 +6,14 @@ from typing import Any, TypedDict
 from threadkeep.database.ids import checked_name
 from threadkeep.database.times import checked_moment
 
-THREAD_COLUMNS = {"graph": "graph", "user": "user_id"}
+THREAD_COLUMNS = {"graph": "graph", "user": "user_id", "tenant": "tenant"}
 """The filters that are a column of the run's thread."""
 
 
 class RunFilter(TypedDict, total=False):
     graph: str | None
     user: str | None
+    tenant: str | None
     since: Any
     """A `datetime` with a time zone, or a `timedelta` or seconds before now."""
     until: Any

@@ -1,4 +1,4 @@
-"""Adds up what runs have used, by graph, user and time."""
+"""Adds up what runs have used, by graph, user, tenant and time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -38,6 +38,8 @@ class UsageTotal:
 
     graph: str | None = None
     user: str | None = None
+    tenant: str | None = None
+    """Also set when grouped by user: users of two tenants can have one name."""
     period: datetime | None = None
     """The start of the hour, day, week or month in which the runs were created."""
     runs: int
@@ -76,7 +78,7 @@ def checked_zone(name: str) -> ZoneInfo:
 def _groups(by: Sequence[str]) -> dict[str, str]:
     """The SQL for each field that rows are grouped by."""
     groups = {}
-    for name in by:
+    for name in [*by, *(["tenant"] if "user" in by else [])]:
         check_choice("Each of by", str(name), [*THREAD_COLUMNS, *PERIODS])
         if name in THREAD_COLUMNS:
             groups[name] = f"t.{THREAD_COLUMNS[name]}"

@@ -24,6 +24,7 @@ def retry(
     all: Annotated[bool, Option("--all", help="Every failed run that can be tried again.")] = False,
     graph: filters.Graph = None,
     user: filters.User = None,
+    tenant: filters.Tenant = None,
     since: filters.Since = None,
     until: filters.Until = None,
     error: Annotated[str | None, Option(metavar="TEXT", help="Only those whose error has this text.")] = None,
@@ -36,7 +37,7 @@ def retry(
     max_seconds: MaxSeconds = None,
 ) -> None:
     """Hand failed runs back to the workers, which go on from the step that failed."""
-    if not (all or dry_run or any((runs, graph, user, since, until, error, stop_reason))):
+    if not (all or dry_run or any((runs, graph, user, tenant, since, until, error, stop_reason))):
         raise UsageError(
             "Choose runs by id or by a filter such as --since 2h, or give --all. Try --dry-run first."
         )
@@ -45,6 +46,7 @@ def retry(
         runs or None,
         graph=graph,
         user=user,
+        tenant=tenant,
         since=filters.moment("--since", since),
         until=filters.moment("--until", until),
         error=error,

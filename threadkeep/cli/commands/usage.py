@@ -20,11 +20,13 @@ def usage(
     by: Annotated[
         list[str] | None,
         Option(
-            metavar="FIELD", help="graph (the default), user, or hour, day, week or month. May be repeated."
+            metavar="FIELD",
+            help="graph (the default), user, tenant, or hour, day, week or month. May be repeated.",
         ),
     ] = None,
     graph: filters.Graph = None,
     user: filters.User = None,
+    tenant: filters.Tenant = None,
     since: filters.Since = None,
     until: filters.Until = None,
     timezone: Annotated[str, Option(metavar="NAME", help="Of the periods, --since and --until.")] = "UTC",
@@ -38,12 +40,15 @@ def usage(
         fields,
         graph=graph,
         user=user,
+        tenant=tenant,
         since=filters.moment("--since", since, zone),
         until=filters.moment("--until", until, zone),
         timezone=timezone,
     )
     if cli.json:
         return output.json(found)
+    if "tenant" not in fields and any(total.tenant for total in found):
+        fields.append("tenant")
     rows = [[*(_label(total, name) for name in fields), *_amounts([total])] for total in found]
     if len(found) > 1:
         rows.append(["(all)", *[""] * (len(fields) - 1), *_amounts(found)])
