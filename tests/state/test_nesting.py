@@ -1,4 +1,5 @@
 import operator
+from dataclasses import dataclass
 from typing import Annotated, TypedDict
 
 import pytest
@@ -218,3 +219,32 @@ def test_a_child_may_hand_its_managed_values_over_with_its_state(make_app):
     team = StateGraph(Parent).add_node("boss", child, destinations=("expert",)).add_edge(START, "boss")
     team.add_node("expert", lambda state: {"text": state["text"] + " on"})
     assert make_app(team).run("g", {"text": ""}).state == {"text": "handed on"}
+
+
+@pytest.mark.parametrize("holder", ["dict", "object", "method"])
+def test_the_classes_of_a_graph_that_is_looked_up_are_declared(make_app, holder):
+    @dataclass
+    class Report:
+        text: str
+
+    class Inner(TypedDict):
+        report: object
+
+    def graph():
+        inner = chain(Inner, write=lambda state: {"report": Report("fine")}, wait=wait)
+        agents = {"writer": inner.compile()}
+
+        class Team:
+            def __init__(self):
+                self.agents = agents
+
+            def __call__(self, state):
+                return {"log": [self.agents["writer"].invoke({})["report"].text]}
+
+        def ask(state):
+            return {"log": [agents["writer"].invoke({})["report"].text]}
+
+        return chain(Work, ask={"dict": ask, "object": Team(), "method": Team().__call__}[holder])
+
+    assert make_app(graph()).run("g", {}, thread_id="t").status == "awaiting_human"
+    assert go_on(make_app(graph())).state["log"] == ["fine"]

@@ -2,13 +2,13 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
 from functools import partial
 from itertools import islice
 from types import CodeType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
 from langgraph.pregel import Pregel
 from pydantic import BaseModel, SecretBytes, SecretStr
@@ -41,6 +41,12 @@ def hints(annotated: Any) -> dict[str, Any]:
         return {}
 
 
+class _Held(NamedTuple):
+    """A graph in a collection or an attribute. Code that names the holder may run it, or another one."""
+
+    graph: Any
+
+
 class Declared:
     """Finds a class by its stored name, without importing anything."""
 
@@ -57,9 +63,22 @@ class Declared:
         """Declare the classes that a node's code names, and return the graphs that it names."""
         found = list(reached(code))
         for hint in found:
-            if not isinstance(hint, Pregel):
+            if isinstance(hint, _Held):
+                self._add_graph(hint.graph)
+            elif not isinstance(hint, Pregel):
                 self.add_type(hint)
         return [graph for graph in found if isinstance(graph, Pregel)]
+
+    def _add_graph(self, graph: Any) -> None:
+        """Declare the classes of a graph that gets no gate, whose checkpoints are stored all the same."""
+        if id(graph) in self._seen:
+            return
+        self._seen[id(graph)] = graph
+        for schema in graph.builder.schemas if hasattr(graph, "builder") else ():
+            self.add_type(schema)
+        for node in graph.nodes.values():
+            for inner in self.add_code(node.bound):
+                self._add_graph(inner)
 
     def check(self, cls: type) -> None:
         """Refuse to store what could not be loaded."""
@@ -133,13 +152,14 @@ def _reached(code: Any, package: str | None, seen: dict[int, Any]) -> Iterator[A
         return
     seen[id(code)] = code
     parts: list[Any] = []
+    yield from (_Held(item) for item in _held_by(code) if isinstance(item, Pregel))
     if isinstance(code, type | Pregel):
         yield code
     elif _is_tool(code):
         yield code
         parts, package = [code.fn], None
     elif type(code) in (list, tuple, dict):
-        parts = list(filter(_is_tool, islice(code.values() if type(code) is dict else code, 1000)))
+        parts = list(filter(_is_tool, _items(code)))
     elif inspect.isfunction(code):
         own = (code.__module__ or "").partition(".")[0]
         if package in (None, own):
@@ -157,6 +177,22 @@ def _reached(code: Any, package: str | None, seen: dict[int, Any]) -> Iterator[A
             parts, package = list(code.tools_by_name.values()), None
     for part in parts:
         yield from _reached(part, package, seen)
+
+
+def _items(value: Any) -> Iterable[Any]:
+    """What a plain collection has, up to a point. Anything else is its own only item."""
+    if type(value) not in (list, tuple, dict):
+        return [value]
+    return islice(value.values() if type(value) is dict else value, 1000)
+
+
+def _held_by(code: Any) -> Iterator[Any]:
+    """A collection's items, or the attributes of an object or a method's object, and their items."""
+    if not isinstance(code, type | Pregel):
+        owner = code.__self__ if inspect.ismethod(code) else code
+        attributes = vars(owner) if type(owner).__dictoffset__ else {}
+        for value in (owner, *_items(attributes)):
+            yield from _items(value)
 
 
 def _is_tool(code: Any) -> bool:
