@@ -10,7 +10,7 @@ from typing import Annotated
 import pytest
 from langchain.agents import AgentState as LangChainState
 from langchain.agents import create_agent
-from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
+from langchain.agents.middleware import ModelFallbackMiddleware, ToolRetryMiddleware, wrap_tool_call
 from langchain_core import tools as lc
 from langchain_core.documents import Document
 from langchain_core.messages import ToolMessage
@@ -22,6 +22,7 @@ from tests.support import replies, results, until
 from tests.tools.chat import Chat
 from threadkeep import App, Approval, Call, RunFailed, UsageError, tool
 from threadkeep.graphs import agent
+from threadkeep.nodes import outages
 from threadkeep.nodes.middleware import ThreadkeepMiddleware
 from threadkeep.state import AgentState
 from threadkeep.testing import calls, kills, together
@@ -335,3 +336,23 @@ def test_code_that_catches_every_exception_cannot_swallow_a_pause(make_app, pay,
     assert (app.run("g", "Pay", thread_id="t").status, paid) == ("awaiting_human", [])
     app.approvals.approve(app.approvals.pending()[0].id, by="ana")
     assert (results(app.resume("t")), len(paid)) == (["paid 5"], 1)
+
+
+@pytest.mark.parametrize(("fallback", "asked"), [(False, 3), (True, 1)])
+def test_their_agent_sleeps_through_an_outage_unless_it_has_a_fallback(
+    make_app, monkeypatch, fallback, asked
+):
+    monkeypatch.setattr(outages, "_SHORTEST", 0.05)
+    tries = []
+
+    class Down(Chat):
+        def _generate(self, *args, **options):
+            tries.append(1)
+            if len(tries) < 3:
+                raise ConnectionError
+            return super()._generate(*args, **options)
+
+    outer = [ModelFallbackMiddleware(Chat(script=[]))] if fallback else []
+    app = make_app(create_agent(Down(script=[]), middleware=[*outer, ThreadkeepMiddleware()]))
+    with app.worker():
+        assert (app.wait(app.submit("g", "Hi").id, timeout=20).output, len(tries)) == ("done", asked)

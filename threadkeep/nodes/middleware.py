@@ -22,9 +22,11 @@ from threadkeep.errors import UsageError
 from threadkeep.models import Prompt
 from threadkeep.models.langchain_chat import LangChainModel
 from threadkeep.nodes.metering import ask
+from threadkeep.nodes.outages import sleep_through
 from threadkeep.nodes.tools import MAX_PARALLEL_CALLS
 from threadkeep.state.node import as_mapping
 from threadkeep.state.signals import insist
+from threadkeep.state.visit import VISIT
 from threadkeep.tables.call_rows import Effect
 from threadkeep.tools.decorator import by_name
 from threadkeep.tools.langchain import LangChainSignature, adapted, agent_runtime
@@ -76,7 +78,12 @@ class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
         scope = RunContext.of(get_config(), NAME)
         offered = [t for t in request.tools if isinstance(t, dict) or scope.allows(t.name)]
         model = _Metered(request.override(tools=offered), handler)
-        reply = await ask(scope.budget, model, Prompt(request.messages))
+        try:
+            reply = await ask(scope.budget, model, Prompt(request.messages))
+        except Exception as error:
+            await _sleep_unless_handled(scope, error, model._failure(error))
+            raise
+        scope.progress.outage = None
         # The keys of its calls follow from its id, which a cache or a provider may have given before.
         if reply.tool_calls:
             reply.id = new_id()
@@ -109,6 +116,24 @@ class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
             tool = adapted(source, {"effect": self._effects.get(name, "once")})
             self._others[name] = source, replace(tool, only_runs_a_graph=_starts_a_sub_agent(source))
         return self._others[name][1]
+
+
+async def _sleep_unless_handled(scope: RunContext, error: Exception, failure: Exception) -> None:
+    """Sleep through an outage only if its error ends the task. A middleware around this one may have a fallback."""
+    config = get_config()
+    try:
+        await sleep_through(scope, config, failure)
+    except GraphInterrupt as raised:
+        visit, pause = config["configurable"][VISIT], raised
+        earlier = visit.on_error
+
+        def on_error(ended_in: BaseException) -> None:
+            if ended_in is error:
+                raise pause from None
+            if earlier:
+                earlier(ended_in)
+
+        visit.on_error = on_error
 
 
 def _starts_a_sub_agent(tool: BaseTool) -> bool:
