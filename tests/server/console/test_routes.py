@@ -8,10 +8,10 @@ import httpx
 from langchain_core.messages import AIMessage
 
 from tests.server.console.agent import ask, payer
+from threadkeep.console import export
 from threadkeep.graphs import agent
 from threadkeep.models.prices import Price
 from threadkeep.models.replies import token_usage
-from threadkeep.server.console import export
 from threadkeep.testing import FunctionModel
 
 

@@ -2,22 +2,18 @@
 
 from typing import Any
 
-from fastapi import APIRouter
 from langchain_core.messages import AIMessage
 
 from threadkeep.app.app import AsyncApp
+from threadkeep.console.states import state, tail
 from threadkeep.errors import NotFound, ThreadkeepError
 from threadkeep.history.results import Transition
 from threadkeep.nodes import ModelNode
-from threadkeep.server.console.threads import Named, state, tail
-from threadkeep.server.routing import PAGE, After, Json, Limit, Reader, TheApp
 from threadkeep.tables import run_rows
+from threadkeep.tables.thread_listing import Thread
 
-router = APIRouter(prefix="/console/thread")
 
-
-@router.get("/steps")
-async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit = PAGE) -> Json:
+async def timeline(app: AsyncApp, thread: Thread, after: int | None, limit: int) -> list[dict[str, Any]]:
     """Newest first. `ms` is the time since the run's step before, waits included."""
     found = await app.threads.history(thread.id, after=after, limit=limit + 1, newest_first=True)
     # A fork's past was run by its origin.
@@ -41,11 +37,10 @@ async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit
                 "run": runs.get(step.run_id or ""),
             }
         )
-    return Json(rows)
+    return rows
 
 
-@router.get("/step")
-async def inspect(app: TheApp, caller: Reader, thread: Named, step: int, limit: Limit = PAGE) -> Json:
+async def inspect(app: AsyncApp, thread: Thread, step: int, limit: int, confined: bool) -> dict[str, Any]:
     """The state on either side of a step, and what the model was shown in it."""
     after = await state(app, thread, step, limit)
     near = await app.threads.history(thread.id, after=max(step + 1, 0), limit=2, newest_first=True)
@@ -55,21 +50,19 @@ async def inspect(app: TheApp, caller: Reader, thread: Named, step: int, limit: 
     before = tail({}, limit) if previous is None else await state(app, thread, previous, limit)
     following = await app.threads.history(thread.id, after=step, limit=1)
     replies = [message.get("id") for message in _messages(this) if message.get("type") == "ai"]
-    return Json(
-        {
-            "step": step,
-            "time": this.time,
-            "trigger": this.trigger,
-            "previous": previous,
-            "next": following[0].step if following else None,
-            "before": before,
-            "after": after,
-            # A prompt holds the App's instructions and shared memories, which are not a confined caller's.
-            "prompts": [{"problem": "Your role is not shown what the model saw."}]
-            if caller.confined and replies
-            else [await _prompt(app, thread.id, this, reply, limit) for reply in replies],
-        }
-    )
+    return {
+        "step": step,
+        "time": this.time,
+        "trigger": this.trigger,
+        "previous": previous,
+        "next": following[0].step if following else None,
+        "before": before,
+        "after": after,
+        # A prompt holds the App's instructions and shared memories, which are not a confined caller's.
+        "prompts": [{"problem": "Your role is not shown what the model saw."}]
+        if confined and replies
+        else [await _prompt(app, thread.id, this, reply, limit) for reply in replies],
+    }
 
 
 async def _prompt(app: AsyncApp, thread_id: str, step: Transition, reply: Any, limit: int) -> dict[str, Any]:

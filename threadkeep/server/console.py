@@ -1,15 +1,16 @@
-"""The routes of the Threads pages. A thread is named in the query, since a browser tidies an id such as ".."."""
+"""The routes that only the console calls. A thread is named in the query, since a browser tidies an id such as ".."."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
 from pydantic import AwareDatetime, Field
 
-from threadkeep.app.app import AsyncApp
-from threadkeep.database.read_only import viewing
+from threadkeep.console import export, files, review, states, steps
 from threadkeep.graphs.drawing import draw
-from threadkeep.history.plain import as_json
 from threadkeep.server.routing import (
     PAGE,
     Admin,
@@ -20,13 +21,16 @@ from threadkeep.server.routing import (
     Reader,
     Runner,
     TheApp,
+    own,
     own_thread,
+    root,
 )
 from threadkeep.tables import run_rows
+from threadkeep.tables.call_rows import CallStatus
 from threadkeep.tables.run_record import Status
 from threadkeep.tables.thread_listing import Thread
 
-router = APIRouter(prefix="/console")
+router = APIRouter(include_in_schema=False)
 
 
 async def _named(app: TheApp, caller: Reader, id: str) -> Thread:
@@ -53,12 +57,12 @@ class Cancellation(Body):
     run_id: str
 
 
-@router.get("/graphs")
+@router.get("/console/graphs")
 async def graphs(app: TheApp, caller: Reader) -> Json:
     return Json({name: draw(app.engine.programs.get(name).source) for name in app.engine.programs.graphs})
 
 
-@router.get("/threads")
+@router.get("/console/threads")
 async def search(
     app: TheApp,
     caller: Reader,
@@ -79,26 +83,26 @@ async def search(
     return Json(await app.threads.list(**only, limit=limit))
 
 
-@router.post("/messages")
+@router.post("/console/messages")
 async def start(app: TheApp, caller: Runner, body: Opening) -> Json:
     run = await app.submit(body.graph, body.text, user=caller.user, request_id=body.request_id)
     return Json({"thread_id": run.thread_id})
 
 
-@router.get("/thread")
+@router.get("/console/thread")
 async def standing(app: TheApp, thread: Named) -> Json:
     """Its cost does not follow the thread's length, so the page can ask again and again."""
     run = await run_rows.find(app.engine.db, thread.run_id)
     return Json({"thread": thread, "run": run, "snapshot": await app.threads.snapshot(thread.id)})
 
 
-@router.get("/thread/messages")
+@router.get("/console/thread/messages")
 async def messages(app: TheApp, thread: Named, before: After = None, limit: Limit = PAGE) -> Json:
     """The last messages ahead of a place in the list, and the rest of the state."""
-    return Json(await state(app, thread, None, limit, before))
+    return Json(await states.state(app, thread, None, limit, before))
 
 
-@router.post("/thread/messages")
+@router.post("/console/thread/messages")
 async def send(app: TheApp, caller: Runner, thread: Named, body: Message) -> Json:
     run = await app.submit(
         thread.graph, body.text, thread_id=thread.id, user=caller.user, request_id=body.request_id
@@ -106,36 +110,56 @@ async def send(app: TheApp, caller: Runner, thread: Named, body: Message) -> Jso
     return Json({"thread_id": run.thread_id})
 
 
-@router.post("/thread/fork")
+@router.post("/console/thread/fork")
 async def fork(app: TheApp, caller: Admin, thread: Named, body: Fork) -> Json:
     return Json(await app.threads.fork(thread.id, body.step, by=caller.name))
 
 
-@router.post("/thread/resume")
+@router.post("/console/thread/resume")
 async def resume(app: TheApp, caller: Runner, thread: Named) -> Json:
     return Json({"status": (await app.resume(thread.id)).status})
 
 
-@router.post("/thread/cancel")
+@router.post("/console/thread/cancel")
 async def cancel(app: TheApp, caller: Runner, thread: Named, body: Cancellation) -> Json:
     """It stops the run that the caller saw, never a later one."""
     return Json({"status": (await app.cancel(thread.id, run_id=body.run_id)).status})
 
 
-async def state(
-    app: AsyncApp, thread: Thread, step: int | None, limit: int, before: int | None = None
-) -> dict[str, Any]:
-    """The `tail` of the state at a step, or now. Unlike `threads.state`, it converts only what is shown."""
-    values = await viewing(
-        app.engine.db, lambda view: app.trails.open(view, thread.id, thread.graph).values(step)
-    )
-    return tail(values, limit, before)
+@router.get("/console/thread/steps")
+async def timeline(app: TheApp, thread: Named, after: After = None, limit: Limit = PAGE) -> Json:
+    return Json(await steps.timeline(app, thread, after, limit))
 
 
-def tail(values: dict[str, Any], limit: int, before: int | None = None) -> dict[str, Any]:
-    """A state with only its last messages. `start` is the place of the first of those."""
-    fields = dict(values)
-    messages = fields.pop("messages") if isinstance(values.get("messages"), list) else []
-    end = len(messages) if before is None else min(before, len(messages))
-    start = max(end - limit, 0)
-    return {"start": start, "messages": as_json(messages[start:end]), "fields": as_json(fields)}
+@router.get("/console/thread/step")
+async def inspect(app: TheApp, caller: Reader, thread: Named, step: int, limit: Limit = PAGE) -> Json:
+    return Json(await steps.inspect(app, thread, step, limit, caller.confined))
+
+
+@router.get("/console/requests/{id}")
+async def request(app: TheApp, caller: Reader, id: str) -> Json:
+    return Json(await review.review(app, await own(app, caller, await app.approvals.get(id))))
+
+
+@router.get("/console/calls.csv")
+async def calls_csv(
+    app: TheApp,
+    caller: Reader,
+    thread_id: str | None = None,
+    tool: str | None = None,
+    status: CallStatus | None = None,
+) -> Response:
+    lines = await export.lines(partial(app.calls.list, thread_id, tool, status, user=caller.user))
+    headers = {"Content-Disposition": 'attachment; filename="calls.csv"'}
+    return StreamingResponse(lines, media_type="text/csv", headers=headers)
+
+
+@router.get("/")
+async def page(request: Request, caller: Reader) -> Response:
+    return HTMLResponse(files.page(quote(root(request))), headers={"Content-Security-Policy": files.POLICY})
+
+
+@router.get("/console/static/{digest}/{name}")
+async def file(caller: Reader, digest: str, name: str) -> Response:
+    content, headers = files.file(digest, name)
+    return Response(content, headers=headers)

@@ -3,18 +3,13 @@
 import csv
 import io
 import re
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
-from fastapi import APIRouter
-from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from threadkeep.app.json_data import plain
-from threadkeep.server.routing import Reader, TheApp
-from threadkeep.tables.call_rows import CallRecord, CallStatus
-
-router = APIRouter(prefix="/console")
+from threadkeep.tables.call_rows import CallRecord
 
 COLUMNS = (
     *("created_at", "ended_at", "tool", "status", "effect", "args", "output", "error", "reasoning", "note"),
@@ -25,26 +20,17 @@ BATCH = 500
 _START = re.compile(r'((?:^|[;\t\r\n])[\s"\x00-\x1f\ufeff]*)([-=+@\uff0d\uff1d\uff0b\uff20]?)')
 
 
-@router.get("/calls.csv")
-async def export(
-    app: TheApp,
-    caller: Reader,
-    thread_id: str | None = None,
-    tool: str | None = None,
-    status: CallStatus | None = None,
-) -> StreamingResponse:
-    """Every call that fits, newest first."""
-    page = partial(app.calls.list, thread_id, tool, status, user=caller.user, limit=BATCH, newest_first=True)
+async def lines(page: Callable[..., Awaitable[list[CallRecord]]]) -> AsyncIterator[str]:
+    """Every call that `page` lists, newest first. The first are read here, while a refusal can still be the answer."""
+    page = partial(page, limit=BATCH, newest_first=True)
 
-    async def lines(calls: list[CallRecord]) -> AsyncIterator[str]:
+    async def rest(calls: list[CallRecord]) -> AsyncIterator[str]:
         yield "\ufeff" + _csv([COLUMNS])  # without the mark, Excel does not read UTF-8
         while calls:
             yield _csv(map(_row, calls))
             calls = await page(after=calls[-1].seq)
 
-    headers = {"Content-Disposition": 'attachment; filename="calls.csv"'}
-    # The first page is read here, while a refusal can still be the answer.
-    return StreamingResponse(lines(await page()), media_type="text/csv", headers=headers)
+    return rest(await page())
 
 
 def inert(text: str) -> str:
