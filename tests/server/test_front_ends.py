@@ -123,6 +123,18 @@ def test_threads_are_counted_as_they_are_searched(served, sdk):
     assert refusal(served.sdk("eve", "user").threads.count, metadata={"user_id": "bo"}) == 403
 
 
+def test_subgraphs_start_and_end_come_under_its_name(serve):
+    inner = StateGraph(MessagesState).add_node("leaf", lambda _: None).add_edge(START, "leaf").compile()
+    sdk = serve(StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")).sdk()
+    parts = [
+        p for p in sdk.runs.stream(None, "g", input=said("hi"), stream_mode="lifecycle") if "|" in p.event
+    ]
+    assert [(p.event.partition(":")[0], p.data["event"]) for p in parts] == [
+        ("lifecycle|inner", "started"),
+        ("lifecycle|inner", "completed"),
+    ]
+
+
 def test_assistants_are_searched_and_counted_and_show_their_subgraphs(serve):
     def around(name, node):
         return StateGraph(MessagesState).add_node(name, node).add_edge(START, name).compile()

@@ -145,11 +145,13 @@ class Stream:
         if event.mode == "updates" and INTERRUPT in event.data:
             return  # the stream's ending shows it, as the inbox has it
         parts = self._message(event) if event.mode == "messages" else [(event.mode, event.data)]
+        # Clients expect a subgraph's start and end under its own name.
+        namespace = event.data["namespace"] if event.mode == "lifecycle" else event.namespace
         for name, data in parts:
             self._during += 1
             if self._during > self._place.during:
                 self._place.during = self._during
-                yield self._sse("|".join([name, *event.namespace]), data)
+                yield self._sse("|".join([name, *namespace]), data)
 
     def _message(self, event: PartEvent) -> Iterator[Part]:
         message, about = event.data[0], event.data[1] | self._about()
