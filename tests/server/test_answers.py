@@ -5,7 +5,8 @@ from typing import TypedDict
 import pytest
 from langgraph.func import entrypoint
 from langgraph.graph import START, StateGraph
-from langgraph.types import interrupt
+from langgraph.pregel.remote import RemoteGraph
+from langgraph.types import Command, interrupt
 from langgraph_sdk.client import SyncLangGraphClient
 
 from tests.server.shop import APPROVE, said, shop
@@ -92,6 +93,19 @@ def test_people_who_share_a_token_behind_a_proxy_are_told_apart(served, paid, a_
     assert paid == [900]
 
 
+def test_remote_graph_resumes_with_a_command_object(sdk, paid):
+    pause(sdk, "5")
+    RemoteGraph("g", sync_client=sdk).invoke(Command(resume=APPROVE), {"configurable": {"thread_id": "t"}})
+    assert paid == [5]
+
+
+def test_what_a_caller_was_shown_goes_with_its_thread(sdk, sql):
+    pause(sdk, "5")
+    assert sql("SELECT thread_id FROM threadkeep_showings") == [("t",)]
+    sdk.threads.delete("t")
+    assert sql("SELECT thread_id FROM threadkeep_showings") == []
+
+
 def test_edited_text_is_read_as_the_type_that_it_replaces(sdk, paid):
     pause(sdk, "1")
     assert refusal(resume, sdk, {"decisions": [edit(cents="lots")]}) == 422
@@ -136,6 +150,7 @@ def test_agent_inbox_answers_a_question_with_actions_only_if_it_shows_them_all(s
     "resolve",
     [
         lambda sdk: sdk.runs.wait("t", "g", input={}, command={"goto": "__end__"}),
+        lambda sdk: sdk.runs.wait("t", "g", command={"goto": ["__end__"]}),
         lambda sdk: sdk.threads.update_state("t", None, as_node="__end__"),
     ],
 )

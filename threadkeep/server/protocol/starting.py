@@ -4,7 +4,7 @@ import asyncio
 import logging
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import checked_name, derived_id, new_id
@@ -34,6 +34,12 @@ _ON_BUSY: dict[str, OnBusy] = {"enqueue": "wait", "reject": "reject", "interrupt
 class Command(Payload):
     resume: Any = None
     goto: Literal["__end__"] | None = None
+
+    @field_validator("goto", mode="before")
+    @classmethod
+    def _out_of_its_list(cls, given: Any) -> Any:
+        """A `Command` object sends a list, which is empty beside a resume value."""
+        return (given[0] if isinstance(given, list) and len(given) == 1 else given) or None
 
 
 class Config(Payload):
