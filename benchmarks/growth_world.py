@@ -15,11 +15,11 @@ from benchmarks.server import WORDS
 from tests.server.serving import Served
 from tests.support import until
 from threadkeep import App, Call, OutcomeUnknown, RunFailed, Schedule, delegate, tool
+from threadkeep.access import tokens
 from threadkeep.database.ids import new_id
 from threadkeep.graphs import agent
 from threadkeep.maintenance.erasure import TABLES
 from threadkeep.models import Summarize
-from threadkeep.server import tokens
 from threadkeep.testing import FunctionModel, calls, together
 from threadkeep.workers.schedules import Clock
 

@@ -10,8 +10,8 @@ from tests.history.shop import shop
 from tests.state.graphs import chain
 from tests.support import until
 from threadkeep import App, Conflict, UsageError
+from threadkeep.access import tokens
 from threadkeep.maintenance import copying
-from threadkeep.server import tokens
 from threadkeep.state import AgentState
 from threadkeep.testing import calls, replay
 

@@ -12,7 +12,8 @@ from starlette.routing import Mount
 
 from tests.support import until
 from threadkeep import AsyncApp
-from threadkeep.server import create_app, sessions, tokens
+from threadkeep.access import tokens
+from threadkeep.server import create_app, sessions
 
 
 class Served:
@@ -43,22 +44,22 @@ class Served:
         """Await something on the server's loop, such as a method of `app`."""
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(60)
 
-    def token(self, name="ana", role="admin"):
-        return self.call(tokens.create(self.app.engine.db, name, role))
+    def token(self, name="ana", role="admin", **more):
+        return self.call(tokens.create(self.app.engine.db, name, role, **more))
 
     def link(self, name="ana", role="admin"):
         return self.call(sessions.link(self.app.engine.db, self.url, name, role))
 
-    def client(self, name="ana", role="admin"):
+    def client(self, name="ana", role="admin", **more):
         """An HTTP client with a new token, or with none if `role` is None."""
-        headers = {"x-api-key": self.token(name, role)} if role else {}
+        headers = {"x-api-key": self.token(name, role, **more)} if role else {}
         self._clients.append(
             httpx.Client(base_url=self.url, headers=headers, timeout=30, trust_env=False, verify=False)
         )
         return self._clients[-1]
 
-    def sdk(self, name="ana", role="admin"):
-        return SyncLangGraphClient(self.client(name, role))
+    def sdk(self, name="ana", role="admin", **more):
+        return SyncLangGraphClient(self.client(name, role, **more))
 
     def stop(self):
         for client in self._clients:

@@ -13,9 +13,10 @@ from starlette.exceptions import HTTPException
 
 from tests.server.shop import said, shop
 from tests.server.test_protocol import refusal
+from threadkeep.access import tokens
 from threadkeep.database.ids import derived_id
 from threadkeep.graphs import agent
-from threadkeep.server import Principal, create_app, guard, tokens
+from threadkeep.server import Principal, create_app, guard
 from threadkeep.testing import FunctionModel
 
 EVERYONE = {"viewer", "approver", "user", "admin"}

@@ -30,6 +30,16 @@ def run(request):
     return request.getfixturevalue("cli")
 
 
+def test_token_and_its_session_carry_a_tenant_and_groups(run, serve):
+    token = run("token", "create", "bo", "--tenant", "acme", "--group", "b", "--group", "a").out.strip()
+    run("token", "create", "bo", "--tenant", "zeta")
+    http = serve().client(role=None)
+    http.post("/session", headers={"x-api-key": token})
+    assert http.get("/session").json().items() >= {"tenant": "acme", "groups": ["a", "b"]}.items()
+    run("token", "revoke", "bo", "--tenant", "zeta")
+    assert [token["tenant"] for token in run("token", "list", "--json").json] == ["acme"]
+
+
 def test_token_is_printed_alone_stored_hashed_and_revoked_with_its_sessions(run, serve, sql):
     made = run("token", "create", "bo", "--role", "approver")
     [token] = made.out.splitlines()

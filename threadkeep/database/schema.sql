@@ -306,13 +306,17 @@ CREATE TABLE threadkeep_schedules (
 CREATE TABLE threadkeep_tokens (
     id         uuid PRIMARY KEY,
     hash       bytea NOT NULL UNIQUE,
-    kind       text NOT NULL CHECK (kind IN ('token', 'link', 'session')),
+    kind       text NOT NULL CHECK (kind IN ('token', 'link', 'session', 'decision')),
     name       text NOT NULL,
     role       text NOT NULL,
     parent     uuid REFERENCES threadkeep_tokens ON DELETE CASCADE,  -- the token that a session signed in with
     created_at timestamptz NOT NULL DEFAULT now(),
-    expires_at timestamptz
+    expires_at timestamptz,
+    tenant     text,
+    groups     text[] NOT NULL DEFAULT '{}',
+    request_id uuid  -- of a 'decision': the one request that it opens
 );
+CREATE INDEX threadkeep_tokens_expiry ON threadkeep_tokens (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX threadkeep_tokens_parent ON threadkeep_tokens (parent) WHERE parent IS NOT NULL;
 
 -- The interrupt of a thread that the HTTP server last showed to a caller, and since when.

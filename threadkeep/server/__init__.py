@@ -22,8 +22,8 @@ from typing import TYPE_CHECKING
 from threadkeep.exports import on_first_use
 
 if TYPE_CHECKING:
+    from threadkeep.access.principal import Principal as Principal
     from threadkeep.server.application import create_app as create_app
-    from threadkeep.server.principal import Principal as Principal
 else:  # tokens work without FastAPI
-    _HOMES = {"server.application": "create_app", "server.principal": "Principal"}
+    _HOMES = {"server.application": "create_app", "access.principal": "Principal"}
     __getattr__, __dir__, __all__ = on_first_use(__name__, _HOMES)

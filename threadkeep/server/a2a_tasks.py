@@ -12,13 +12,13 @@ from fastapi import Request, Response
 from google.protobuf.json_format import MessageToDict, ParseDict
 from pydantic_core import from_json
 
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.events.durable import wait_is_over
 from threadkeep.events.event import TextEvent
 from threadkeep.runs.errors import RunFailed
 from threadkeep.server import errors
-from threadkeep.server.principal import Principal
 from threadkeep.server.protocol import interrupts
 from threadkeep.server.protocol.starting import RunRequest, start
 from threadkeep.server.protocol.wire import dumps

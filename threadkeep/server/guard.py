@@ -11,12 +11,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from threadkeep.access import tokens
+from threadkeep.access.principal import Principal
 from threadkeep.database.pool import Database
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.invoke import invoke
-from threadkeep.server import errors, sessions, tokens
+from threadkeep.server import errors, sessions
 from threadkeep.server.errors import Forbidden, TooLarge, Unauthenticated
-from threadkeep.server.principal import Principal
 from threadkeep.server.routing import root
 
 Authenticate = Callable[[Request], Principal | Awaitable[Principal | None] | None]

@@ -16,10 +16,10 @@ from starlette.requests import Request
 from starlette.routing import compile_path
 
 from threadkeep._compat import auth as private
+from threadkeep.access.principal import RIGHTS, Principal, Reach, Right, Role
 from threadkeep.errors import UsageError
 from threadkeep.invoke import invoke
 from threadkeep.server.errors import Forbidden, Unauthenticated
-from threadkeep.server.principal import RIGHTS, Principal, Reach, Right, Role
 from threadkeep.server.routing import root
 
 # The server has no crons, and assistants cannot be changed, so the handlers of those have nothing to guard.

@@ -7,13 +7,13 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from threadkeep._compat.langgraph import MESSAGE_REDUCERS, OVERWRITE, ROOT, reducer_of
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.engine.program import Program
 from threadkeep.errors import UsageError
 from threadkeep.history.plain import as_json
 from threadkeep.models.window import AUTHOR
 from threadkeep.server.errors import Forbidden
-from threadkeep.server.principal import Principal
 from threadkeep.server.protocol import states
 from threadkeep.state.messages import as_messages
 from threadkeep.tables.thread_listing import Thread

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
+from threadkeep.access.principal import Principal
 from threadkeep.memory.bank import MAX_RECALLED
 from threadkeep.memory.item import Kind, MemoryScope
 from threadkeep.server.errors import Forbidden
-from threadkeep.server.principal import Principal
 from threadkeep.server.routing import Admin, Body, Json, Paged, Reader, Runner, TheApp
 
 router = APIRouter(tags=["Memory"])

@@ -7,12 +7,12 @@ from fastapi import Depends, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
+from threadkeep.access.principal import RIGHTS, Principal, Reach, Right
 from threadkeep.app.app import AsyncApp
 from threadkeep.app.json_data import plain
 from threadkeep.database.filters import Paging
 from threadkeep.errors import NotFound
 from threadkeep.server.errors import Forbidden
-from threadkeep.server.principal import RIGHTS, Principal, Reach, Right
 from threadkeep.server.protocol import catalog
 from threadkeep.tables.thread_listing import Thread
 

@@ -9,11 +9,11 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
+from threadkeep.access import tokens
+from threadkeep.access.principal import RIGHTS, Principal, Role
 from threadkeep.database.ids import derived_id
 from threadkeep.database.pool import Database
-from threadkeep.server import tokens
 from threadkeep.server.errors import Unauthenticated
-from threadkeep.server.principal import RIGHTS, Principal, Role
 from threadkeep.server.routing import Json, Reader, TheApp, root
 
 PATH = "/session"

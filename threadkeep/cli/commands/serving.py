@@ -60,7 +60,8 @@ def serve(
     )
 
     async def run() -> None:
-        from threadkeep.server import sessions, tokens
+        from threadkeep.access import tokens
+        from threadkeep.server import sessions
 
         async with listening(api, host, port) as (url, stopped):
             output.note(f"Serving {', '.join(cli.graphs) or 'no graph (name yours with --app)'} at {url}")

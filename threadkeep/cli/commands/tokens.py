@@ -27,22 +27,39 @@ def create(
             help="A viewer reads; an approver also decides; a user runs their own threads; an admin does all."
         ),
     ] = "viewer",
+    tenant: Annotated[str | None, Option(help="Keep its holder to this tenant.")] = None,
+    groups: Annotated[
+        list[str] | None,
+        Option("--group", metavar="NAME", help="A group that its holder decides for. Repeat for more."),
+    ] = None,
 ) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
-    from threadkeep.server import tokens
+    from threadkeep.access import tokens
 
-    output.say(_on_database(cli, lambda db: tokens.create(db, name, role), create=True))
+    output.say(
+        _on_database(
+            cli, lambda db: tokens.create(db, name, role, tenant=tenant, groups=groups or ()), create=True
+        )
+    )
 
 
 @command("Operate", name="token list")
-def list_(cli: Cli) -> None:
+def list_(cli: Cli, tenant: Annotated[str | None, Option(help="Only this tenant's.")] = None) -> None:
     """List tokens, and the browsers that signed in by a link."""
-    from threadkeep.server import tokens
+    from threadkeep.access import tokens
 
     cli.table(
-        _on_database(cli, tokens.search),
-        "ID NAME ROLE KIND CREATED",
-        lambda token: (token.id[:8], token.name, token.role, token.kind, token.created_at),
+        _on_database(cli, lambda db: tokens.search(db, tenant)),
+        "ID NAME ROLE TENANT GROUPS KIND CREATED",
+        lambda token: (
+            token.id[:8],
+            token.name,
+            token.role,
+            token.tenant or "",
+            ",".join(token.groups),
+            token.kind,
+            token.created_at,
+        ),
         "No tokens.",
     )
 
@@ -51,11 +68,12 @@ def list_(cli: Cli) -> None:
 def revoke(
     cli: Cli,
     which: Annotated[str, Argument(metavar="NAME|ID", help="All of a name's tokens, or one by its id.")],
+    tenant: Annotated[str | None, Option(help="The tenant that the name belongs to.")] = None,
 ) -> None:
     """Revoke tokens, and sign out the browsers that used them."""
-    from threadkeep.server import tokens
+    from threadkeep.access import tokens
 
-    revoked = _on_database(cli, lambda db: tokens.revoke(db, which))
+    revoked = _on_database(cli, lambda db: tokens.revoke(db, which, tenant))
     cli.say(revoked, "\n".join(f"Revoked {token.id[:8]} ({token.name}, {token.role})." for token in revoked))
 
 

@@ -10,9 +10,9 @@ from fastapi import APIRouter, Depends
 from pydantic import Field
 
 from threadkeep._compat.langgraph import NS_SEP
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import NotFound
-from threadkeep.server.principal import Principal
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply, selected
 from threadkeep.server.routing import Reader, TheApp
 

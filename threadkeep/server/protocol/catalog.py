@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
+from threadkeep.access.principal import Reach
 from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.server.errors import Forbidden, Unsupported
-from threadkeep.server.principal import Reach
 from threadkeep.tables import thread_rows
 from threadkeep.tables.run_record import RunRecord, Status
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.approvals.checks import check_decider, checked_data, checked_reason
 from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision
 from threadkeep.database.ids import derived_id
 from threadkeep.history.results import Conflict
-from threadkeep.server.principal import Principal
 from threadkeep.server.protocol import agent_inbox
 from threadkeep.server.routing import allowed
 from threadkeep.tables.request_rows import Request

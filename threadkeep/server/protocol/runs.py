@@ -8,10 +8,10 @@ from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import NotFound
 from threadkeep.server.errors import Unsupported
-from threadkeep.server.principal import Principal
 from threadkeep.server.protocol import catalog, settings, showings, states, streams
 from threadkeep.server.protocol.following import Following
 from threadkeep.server.protocol.starting import RunRequest, start

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.server.errors import Forbidden
-from threadkeep.server.principal import Principal
 
 # What a RemoteGraph inside another graph passes on of its parent's workings, and what only the server may say.
 _NOT_SETTINGS = ("__", "langgraph_", "checkpoint_", "thread_id")

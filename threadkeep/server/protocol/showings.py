@@ -8,9 +8,9 @@ from typing import Any
 from starlette.requests import Request
 
 from threadkeep._compat.langgraph import INTERRUPT
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import derived_id
-from threadkeep.server.principal import Principal
 from threadkeep.server.protocol import interrupts
 
 # An answer that comes sooner than this after its interrupt was sent is the second half of a double click.

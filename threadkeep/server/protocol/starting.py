@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from threadkeep.access.principal import Principal, Reach
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import checked_name, derived_id, new_id
 from threadkeep.engine.submit import accept_for_worker, keep_context
@@ -16,7 +17,6 @@ from threadkeep.history.results import Conflict
 from threadkeep.runs.errors import RunFailed
 from threadkeep.runs.options import new_run
 from threadkeep.server import inputs
-from threadkeep.server.principal import Principal, Reach
 from threadkeep.server.protocol import catalog, interrupts, settings, showings
 from threadkeep.server.protocol.streams import Mode, graph_modes
 from threadkeep.server.protocol.threads import AtCheckpoint, labels, leave

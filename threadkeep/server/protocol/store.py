@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter
 from pydantic import AfterValidator, Field
 
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import checked_name
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.memory.store import GraphStore
 from threadkeep.server.errors import Forbidden
-from threadkeep.server.principal import Principal
 from threadkeep.server.protocol.catalog import storable
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply
 from threadkeep.server.routing import Reader, Runner, TheApp

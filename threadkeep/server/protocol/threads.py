@@ -9,13 +9,13 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, field_validator
 
 from threadkeep._compat.langgraph import INTERRUPT
+from threadkeep.access.principal import Principal, Reach
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import new_id
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.history.results import Conflict
 from threadkeep.server import inputs
 from threadkeep.server.errors import Forbidden
-from threadkeep.server.principal import Principal, Reach
 from threadkeep.server.protocol import catalog, showings, states
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply, dumps, selected
 from threadkeep.server.routing import (

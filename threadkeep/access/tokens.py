@@ -2,19 +2,20 @@
 
 import hashlib
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+from threadkeep.access.principal import Principal, Role
 from threadkeep.database.ids import SHORT_ID, checked_name, new_id
 from threadkeep.database.pool import Sql
-from threadkeep.errors import NotFound
-from threadkeep.server.principal import Principal, Role
+from threadkeep.errors import NotFound, UsageError
 
 Kind = Literal["token", "link", "session"]
 
 LIFE: dict[Kind, timedelta] = {"link": timedelta(minutes=15), "session": timedelta(days=7)}
-_COLUMNS = "id, kind, name, role, created_at"
+_COLUMNS = "id, kind, name, role, tenant, groups, created_at"
 _LIVE = "(expires_at IS NULL OR expires_at > now())"
 
 
@@ -24,25 +25,41 @@ class Token:
     kind: Kind
     name: str
     role: Role
+    tenant: str | None
+    groups: list[str]
     created_at: datetime
 
     @property
     def principal(self) -> Principal:
-        return Principal(self.name, self.role)
+        return Principal(self.name, self.role, tenant=self.tenant, groups=self.groups)
 
 
-async def create(sql: Sql, name: str, role: Role, kind: Kind = "token", parent: str | None = None) -> str:
+async def create(
+    sql: Sql,
+    name: str,
+    role: Role,
+    kind: Kind = "token",
+    parent: str | None = None,
+    *,
+    tenant: str | None = None,
+    groups: Collection[str] = (),
+) -> str:
     """Store a new credential and return its secret, which cannot be had again."""
-    who, secret = Principal(checked_name("The name", name).strip(), role), _secret()
+    who, secret = (
+        Principal(checked_name("The name", name).strip(), role, tenant=tenant, groups=groups),
+        _secret(),
+    )
     await sql.rows(
-        f"""
-        WITH lapsed AS (DELETE FROM threadkeep_tokens WHERE NOT {_LIVE})
-        INSERT INTO threadkeep_tokens (id, hash, kind, name, role, parent, expires_at)
-        VALUES (%(id)s, %(hash)s, %(kind)s, %(name)s, %(role)s, %(parent)s, now() + %(life)s::interval)
+        """
+        WITH lapsed AS (DELETE FROM threadkeep_tokens WHERE expires_at <= now())
+        INSERT INTO threadkeep_tokens (id, hash, kind, name, role, tenant, groups, parent, expires_at)
+        VALUES (%(id)s, %(hash)s, %(kind)s, %(name)s, %(role)s, %(tenant)s, %(groups)s, %(parent)s,
+            now() + %(life)s::interval)
         ON CONFLICT DO NOTHING
         """,
         vars(who)
-        | {"id": new_id(), "hash": _hash(secret), "kind": kind, "parent": parent, "life": LIFE.get(kind)},
+        | {"id": new_id(), "hash": _hash(secret), "kind": kind, "parent": parent, "life": LIFE.get(kind)}
+        | {"groups": list(who.groups)},
     )
     return secret
 
@@ -62,7 +79,9 @@ async def is_live(sql: Sql, token: Token) -> bool:
 async def sign_in(sql: Sql, token: Token) -> str | None:
     """The secret of a new session. A link turns into its session, so only one caller can have that."""
     if token.kind != "link":
-        return await create(sql, token.name, token.role, "session", token.id)
+        return await create(
+            sql, token.name, token.role, "session", token.id, tenant=token.tenant, groups=token.groups
+        )
     secret = _secret()
     rows = await sql.rows(
         """
@@ -80,20 +99,22 @@ async def sign_out(sql: Sql, secret: str) -> None:
     )
 
 
-async def search(sql: Sql) -> list[Token]:
+async def search(sql: Sql, tenant: str | None = None) -> list[Token]:
     """All that gives access, oldest first, apart from the sessions that end with a token."""
     query = f"SELECT {_COLUMNS} FROM threadkeep_tokens WHERE parent IS NULL AND {_LIVE} ORDER BY created_at"
-    return [Token(**row) for row in await sql.rows(query, {})]
+    return [Token(**row) for row in await sql.rows(query, {}) if tenant in (None, row["tenant"])]
 
 
-async def revoke(sql: Sql, which: str) -> list[Token]:
+async def revoke(sql: Sql, which: str, tenant: str | None = None) -> list[Token]:
     """Delete all of a name's credentials, or the one with an id, with their sessions."""
-    which, known = checked_name("The name", which).strip(), await search(sql)
+    which, known = checked_name("The name", which).strip(), await search(sql, tenant)
     found = [token for token in known if token.name == which] or [
         token for token in known if len(which) >= SHORT_ID and token.id.startswith(which)
     ]
     if not found:
         raise NotFound(f"No token has the name or id {which[:12]!r}. `threadkeep token list` shows them.")
+    if len({token.tenant for token in found}) > 1:
+        raise UsageError(f"Several tenants have a {which!r:.60}. Give --tenant, or a token's id.")
     await sql.rows(
         "DELETE FROM threadkeep_tokens WHERE id = ANY (%(ids)s::uuid[])",
         {"ids": [token.id for token in found]},

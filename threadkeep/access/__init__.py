@@ -1,0 +1,1 @@
+"""Who may call the server: principals, their tokens, and links to one request."""
