@@ -104,7 +104,7 @@ def test_someone_elses_table_called_store_is_left_alone(make_app, sql):
 async def test_erasing_a_thread_and_a_user(database, sql):
     async with AsyncApp({}, database) as app:
         memory, erase = app.memory, app.engine.db.transaction
-        await erase(lambda tx: records.erase_user(tx, "nobody"))
+        await erase(lambda tx: records.erase_user(tx, "nobody", None))
         old = await memory.remember("Likes zebrawood", user="ana-1", thread_id="thread-1")
         await memory.forget((await memory.remember("Likes ash", user="ana-1", thread_id="thread-1")).id)
         new = await memory.remember("Likes oak", user="ana-1", thread_id="thread-2")
@@ -113,7 +113,7 @@ async def test_erasing_a_thread_and_a_user(database, sql):
         assert await memory.recall("likes", user="ana-1") == [new]
         assert (await memory.get(old.id)).forgotten_at
         assert not any(trace in everything(sql) for trace in ("zebrawood", "thread-1"))
-        await erase(lambda tx: records.erase_user(tx, "ana-1"))
+        await erase(lambda tx: records.erase_user(tx, "ana-1", None))
         assert not any(trace in everything(sql) for trace in ("ana-1", "oak", old.id))
         assert sql("SELECT count(DISTINCT owner) FROM threadkeep_memory_words") == [(1,)]
         assert await memory.list() == [other]

@@ -105,7 +105,8 @@ def test_tenants(cli, app):
         return [(t.tenant, t.user, round(t.usage.cost)) for t in app.runs.usage(by, **only)]
 
     assert report("tenant") == [("acme", None, 3), ("bolt", None, 2), (None, None, 1)]
-    assert report("user", user="kim") == [("acme", "kim", 3), ("bolt", "kim", 1)]
+    assert report("user", user="kim", tenant="bolt") == [("bolt", "kim", 1)]
+    assert report("user", user="kim") == []
     assert report([], tenant="bolt") == [(None, None, 2)]
     lines = cli("usage", "--by", "user", "--tenant", "acme").out.splitlines()
     assert [line.split()[:3] for line in lines] == [["USER", "TENANT", "RUNS"], ["kim", "acme", "1"]]

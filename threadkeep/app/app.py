@@ -14,6 +14,7 @@ from threadkeep.calls.signals import Key
 from threadkeep.database import origin
 from threadkeep.database.address import Address, Location
 from threadkeep.database.codec import Codec
+from threadkeep.database.filters import Whose
 from threadkeep.database.ids import check_options, checked_by, checked_name
 from threadkeep.database.pool import Database
 from threadkeep.database.times import checked_span
@@ -167,9 +168,10 @@ class AsyncApp:
         if memory.embedder:
             await memory.model(memory.embedder)
 
-    async def status(self) -> Overview:
-        """The workers, what waits for them or for a person, and what has failed."""
-        return await overview(self.engine.db)
+    @lists_options
+    async def status(self, **whose: Unpack[Whose]) -> Overview:
+        """The workers, what waits for them or for a person, and what has failed. Filters narrow all but workers."""
+        return await overview(self.engine.db, **whose)
 
     def metrics(self, *, every: float | timedelta = 10) -> AsyncGauges:
         """Report `status` as OpenTelemetry gauges, read `every` so many seconds, within an `async with` block."""

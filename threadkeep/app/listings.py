@@ -6,7 +6,7 @@ from typing import Unpack
 
 from threadkeep.app.blocking import Facade, blocking
 from threadkeep.calls import doubts
-from threadkeep.database.filters import Paging
+from threadkeep.database.filters import Filters
 from threadkeep.database.ids import check_options
 from threadkeep.database.pool import Database
 from threadkeep.engine.inbox import AsyncApprovals
@@ -38,14 +38,10 @@ class AsyncCalls:
         thread_id: str | None = None,
         tool: str | None = None,
         status: str | None = None,
-        *,
-        user: str | None = None,
-        **page: Unpack[Paging],
+        **filters: Unpack[Filters],
     ) -> builtins.list[CallRecord]:
         """Calls, oldest first."""
-        return await call_rows.search(
-            self._db, thread_id=thread_id, tool=tool, status=status, user=user, **page
-        )
+        return await call_rows.search(self._db, thread_id=thread_id, tool=tool, status=status, **filters)
 
     async def get(self, id: str) -> CallRecord:
         """A call, by its id or the first 8 characters of it."""
@@ -67,12 +63,10 @@ class AsyncRuns:
         self,
         thread_id: str | None = None,
         status: str | None = None,
-        *,
-        user: str | None = None,
-        **page: Unpack[Paging],
+        **filters: Unpack[Filters],
     ) -> builtins.list[RunRecord]:
         """Runs, oldest first, without their state and output."""
-        found = await run_rows.search(self._db, thread_id=thread_id, status=status, user=user, **page)
+        found = await run_rows.search(self._db, thread_id=thread_id, status=status, **filters)
         return [run.public() for run in found]
 
     async def get(self, id: str) -> Run:

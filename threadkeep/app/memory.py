@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from threadkeep.app.blocking import Facade, blocking
-from threadkeep.database.filters import Paging
+from threadkeep.database.filters import Filters, Paging
 from threadkeep.database.ids import checked_name
 from threadkeep.errors import UsageError
 from threadkeep.exports import lists_options
 from threadkeep.memory import records
 from threadkeep.memory.bank import Bank
-from threadkeep.memory.item import SHARED, Draft, Kind, Memory, MemoryScope, Owner, Source
+from threadkeep.memory.item import Draft, Kind, Memory, MemoryScope, Owner, Source
 
 _FIELDS = ("text", "data", "kind", "source", "thread_id")
 
@@ -27,18 +27,24 @@ class AsyncMemories:
         text: str | None = None,
         *,
         user: str | None = None,
+        tenant: str | None = None,
         shared: bool = False,
         data: dict[str, Any] | None = None,
         kind: Kind = "semantic",
         source: Source = "user",
         thread_id: str | None = None,
     ) -> Memory:
-        """Keep text, data or both for a user, or with `shared` for every run. A repeat returns the first."""
+        """Keep text, data or both for a user, or with `shared` for a tenant's every run. A repeat returns the first."""
         draft = Draft(text=text, data=data, kind=kind, source=source, thread_id=thread_id)
-        return (await self._bank.remember(_owner(user, shared), [draft]))[0]
+        return (await self._bank.remember(_owner(user, tenant, shared), [draft]))[0]
 
     async def remember_many(
-        self, items: Iterable[str | Mapping[str, Any]], *, user: str | None = None, shared: bool = False
+        self,
+        items: Iterable[str | Mapping[str, Any]],
+        *,
+        user: str | None = None,
+        tenant: str | None = None,
+        shared: bool = False,
     ) -> builtins.list[Memory]:
         """Each item is a text, or a dict of `remember`'s arguments. All are checked before any is stored."""
         if isinstance(items, str | Mapping):
@@ -46,43 +52,51 @@ class AsyncMemories:
         given = [item if isinstance(item, Mapping) else {"text": item} for item in items]
         if unknown := [key for item in given for key in item if key not in _FIELDS]:
             raise UsageError(f"A memory has no {unknown[0]!r}. It has {', '.join(_FIELDS)}.")
-        return await self._bank.remember(_owner(user, shared), [Draft(**item) for item in given])
+        return await self._bank.remember(_owner(user, tenant, shared), [Draft(**item) for item in given])
 
     async def recall(
         self,
         query: str,
         *,
         user: str | None = None,
+        tenant: str | None = None,
         shared: bool = False,
         kind: Kind | None = None,
         limit: int = 5,
     ) -> builtins.list[Memory]:
         """The best matches among what a run for `user` would search, or with `shared` among shared ones alone."""
-        owners = dict.fromkeys([SHARED, _owner(user, shared)])
+        owners = dict.fromkeys([_owner(None, tenant, True), _owner(user, tenant, shared)])
         return await self._bank.recall([*owners], query, kind, limit)
 
-    async def forget(self, id: str, *, user: str | None = None, by: str | None = None) -> Memory:
-        """Delete what a memory says, for good. With `user`, anyone else's memory is not found."""
-        return await self._bank.forget(id, _only(user), None if by is None else checked_name("by", by))
+    async def forget(
+        self, id: str, *, user: str | None = None, tenant: str | None = None, by: str | None = None
+    ) -> Memory:
+        """Delete what a memory says, for good. With `user` or `tenant`, anyone else's memory is not found."""
+        by = None if by is None else checked_name("by", by)
+        return await self._bank.forget((await self.get(id, user=user, tenant=tenant)).id, None, by)
 
-    async def get(self, id: str, *, user: str | None = None) -> Memory:
-        """By its id, or the first 8 characters of it. With `user`, anyone else's memory is not found."""
-        return await records.get(self._bank.db, id, _only(user))
+    async def get(self, id: str, *, user: str | None = None, tenant: str | None = None) -> Memory:
+        """By its id, or the first 8 characters of it. With `user` or `tenant`, anyone else's memory is not found."""
+        owner = _owner(user, tenant, user is None)
+        return await records.get(self._bank.db, id, None if user is None else [owner], owner.tenant)
 
     @lists_options
     async def list(
         self,
         user: str | None = None,
         *,
+        tenant: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
         scope: MemoryScope | None = None,
         kind: Kind | None = None,
         thread_id: str | None = None,
         forgotten: bool = False,
         **page: Unpack[Paging],
     ) -> builtins.list[Memory]:
-        """Memories, or the forgotten ones, oldest first."""
+        """Memories, or the forgotten ones, oldest first. `metadata` is that of the thread that they came from."""
+        filters = Filters(user=user, tenant=tenant, metadata=metadata, **page)
         return await records.search(
-            self._bank.db, user=user, scope=scope, kind=kind, thread_id=thread_id, forgotten=forgotten, **page
+            self._bank.db, scope=scope, kind=kind, thread_id=thread_id, forgotten=forgotten, **filters
         )
 
 
@@ -95,11 +109,8 @@ class Memories(Facade[AsyncMemories]):
     list = blocking(AsyncMemories.list)
 
 
-def _owner(user: str | None, shared: bool) -> Owner:
+def _owner(user: str | None, tenant: str | None, shared: bool) -> Owner:
     if (user is None) != bool(shared):
         raise UsageError("Say whose memory it is: either a user, or shared for one that every run may read.")
-    return SHARED if shared else Owner("user", checked_name("user", user))
-
-
-def _only(user: str | None) -> list[Owner] | None:
-    return None if user is None else [_owner(user, False)]
+    tenant = None if tenant is None else checked_name("tenant", tenant)
+    return Owner.shared(tenant) if shared else Owner("user", checked_name("user", user), tenant)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from threadkeep.app.blocking import Facade, blocking
 from threadkeep.database.errors import DatabaseDown
-from threadkeep.database.filters import Paging, checked_count
+from threadkeep.database.filters import Filters, Paging, checked_count
 from threadkeep.database.ids import checked_by, checked_name, new_id
 from threadkeep.database.read_only import viewing
 from threadkeep.engine.engine import Engine
@@ -39,14 +39,13 @@ class AsyncThreads:
     async def list(
         self,
         *,
-        user: str | None = None,
         status: str | None = None,
         graph: str | None = None,
         prefix: str | None = None,
-        **page: Unpack[Paging],
+        **filters: Unpack[Filters],
     ) -> builtins.list[Thread]:
         """Threads, the most recently active first. `prefix` is the start of an id."""
-        return await thread_listing.search(self._db, user, status, graph, prefix, page)
+        return await thread_listing.search(self._db, status, graph, prefix, filters)
 
     async def get(self, id: str) -> Thread:
         """A thread, with the status of its current run."""

@@ -1,9 +1,12 @@
 """Builds the end of a listing query from the filters that were given."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 from typing import Any, TypedDict, Unpack
 
+from threadkeep.database.codec import Codec
 from threadkeep.database.ids import check_options, checked_name
+from threadkeep.database.metadata import checked_metadata, contains
 from threadkeep.errors import UsageError
 
 
@@ -16,31 +19,72 @@ class Paging(TypedDict, total=False):
     newest_first: bool
 
 
-def paging(page: Paging, key: str = "seq") -> tuple[Any, int | None, bool]:
+class Whose(TypedDict, total=False):
+    """Which threads' rows to take."""
+
+    tenant: str | None
+    """Only this tenant's. Left out, everyone's."""
+    user: str | None
+    """Only this user's. A name means something within one tenant: with no `tenant`, it is the user who has none."""
+    metadata: Mapping[str, Any] | None
+    """Only those of threads whose metadata contains all of this."""
+
+
+class Filters(Whose, Paging, total=False):
+    """What every listing takes."""
+
+
+def of_threads(codec: Codec | None, whose: Whose, thread: str = "t") -> tuple[list[str], dict[str, Any]]:
+    """SQL conditions on the row of a thread, and their parameters."""
+    where, params = [], dict[str, Any]()
+    if (user := whose.get("user")) is not None:
+        where.append(f"{thread}.user_id = %(user)s")
+        params["user"] = checked_name("user", user)
+    if (tenant := whose.get("tenant")) is not None:
+        where.append(f"{thread}.tenant = %(tenant)s")
+        params["tenant"] = checked_name("tenant", tenant)
+    elif user is not None:
+        where.append(f"{thread}.tenant IS NULL")
+    if metadata := checked_metadata(whose.get("metadata")):
+        if codec and codec.cipher:
+            raise UsageError(
+                "This database is encrypted, and metadata with it, so it cannot be searched. Filter by tenant or user."
+            )
+        where.append(contains(thread, "metadata"))
+        params["metadata"] = json.dumps(metadata)
+    return where, params
+
+
+def in_threads(codec: Codec | None, whose: Whose) -> tuple[str, dict[str, Any]]:
+    """One SQL condition on a row that has a `thread_id`, and its parameters."""
+    where, params = of_threads(codec, whose)
+    threads = f"SELECT t.id FROM threadkeep_threads t WHERE {' AND '.join(where)}"
+    return f"thread_id IN ({threads})" if where else "true", params
+
+
+def paging(page: Paging, key: str = "seq", known: type = Paging) -> tuple[Any, int | None, bool]:
     """The page's `after`, `limit` and `newest_first`. Of an item, `after` is the field that orders them."""
-    check_options("A listing's page", page, Paging)
+    check_options("A listing", page, known)
     after, limit = page.get("after"), checked_count("limit", page.get("limit"))
     return getattr(after, key, after), limit, page.get("newest_first", False)
 
 
 def listing(
-    equal: dict[str, object], *conditions: str, user: str | None = None, **page: Unpack[Paging]
+    equal: dict[str, object], *conditions: str, codec: Codec | None = None, **filters: Unpack[Filters]
 ) -> tuple[str, dict[str, Any]]:
     """WHERE, ORDER BY and LIMIT for a table with a `seq` column.
 
     A filter that was not given is left out of the text, so that Postgres picks the index for the rest.
     """
-    after, limit, newest_first = paging(page)
+    after, limit, newest_first = paging(filters, known=Filters)
     params: dict[str, Any] = {k: checked_name(k, v) for k, v in equal.items() if v is not None}
-    where = [*conditions, *(f"{column} = %({column})s" for column in params)]
-    if user is not None:
-        where.append("thread_id IN (SELECT id FROM threadkeep_threads WHERE user_id = %(user)s)")
-        params["user"] = checked_name("user", user)
+    theirs, whose = in_threads(codec, filters)
+    where = [*conditions, *(f"{column} = %({column})s" for column in params), theirs]
     if after is not None:
         where.append("seq < %(after)s" if newest_first else "seq > %(after)s")
     order = "seq DESC" if newest_first else "seq"
-    text = f" WHERE {' AND '.join(where) or 'true'} ORDER BY {order} LIMIT %(limit)s"
-    return text, {**params, "after": checked_count("after", after), "limit": limit}
+    text = f" WHERE {' AND '.join(where)} ORDER BY {order} LIMIT %(limit)s"
+    return text, {**params, **whose, "after": checked_count("after", after), "limit": limit}
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -19,7 +19,7 @@ CREATE TABLE threadkeep_threads (
     options     jsonb NOT NULL DEFAULT '{}',     -- added to the options of each of its runs
     parked      jsonb,                           -- of a forked or adopted thread: the run that a resume starts
     standing    text,                            -- the status by which it is listed, kept by a trigger on runs
-    metadata    text,                            -- content: what a client of LangGraph's protocol attached
+    metadata    text,                            -- content: a run's `metadata=`, or a client's over HTTP
     ancestors   text[],                          -- of a child: the threads from the root down to its parent
     tenant      text,
     CHECK ((owner IS NULL) = (lease_until IS NULL))
@@ -232,8 +232,10 @@ CREATE TABLE threadkeep_memory_owners (
     secret text NOT NULL,               -- content: the key under which this owner's words are hashed
     sealed boolean NOT NULL,            -- the secret has only ever been stored encrypted
     slots  integer NOT NULL DEFAULT 0,  -- how many have been given out
-    UNIQUE (scope, name)
+    tenant text NOT NULL DEFAULT '',    -- empty for none
+    UNIQUE (scope, name, tenant)
 );
+CREATE INDEX threadkeep_memory_owners_tenant ON threadkeep_memory_owners (tenant) WHERE tenant <> '';
 
 CREATE TABLE threadkeep_memories (
     id           uuid PRIMARY KEY,
@@ -281,6 +283,7 @@ CREATE TABLE threadkeep_store_owners (
     key        text NOT NULL,
     created_at timestamptz NOT NULL,  -- the item's, which tells it from a later one under the same key
     user_id    text NOT NULL,
+    tenant     text,
     PRIMARY KEY (prefix, key)
 );
 CREATE INDEX threadkeep_store_owners_user ON threadkeep_store_owners (user_id);

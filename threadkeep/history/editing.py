@@ -141,7 +141,14 @@ async def fork(
         options = {name: theirs[name] for name in theirs.keys() & {forks.LEFT_BEHIND}}
         options[forks.ORIGINS] = [origin.id, *theirs.get(forks.ORIGINS, ())]
         if not await thread_rows.create(
-            tx, id, origin.graph, origin.user, first_run=first_run, options=options
+            tx,
+            id,
+            origin.graph,
+            origin.user,
+            tenant=origin.tenant,
+            metadata=origin.metadata,
+            first_run=first_run,
+            options=options,
         ):
             raise outside.taken(id)
         if await checkpoint_rows.copy(tx, origin.id, id, ids) != len(ids):

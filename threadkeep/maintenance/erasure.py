@@ -65,8 +65,8 @@ async def erase(db: Database, thread_id: str | None, user: str | None, *, force:
             )
             erased.update(dict.fromkeys(row["id"] for row in found))
         if user is not None and not ids:
-            await memories.erase_user(tx, user)
-            await store_owners.erase_user(tx, user)
+            await memories.erase_user(tx, user, None)
+            await store_owners.erase_user(tx, user, None)
         return user is not None and bool(ids)
 
     if user is not None and not force:  # before the first batch goes

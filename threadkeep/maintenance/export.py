@@ -21,7 +21,7 @@ from threadkeep.maintenance import checksum
 from threadkeep.maintenance.erasure import TABLES, Table
 from threadkeep.memory import records as memories
 from threadkeep.memory.bank import Bank
-from threadkeep.memory.item import SHARED, Draft, Memory, Owner, readable
+from threadkeep.memory.item import Draft, Memory, Owner, readable
 from threadkeep.memory.recall import ID, visible
 from threadkeep.tables import thread_rows
 
@@ -206,8 +206,8 @@ def _without_inline_values(tables: dict[str, Any]) -> tuple[list[Any], list[Any]
 
 
 def _memory(item: dict[str, Any], thread_id: str) -> tuple[Owner, Draft]:
-    owner = SHARED if item["scope"] == "shared" else Owner.of(item["user"], item["thread_id"] or thread_id)
-    return owner, Draft(
+    name = {"shared": Owner.shared(None).name, "user": item["user"], "thread": item["thread_id"] or thread_id}
+    return Owner(item["scope"], name[item["scope"]], item.get("tenant")), Draft(
         **{name: item[name] for name in ("id", "text", "data", "kind", "source", "thread_id", "call_id")},
         created_at=datetime.fromisoformat(item["created_at"]),
     )

@@ -32,6 +32,7 @@ class Memory:
     kind: Kind
     scope: MemoryScope
     user: str | None
+    tenant: str | None = None
     text: str | None
     data: dict[str, Any] | None
     source: Source
@@ -55,35 +56,42 @@ def json_schema() -> dict[str, Any]:
 
 
 class Owner(NamedTuple):
-    """Whose a memory is: a user's, a thread's, or everyone's."""
+    """Whose a memory is: a user's, a thread's, or everyone's, in each case within one tenant or none."""
 
     scope: MemoryScope
     name: str
+    tenant: str | None
 
     @classmethod
     def of(cls, user: str | None, thread_id: str) -> "Owner":
         """Whose memories a run has. With no user, the thread keeps its own."""
-        return cls("thread", thread_id) if user is None else cls("user", user)
+        return cls("thread", thread_id, None) if user is None else cls("user", user, None)
+
+    @classmethod
+    def shared(cls, tenant: str | None) -> "Owner":
+        return cls("shared", "all", tenant)
 
     @property
     def prefix(self) -> str:
-        """Its namespace as the store writes it. A label cannot hold a period."""
-        label = self.name.replace("%", "%25").replace(".", "%2E")
-        return f"{ROOT}.memories.{self.scope}.{label}"
+        """Its namespace as the store writes it."""
+        within = "" if self.tenant is None else f".tenant.{label(self.tenant)}"
+        return f"{ROOT}.memories{within}.{self.scope}.{label(self.name)}"
 
 
-SHARED = Owner("shared", "all")
+def label(name: str) -> str:
+    """A name as one part of a store's namespace, which cannot hold a period."""
+    return name.replace("%", "%25").replace(".", "%2E")
 
 
 def owned(user: str | None, thread_id: str, origins: Sequence[str] = ()) -> list[Owner]:
     """Whose memories are a run's own. A thread keeps those from before it had a user, and a fork its origins'."""
-    threads = [Owner("thread", id) for id in (thread_id, *origins)]
-    return threads if user is None else [*threads, Owner("user", user)]
+    threads = [Owner("thread", id, None) for id in (thread_id, *origins)]
+    return threads if user is None else [*threads, Owner("user", user, None)]
 
 
 def readable(user: str | None, thread_id: str, origins: Sequence[str] = ()) -> list[Owner]:
     """Whose memories a run may read. A search leaves out `origins`, whose ids may have been used again."""
-    return [SHARED, *owned(user, thread_id, origins)]
+    return [Owner.shared(None), *owned(user, thread_id, origins)]
 
 
 @dataclass(frozen=True, kw_only=True)

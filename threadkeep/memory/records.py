@@ -10,7 +10,7 @@ from psycopg.rows import DictRow
 from pydantic_core import to_json
 
 from threadkeep.database.codec import Codec
-from threadkeep.database.filters import Paging, check_choice, listing
+from threadkeep.database.filters import Filters, check_choice, listing
 from threadkeep.database.ids import checked_name, id_range, only
 from threadkeep.database.pool import Params, Sql
 from threadkeep.memory import words
@@ -24,15 +24,17 @@ _CHARACTERS_AT_ONCE = 20_000
 
 _FROM = "threadkeep_memories m JOIN threadkeep_memory_owners o ON o.id = m.owner"
 _SELECT = f"""
-SELECT m.id, seq, kind, scope, name, source, thread_id, call_id, created_at, forgotten_at, forgotten_by,
+SELECT m.id, seq, kind, scope, name, tenant, source, thread_id, call_id, created_at, forgotten_at, forgotten_by,
     owner, slot, digest, echo FROM {_FROM}
 """
+# An owner of no tenant has an empty one, so that a unique constraint covers it.
+_IS_USER = "scope = 'user' AND name = %(user)s AND tenant = %(tenant)s"
 # Not left to the join, which cannot give one owner's memories in order.
-_OF_USER = "owner = (SELECT id FROM threadkeep_memory_owners WHERE scope = 'user' AND name = %(user)s)"
+_OF_USER = f"owner = (SELECT id FROM threadkeep_memory_owners WHERE {_IS_USER})"
 _LOCK = """
-INSERT INTO threadkeep_memory_owners AS o (scope, name, secret, sealed)
-VALUES (%(scope)s, %(name)s, %(secret)s, %(sealed)s)
-ON CONFLICT (scope, name) DO UPDATE SET slots = o.slots RETURNING *
+INSERT INTO threadkeep_memory_owners AS o (scope, name, tenant, secret, sealed)
+VALUES (%(scope)s, %(name)s, coalesce(%(tenant)s, ''), %(secret)s, %(sealed)s)
+ON CONFLICT (scope, name, tenant) DO UPDATE SET slots = o.slots RETURNING *
 """
 _LOCK_OWNERS = """
 SELECT FROM threadkeep_memory_owners
@@ -83,10 +85,12 @@ async def owner_rows(db: Sql, owners: Sequence[Owner]) -> list[OwnerRow]:
     """The rows of those owners that have any memory, in the order given."""
     rows = await db.rows(
         """
-        SELECT o.* FROM unnest(%(scopes)s::text[], %(names)s::text[]) WITH ORDINALITY k (scope, name, place)
-        JOIN threadkeep_memory_owners o USING (scope, name) ORDER BY place
+        SELECT o.* FROM unnest(%(scopes)s::text[], %(names)s::text[], %(tenants)s::text[])
+            WITH ORDINALITY k (scope, name, tenant, place)
+        JOIN threadkeep_memory_owners o USING (scope, name, tenant) ORDER BY place
         """,
-        {"scopes": [owner.scope for owner in owners], "names": [owner.name for owner in owners]},
+        {"scopes": [owner.scope for owner in owners], "names": [owner.name for owner in owners]}
+        | {"tenants": [owner.tenant or "" for owner in owners]},
     )
     return [_owner_row(row, db.codec) for row in rows]
 
@@ -117,10 +121,12 @@ async def read(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> list
     return await _memories(db, [row for row in await _rows(db, ids) if _owner(row) in owners])
 
 
-async def get(db: Sql, id: str, owners: Collection[Owner] | None = None) -> Memory:
-    """By its id or the start of it. One that is not among `owners`' is not found."""
+async def get(db: Sql, id: str, owners: Collection[Owner] | None = None, tenant: str | None = None) -> Memory:
+    """By its id or the start of it. One that is not among `owners`', or not the `tenant`'s, is not found."""
     rows = await db.rows(f"{_SELECT} WHERE m.id BETWEEN %(low)s AND %(high)s", id_range("memory", id))
-    rows = [row for row in rows if owners is None or _owner(row) in owners]
+    rows = [
+        row for row in rows if (owners is None or _owner(row) in owners) and tenant in (None, row["tenant"])
+    ]
     return only("memory", id, await _memories(db, rows))
 
 
@@ -143,21 +149,26 @@ async def owners_of(db: Sql, ids: Collection[str]) -> dict[str, Owner]:
 async def search(
     db: Sql,
     *,
-    user: str | None = None,
     scope: str | None = None,
     kind: str | None = None,
     thread_id: str | None = None,
     forgotten: bool = False,
-    **page: Unpack[Paging],
+    **filters: Unpack[Filters],
 ) -> list[Memory]:
     check_choice("scope", scope, get_args(MemoryScope))
     check_choice("kind", kind, get_args(Kind))
     tests = ["forgotten_at IS NOT NULL" if forgotten else "forgotten_at IS NULL"]
+    # These two are the owner's, since a memory need not come from a thread.
+    user, tenant = filters.pop("user", None), filters.pop("tenant", None)
+    whose = {"tenant": "" if tenant is None else checked_name("tenant", tenant)}
     if user is not None:
-        user = checked_name("user", user)
+        whose["user"] = checked_name("user", user)
         tests.append(_OF_USER)
-    tail, params = listing({"scope": scope, "kind": kind, "thread_id": thread_id}, *tests, **page)
-    return await _memories(db, await db.rows(_SELECT + tail, params | {"user": user}, prepare=False))
+    elif tenant is not None:
+        tests.append("o.tenant = %(tenant)s")
+    equal: dict[str, object] = {"scope": scope, "kind": kind, "thread_id": thread_id}
+    tail, params = listing(equal, *tests, codec=db.codec, **filters)
+    return await _memories(db, await db.rows(_SELECT + tail, params | whose, prepare=False))
 
 
 async def forget(tx: Sql, ids: list[str], by: str | None) -> None:
@@ -177,7 +188,8 @@ async def fingerprints(db: Sql, ids: Collection[str], owners: Collection[Owner])
 async def traces(db: Sql, ids: Collection[str], owners: Collection[Owner]) -> list[dict[str, Any]]:
     """What is left of those of the memories that are forgotten, for `add_traces` in another database."""
     return [
-        {name: row[name] for name in ("id", "scope", "name", "kind", "source", "forgotten_by")}
+        {name: row[name] for name in ("id", "kind", "source", "forgotten_by")}
+        | _owner(row)._asdict()
         | {"echo": db.codec.load(row["echo"]), "at": row["forgotten_at"].isoformat()}
         for row in await _rows(db, ids)
         if row["forgotten_at"] and _owner(row) in owners
@@ -205,25 +217,22 @@ async def hold(tx: Sql, owner_row: OwnerRow) -> None:
     )
 
 
-async def erase_user(tx: Sql, user: str) -> None:
+async def erase_user(tx: Sql, user: str, tenant: str | None) -> None:
     """Leave no trace of a user's memories."""
-    await _erase_owners(tx, "user", [user])
+    await _erase_owners(tx, _IS_USER, {"user": user, "tenant": tenant or ""})
 
 
 async def erase_threads(tx: Sql, thread_ids: Collection[str]) -> None:
     """Erase the memories that came from these threads. Each stays as a forgotten one, since others may cite it."""
-    await _erase_owners(tx, "thread", thread_ids)
+    await _erase_owners(tx, "scope = 'thread' AND name = ANY(%(ids)s)", {"ids": list(thread_ids)})
     query = "SELECT id FROM threadkeep_memories WHERE thread_id = ANY(%(threads)s)"
     if ids := [row["id"] for row in await tx.rows(query, {"threads": list(thread_ids)})]:
         await forget(tx, ids, None)
         await tx.rows(_ORPHAN, {"ids": ids}, prepare=False)
 
 
-async def _erase_owners(tx: Sql, scope: str, names: Collection[str]) -> None:
-    rows = await tx.rows(
-        "DELETE FROM threadkeep_memory_owners WHERE scope = %(scope)s AND name = ANY(%(names)s) RETURNING *",
-        {"scope": scope, "names": list(names)},
-    )
+async def _erase_owners(tx: Sql, where: str, params: Params) -> None:
+    rows = await tx.rows(f"DELETE FROM threadkeep_memory_owners WHERE {where} RETURNING *", params)
     if rows:
         await words.clear(tx, [row["id"] for row in rows])
         prefixes = [_owner(row).prefix for row in rows]
@@ -309,7 +318,7 @@ async def _memories(db: Sql, rows: Sequence[DictRow]) -> list[Memory]:
     """
     items = await db.rows(query, _keys(live)) if live else []
     values = {item["key"]: unseal(db.codec, item["value"]) for item in items}
-    copied = Memory.__dataclass_fields__.keys() - {"scope", "user", "text", "data"}
+    copied = Memory.__dataclass_fields__.keys() - {"scope", "user", "tenant", "text", "data"}
     return [
         Memory(
             **{name: row[name] for name in copied},
@@ -332,11 +341,15 @@ def _keys(owners: dict[str, Owner]) -> Params:
 
 
 def _whose(owner: Owner) -> dict[str, Any]:
-    return {"scope": owner.scope, "user": owner.name if owner.scope == "user" else None}
+    return {
+        "scope": owner.scope,
+        "user": owner.name if owner.scope == "user" else None,
+        "tenant": owner.tenant,
+    }
 
 
 def _owner(row: DictRow) -> Owner:
-    return Owner(row["scope"], row["name"])
+    return Owner(row["scope"], row["name"], row.get("tenant") or None)
 
 
 def _owner_row(row: DictRow, codec: Codec) -> OwnerRow:

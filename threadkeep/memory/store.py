@@ -5,7 +5,16 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-from langgraph.store.base import BaseStore, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
+from langgraph.store.base import (
+    BaseStore,
+    Item,
+    ListNamespacesOp,
+    MatchCondition,
+    Op,
+    PutOp,
+    Result,
+    SearchOp,
+)
 from langgraph.store.memory import InMemoryStore
 
 from threadkeep._compat.store import CustomStore
@@ -13,7 +22,7 @@ from threadkeep.database.pool import Connection, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.memory import store_owners, vectors
 from threadkeep.memory.bank import Bank, fence
-from threadkeep.memory.item import ROOT
+from threadkeep.memory.item import ROOT, label
 from threadkeep.memory.sealing import seal, unseal
 from threadkeep.tables.batch import WriteBatch
 
@@ -30,11 +39,18 @@ class _Stock(CustomStore):
 
 
 class GraphStore(BaseStore):
-    """One run's store, or with no `batch` a client's. It neither shows nor changes the memories in its table."""
+    """One run's store, or with no `batch` a client's. It neither shows nor changes the memories in its table.
 
-    def __init__(self, bank: Bank, user: str | None, batch: WriteBatch | None) -> None:
+    A tenant's items are stored under a namespace of its own, which its graphs never see.
+    """
+
+    def __init__(
+        self, bank: Bank, user: str | None, batch: WriteBatch | None, tenant: str | None = None
+    ) -> None:
         self._bank = bank
         self._user = user
+        self._tenant = tenant
+        self._home: tuple[str, ...] = () if tenant is None else (ROOT, "tenants", label(tenant))
         self._batch = batch
         self._db = bank.db
 
@@ -70,16 +86,18 @@ class GraphStore(BaseStore):
             results = await stock.abatch(ops)
             # The limit and the thread's lock come last, since the embedder may have taken long.
             await tx.rows(self._db.limit_stall, {}, prepare=False)
-            await store_owners.note_writes(tx, self._user, written)
+            await store_owners.note_writes(tx, self._user, self._tenant, written)
             await fence(tx, self._batch)
         return results
 
     def _sent(self, op: Op) -> Op:
         codec = self._db.codec
         if isinstance(op, ListNamespacesOp):
-            return op._replace(limit=_ALL, offset=0)
-        if (op.namespace_prefix if isinstance(op, SearchOp) else op.namespace)[:1] == (ROOT,):
-            raise UsageError(f"The namespace {ROOT!r} holds users' memories. Use the memory tools or nodes.")
+            return self._within_home(op)._replace(limit=_ALL, offset=0)
+        if isinstance(op, SearchOp):
+            op = op._replace(namespace_prefix=self._stored(op.namespace_prefix))
+        else:
+            op = op._replace(namespace=self._stored(op.namespace))
         if isinstance(op, PutOp) and op.value is not None:
             value: Any = op.value
             return op._replace(
@@ -95,14 +113,31 @@ class GraphStore(BaseStore):
             op = op._replace(filter=None, limit=_ALL, offset=0)
         return op if op.namespace_prefix else op._replace(filter={**(op.filter or {}), ROOT: {_NOT_OURS: 1}})
 
+    def _stored(self, namespace: tuple[str, ...]) -> tuple[str, ...]:
+        # Labels are joined with periods, and LangGraph refuses one inside a label only in `put`.
+        if ".".join(namespace).split(".")[0] == ROOT:
+            raise UsageError(f"The namespace {ROOT!r} holds users' memories. Use the memory tools or nodes.")
+        return (*self._home, *namespace)
+
+    def _within_home(self, op: ListNamespacesOp) -> ListNamespacesOp:
+        home, given = self._home, op.match_conditions or ()
+        suffixes = [each for each in given if each.match_type != "prefix"]
+        # The stars keep a suffix from matching the labels of the home itself.
+        starts = [each.path if each.match_type == "prefix" else ("*",) * len(each.path) for each in given]
+        prefixes = [MatchCondition("prefix", (*home, *path)) for path in starts or [()]]
+        depth = None if op.max_depth is None else len(home) + op.max_depth
+        return op._replace(match_conditions=(*prefixes, *suffixes), max_depth=depth)
+
     def _received(self, op: Op, result: Any) -> Any:
+        depth = len(self._home)
         if isinstance(op, ListNamespacesOp):
-            return [namespace for namespace in result if namespace[0] != ROOT][op.offset :][: op.limit]
+            own = [namespace[depth:] for namespace in result if namespace[:depth] == self._home]
+            return [namespace for namespace in own if namespace[:1] != (ROOT,)][op.offset :][: op.limit]
         items = [
             item for item in (result if isinstance(result, list) else [result]) if isinstance(item, Item)
         ]
         for item in items:
-            item.value = unseal(self._db.codec, item.value)
+            item.namespace, item.value = item.namespace[depth:], unseal(self._db.codec, item.value)
         if isinstance(op, SearchOp) and op.filter and self._db.codec.cipher:
             # Postgres cannot read the values, so LangGraph's in-memory store applies the filter.
             opened = InMemoryStore()

@@ -11,34 +11,37 @@ WHERE (o.prefix, o.key) = (k.prefix, k.key) AND (o.user_id <> %(user)s OR NOT EX
     SELECT FROM store s WHERE (s.prefix, s.key, s.created_at) = (o.prefix, o.key, o.created_at)))
 """
 _OWN = f"""
-INSERT INTO threadkeep_store_owners (prefix, key, created_at, user_id)
-SELECT prefix, key, created_at, %(user)s FROM {_KEYS} JOIN store USING (prefix, key) WHERE created_at = now()
+INSERT INTO threadkeep_store_owners (prefix, key, created_at, user_id, tenant)
+SELECT prefix, key, created_at, %(user)s, %(tenant)s FROM {_KEYS} JOIN store USING (prefix, key)
+WHERE created_at = now()
 ON CONFLICT DO NOTHING
 """
 
 
-async def note_writes(tx: Sql, user: str | None, items: Sequence[tuple[tuple[str, ...], str]]) -> None:
+async def note_writes(
+    tx: Sql, user: str | None, tenant: str | None, items: Sequence[tuple[tuple[str, ...], str]]
+) -> None:
     """Call in the transaction in which a run for `user` has put or deleted these items."""
     params = {
         "prefixes": [".".join(namespace) for namespace, _ in items],
         "keys": [str(key) for _, key in items],
         "user": user,
+        "tenant": tenant,
     }
     for statement in [_DISOWN] if user is None else [_DISOWN, _OWN]:
         await tx.rows(statement, params, prepare=False)
 
 
-async def erase_user(tx: Sql, user: str) -> None:
-    owned = "DELETE FROM threadkeep_store_owners WHERE user_id = %(user)s"
+async def erase_user(tx: Sql, user: str, tenant: str | None) -> None:
+    owned = "threadkeep_store_owners WHERE user_id = %(user)s AND tenant IS NOT DISTINCT FROM %(tenant)s"
+    params = {"user": user, "tenant": tenant}
     # `store` does not exist until something has been put in it.
-    if await tx.rows(
-        "SELECT 1 FROM threadkeep_store_owners WHERE user_id = %(user)s LIMIT 1", {"user": user}
-    ):
+    if await tx.rows(f"SELECT 1 FROM {owned} LIMIT 1", params):
         await tx.rows(
             f"""
-            WITH o AS ({owned} RETURNING *) DELETE FROM store s USING o
+            WITH o AS (DELETE FROM {owned} RETURNING *) DELETE FROM store s USING o
             WHERE (s.prefix, s.key, s.created_at) = (o.prefix, o.key, o.created_at)
             """,
-            {"user": user},
+            params,
             prepare=False,
         )

@@ -23,7 +23,7 @@ class WorkerRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class Overview:
-    """The workers, and the work that waits, in the whole database."""
+    """The workers, and the work that waits, in the whole database or in the threads that were asked for."""
 
     workers: list[WorkerRecord]
     queued: dict[str, int]

@@ -1,33 +1,31 @@
 """Chooses runs by whose they are and by when, for what reads or changes many at once."""
 
 from datetime import datetime
-from typing import Any, TypedDict
+from typing import Any
 
+from threadkeep.database.codec import Codec
+from threadkeep.database.filters import Whose, of_threads
 from threadkeep.database.ids import checked_name
 from threadkeep.database.times import checked_moment
 
-THREAD_COLUMNS = {"graph": "graph", "user": "user_id", "tenant": "tenant"}
-"""The filters that are a column of the run's thread."""
 
-
-class RunFilter(TypedDict, total=False):
+class RunFilter(Whose, total=False):
     graph: str | None
-    user: str | None
-    tenant: str | None
     since: Any
     """A `datetime` with a time zone, or a `timedelta` or seconds before now."""
     until: Any
     """Likewise. That moment itself is left out."""
 
 
-def conditions(given: RunFilter, time: str, thread: str = "t") -> tuple[list[str], dict[str, Any]]:
+def conditions(
+    codec: Codec, given: RunFilter, time: str, thread: str = "t"
+) -> tuple[list[str], dict[str, Any]]:
     """SQL conditions and their parameters. `time` is the column that `since` and `until` bound."""
     values: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    where, params = [], dict[str, Any]()
-    for name, column in THREAD_COLUMNS.items():
-        if name in values:
-            params[name] = checked_name(name, values[name])
-            where.append(f"{thread}.{column} = %({name})s")
+    where, params = of_threads(codec, given, thread)
+    if "graph" in values:
+        params["graph"] = checked_name("graph", values["graph"])
+        where.append(f"{thread}.graph = %(graph)s")
     for name, operator in (("since", ">="), ("until", "<")):
         if name in values:
             params[name] = checked_moment(name, values[name])

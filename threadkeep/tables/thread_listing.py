@@ -1,10 +1,10 @@
 """Threads as listings give them, each with the status of its current run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from threadkeep.database.filters import Paging, check_choice, paging
+from threadkeep.database.filters import Filters, check_choice, of_threads, paging
 from threadkeep.database.ids import checked_name
 from threadkeep.database.pool import Sql
 from threadkeep.errors import NotFound, UsageError
@@ -19,6 +19,8 @@ class Thread:
     id: str
     graph: str
     user: str | None
+    tenant: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
     status: Status | None
     run_id: str | None
     stalled: bool
@@ -28,8 +30,8 @@ class Thread:
 
 
 _SELECT = f"""
-SELECT t.id, graph, user_id AS user, r.status, r.id AS run_id, t.created_at, updated_at, {thread_rows.HOLDER} AS holder,
-    t.options -> 'forked_from' ->> 0 AS forked_from,
+SELECT t.id, graph, user_id AS user, t.tenant, t.metadata, r.status, r.id AS run_id, t.created_at, updated_at,
+    {thread_rows.HOLDER} AS holder, t.options -> 'forked_from' ->> 0 AS forked_from,
     coalesce(r.status = 'running' OR (r.due_at <= now() AND (r.ended_at IS NULL OR undoing)), false) AS stalled
 FROM threadkeep_threads t LEFT JOIN LATERAL (
     SELECT id, status, due_at, ended_at, undoing FROM threadkeep_runs WHERE id = coalesce(
@@ -44,16 +46,16 @@ _LIKELY = {
 
 
 async def search(
-    sql: Sql, user: str | None, status: str | None, graph: str | None, prefix: str | None, page: Paging
+    sql: Sql, status: str | None, graph: str | None, prefix: str | None, filters: Filters
 ) -> list[Thread]:
     """A thread moves up whenever it is active, so `after` is the whole record, as it was seen."""
-    _, limit, newest_first = paging({"newest_first": True, **page})
-    if not isinstance(after := page.get("after"), Thread | None):
+    _, limit, newest_first = paging(Filters(newest_first=True) | filters, known=Filters)
+    if not isinstance(after := filters.get("after"), Thread | None):
         raise UsageError(f"after is the last thread that was listed; got {after!r:.60}.")
     check_choice("A run's status", status, list(Status))
-    where, params = ["true"], dict[str, Any](limit=limit)
+    where, params = of_threads(sql.codec, filters)
+    where, params["limit"] = ["true", *where], limit
     for name, value, test in (
-        ("user", user, "user_id = %(user)s"),
         ("graph", graph, "graph = %(graph)s"),
         ("prefix", prefix or None, "t.id LIKE %(prefix)s"),
     ):
@@ -86,6 +88,7 @@ async def _select(sql: Sql, rest: str, params: dict[str, Any]) -> list[Thread]:
     for row in rows:
         holder = row.pop("holder")
         row.update(
+            metadata=sql.codec.load(row["metadata"]) or {},
             status=row["status"] and Status(row["status"]),
             stalled=row["stalled"] and not thread_rows.is_live(holder),
         )

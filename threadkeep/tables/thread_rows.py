@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from psycopg.types.json import Jsonb
 
 from threadkeep.database import origin
+from threadkeep.database.metadata import checked_metadata
 from threadkeep.database.pool import Database, Params, Sql, Transaction
 from threadkeep.database.process import is_dead
 from threadkeep.errors import NotFound
@@ -119,6 +120,8 @@ async def create(
 ) -> bool:
     """Returns whether the thread is new. `options` are added to those of each of its runs.
 
+    A child starts with its parent's metadata.
+
     A forked or adopted thread has no run until someone resumes it, so that no worker carries it on unasked.
     `first_run` has the "id" and "options" of the run that then starts.
     """
@@ -127,12 +130,16 @@ async def create(
         INSERT INTO threadkeep_threads
             (id, graph, user_id, tenant, last_run, ancestors, options, parked, metadata, created_at, updated_at)
         SELECT %(id)s, %(graph)s, %(user)s, %(tenant)s, %(last_run)s, %(ancestors)s, %(options)s, %(first_run)s,
-            %(metadata)s, t, t
+            coalesce(%(metadata)s, (SELECT metadata FROM threadkeep_threads WHERE id = %(parent)s)), t, t
         FROM coalesce(%(time)s::timestamptz, now()) t ON CONFLICT DO NOTHING RETURNING id
         """,
         {"id": id, "graph": graph, "user": user, "last_run": last_run, "ancestors": ancestors, "time": time}
         | {"options": Jsonb(options or {}), "first_run": first_run and Jsonb(first_run)}
-        | {"tenant": tenant, "metadata": sql.codec.dump(metadata or None)},
+        | {
+            "tenant": tenant,
+            "parent": ancestors[-1] if ancestors else None,
+            "metadata": sql.codec.dump(metadata or None),
+        },
     )
     return bool(rows)
 
@@ -263,6 +270,13 @@ async def fill_in(sql: Sql, thread_id: str, *, graph: str = "", user: str | None
 async def set_metadata(tx: Transaction, thread_id: str, metadata: dict[str, Any]) -> None:
     query = "UPDATE threadkeep_threads SET metadata = %(metadata)s WHERE id = %(id)s"
     await tx.rows(query, {"id": thread_id, "metadata": tx.codec.dump(metadata)})
+
+
+async def add_metadata(tx: Transaction, thread_id: str, metadata: dict[str, Any]) -> None:
+    """Set these keys of a locked thread's metadata, and keep the others."""
+    if metadata:
+        [row] = await tx.rows("SELECT metadata FROM threadkeep_threads WHERE id = %(id)s", {"id": thread_id})
+        await set_metadata(tx, thread_id, checked_metadata((tx.codec.load(row["metadata"]) or {}) | metadata))
 
 
 async def clear_idle(tx: Transaction, thread_id: str, *, stopping: bool = False) -> None:

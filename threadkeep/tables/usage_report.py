@@ -9,9 +9,10 @@ from zoneinfo import ZoneInfo
 from threadkeep.database.filters import check_choice
 from threadkeep.database.pool import Sql
 from threadkeep.errors import UsageError
-from threadkeep.tables.run_filter import THREAD_COLUMNS, RunFilter, conditions, moment
+from threadkeep.tables.run_filter import RunFilter, conditions, moment
 from threadkeep.tables.run_record import Usage
 
+THREAD_COLUMNS = {"graph": "graph", "user": "user_id", "tenant": "tenant"}
 PERIODS = ("hour", "day", "week", "month")
 _AMOUNTS = {
     field.name: "float8" if field.name in ("cost", "seconds") else "bigint" for field in fields(Usage)
@@ -49,7 +50,7 @@ class UsageTotal:
 async def totals(sql: Sql, by: str | Sequence[str], timezone: str, only: RunFilter) -> list[UsageTotal]:
     """In order of time, and within that the most costly first."""
     groups, zone = _groups([by] if isinstance(by, str) else by), checked_zone(timezone)
-    where, params = conditions(only, "r.created_at")
+    where, params = conditions(sql.codec, only, "r.created_at")
     runs = _RUNS.format(
         groups="".join(f'{value} AS "{name}", ' for name, value in groups.items()),
         where=" AND ".join(where) or "true",

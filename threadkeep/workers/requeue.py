@@ -32,7 +32,7 @@ async def find(
     limit: int | None,
 ) -> list[StoredRun]:
     """The failed runs that could be tried again and that match, oldest first."""
-    where, params = conditions(only, "r.ended_at")
+    where, params = conditions(db.codec, only, "r.ended_at")
     if ids is not None:
         if isinstance(ids, str):
             raise UsageError(f"ids is a list of runs' ids: write [{ids!r}].")
