@@ -20,6 +20,7 @@ from threadkeep.database.ids import new_id
 from threadkeep.graphs import agent
 from threadkeep.maintenance.erasure import TABLES
 from threadkeep.models import Summarize
+from threadkeep.nodes import wait_for
 from threadkeep.testing import FunctionModel, calls, together
 from threadkeep.workers.schedules import Clock
 
@@ -53,6 +54,12 @@ async def ask(n: int) -> str:
     return str(interrupt("Which one?"))
 
 
+@tool(effect="read")
+async def listen(key: str) -> Any:
+    """Wait for a signal."""
+    return wait_for("news", key=key)
+
+
 def _reply(messages: list[Any]) -> Any:
     """The user's message "TOOL N" has the tool called in N rounds, and "children N TASK" delegates N times at once."""
     rounds = next(back for back, message in enumerate(reversed(messages)) if message.type == "human")
@@ -61,6 +68,8 @@ def _reply(messages: list[Any]) -> Any:
             raise ValueError("The model broke.")
         case ["children", count, task] if not rounds:
             return together(*(calls("child", task=f"{task} {n}") for n in range(int(count))))
+        case ["listen", key] if not rounds:
+            return calls("listen", key=key)
         case ["book" | "refund" | "wire" | "ask" as name, count, *_] if rounds < 2 * int(count):
             return calls(name, n=len(messages))
     return WORDS
@@ -68,7 +77,7 @@ def _reply(messages: list[Any]) -> Any:
 
 _MODEL = FunctionModel(_reply)
 GRAPHS = {
-    name: agent(_MODEL, tools=[book, refund, wire, ask, *more], summarize=Summarize(tokens=10**9))
+    name: agent(_MODEL, tools=[book, refund, wire, ask, listen, *more], summarize=Summarize(tokens=10**9))
     for name, more in (("g", [delegate("child")]), ("child", []))
 }
 _COLUMNS = """
@@ -264,6 +273,12 @@ class World:
     @property
     def doubt(self) -> str:
         return self._waiting("wire 1")
+
+    @property
+    def listener(self) -> str:
+        """The key of a signal for which a new thread waits."""
+        self.app.run("g", f"listen {(key := new_id())}")
+        return key
 
     @property
     def booked(self) -> str:
