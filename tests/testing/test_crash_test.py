@@ -1,15 +1,19 @@
 """The crash test passes a sound agent, and catches an unsound one."""
 
+from contextlib import suppress
+
 import httpx
 import pytest
 from langchain.agents import create_agent
 from langchain_core import tools as lc
-from langgraph.graph import START
+from langgraph.graph import START, StateGraph
 
 from tests.tools.chat import Chat
 from threadkeep import ToolError, UsageError, tool
 from threadkeep.graphs import agent
+from threadkeep.nodes import wait_for
 from threadkeep.nodes.middleware import ThreadkeepMiddleware
+from threadkeep.state import AgentState
 from threadkeep.testing import ScriptedModel, calls, crash_test, effect, happened, kills, together
 
 kills.preload(__name__)
@@ -102,3 +106,52 @@ def test_a_test_that_could_not_fail_is_refused():
         crash_test(harmless, "go")
     with pytest.raises(UsageError, match="top level of a module"):
         crash_test(lambda: harmless(), "go")
+
+
+def paying_node():
+    @tool(key=lambda args: args["invoice"], approval=True)
+    def pay(invoice: str) -> int:
+        effect(f"pay {invoice}")
+        return 77
+
+    @tool
+    def thank(news: str) -> None:
+        effect(f"thank for {news}")
+
+    def settle(state):
+        thank(wait_for("settled", key=pay("a") + 1))
+        with suppress(TimeoutError):
+            wait_for("complaint", timeout=0.01)
+
+    return StateGraph(AgentState).add_node(settle).add_edge(START, "settle")
+
+
+def node_that_acts_before_its_wait():
+    def settle(state):
+        effect("mail")
+        wait_for("settled")
+
+    return StateGraph(AgentState).add_node(settle).add_edge(START, "settle")
+
+
+def news_of(key):
+    return f"payment {key}"
+
+
+@pytest.mark.slow
+def test_a_node_that_calls_tools_and_waits_acts_once_wherever_it_is_killed():
+    report = crash_test(paying_node, "go", signals={"settled": news_of}, tenant="acme")
+    report.check()
+    assert report.effects == {"pay a": 1, "thank for payment 78": 1}
+    assert any(doubt.startswith("after the effect 'pay a'") for doubt in report.doubts)
+
+
+@pytest.mark.slow
+def test_an_effect_that_a_waiting_node_has_outside_a_tool_is_caught():
+    report = crash_test(node_that_acts_before_its_wait, "go", signals={"settled": None})
+    assert {problem.effect for problem in report.problems} == {"mail"}
+
+
+def test_a_wait_that_nothing_would_end_is_refused():
+    with pytest.raises(kills.ChildFailed, match=r"waits for 'settled'\. Give crash_test signals="):
+        crash_test(node_that_acts_before_its_wait, "go")

@@ -8,9 +8,10 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ from threadkeep.testing.scratch import Scratch, twin
 from threadkeep.tools.errors import NOT_APPLIED
 
 THREAD = BY = "crash-test"
+_PATIENCE = kills.PATIENCE / 2
 _SLOW_IMPORTS = ("anthropic", "langchain.agents", "mcp", "openai", "pytest")
 _NEEDED = (
     __name__,
@@ -126,6 +128,7 @@ def crash_test(
     *inputs: Any,
     graph: str | None = None,
     decide: Callable[[App, Request], Any] | None = None,
+    signals: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> CrashReport:
     """Send `inputs` to one thread of the agent, with a SIGKILL after each write and each effect in turn.
@@ -133,16 +136,18 @@ def crash_test(
     Each effect's answer is also made to fail, after the effect.
 
     `build` returns a graph, a dict of graphs or an App, whose fakes call `effect`. It is called in each new process.
-    Every request is approved, unless `decide(app, request)` decides. `options` are those of `app.run`.
+    Every request is approved, unless `decide(app, request)` decides. `signals` has, by name, the value that each
+    `wait_for` is sent, or a function of its key that gives it. `options` are those of `app.run`.
     """
     if not inputs or not callable(build):
         raise UsageError("crash_test takes a function that builds the agent, and then at least one input.")
-    play = _Play(build, inputs, graph, decide, options)
+    play = _Play(build, inputs, graph, decide, dict(signals or {}), options)
     try:
         pickle.dumps(play)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise UsageError(
-            f"The agent runs in new processes, so build and decide must be at the top level of a module ({error})."
+            f"The agent runs in new processes, so build, decide and the functions in signals must be at the top level "
+            f"of a module ({error})."
         ) from None
     kills.preload(*_NEEDED, *(name for name in _SLOW_IMPORTS if name in sys.modules))
     boundaries, problems, doubts = list[str](), list[Problem](), list[str]()
@@ -215,6 +220,7 @@ class _Play:
     inputs: tuple[Any, ...]
     graph: str | None
     decide: Callable[[App, Request], Any] | None
+    signals: dict[str, Any]
     options: dict[str, Any]
     outputs: list[tuple[str, Any, Any]] | None = None
     spoiled: _BadAnswer | None = None
@@ -241,12 +247,12 @@ class _Play:
     def _turn(self, app: App, number: int, end: _End) -> None:
         graph = self.graph or next(iter(app._inner.engine.programs.graphs))
         run = app.run(graph, self.inputs[number], thread_id=THREAD, request_id=str(number), **self.options)
-        deadline = time.monotonic() + kills.PATIENCE / 2
+        deadline = time.monotonic() + _PATIENCE
         while not run.status.ended and time.monotonic() < deadline:
             if pending := app.approvals.pending(limit=1):
                 end.doubted |= pending[0].kind == "doubt"
                 self._answer(app, pending[0])
-            else:
+            elif not self._signal(app):
                 time.sleep(0.05)
             run = app.resume(THREAD, context=self.options.get("context"))
         end.statuses.append(run.status.value)
@@ -254,6 +260,24 @@ class _Play:
         for request in app.approvals.pending():  # a doubt of which the model was told outlasts its run
             if request.kind == "doubt":
                 self._answer(app, request)
+
+    def _signal(self, app: App) -> bool:
+        """End one wait, if there is a signal for any. The others are left to their timeouts."""
+        waits = [call for call in app.calls.list(status="pending") if call.is_wait]
+        for call in waits:
+            if (name := call.args["name"]) in self.signals:
+                key, value = call.args["key"], self.signals[name]
+                value = value(key) if callable(value) else value
+                app.signal(name, value, key=key, tenant=self.options.get("tenant"))
+                return True
+        soon = datetime.now(UTC) + timedelta(seconds=_PATIENCE)
+        for call in waits:
+            if call.due_at is None or call.due_at > soon:
+                name = call.args["name"]
+                raise UsageError(
+                    f"The agent waits for {name!r}. Give crash_test signals={{{name!r}: value}}."
+                )
+        return False
 
     def _hidden(self, app: App) -> list[tuple[str, str]]:
         """The tool of a call that is on record as failed, although it had the effect whose answer was spoiled."""
