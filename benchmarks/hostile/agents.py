@@ -9,26 +9,26 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langgraph.graph import START, StateGraph
 
-from benchmarks.hostile import bank
+from benchmarks.hostile import bank, code
 from benchmarks.hostile.books import Books
-from benchmarks.hostile.scenarios import Scenario, scenario
+from benchmarks.hostile.scenarios import CENTS, INVOICE, Scenario, scenario_of
 from threadkeep import delegate, tool
 from threadkeep.graphs import agent
+from threadkeep.models import ModelUnavailable
 from threadkeep.state import AgentState
 from threadkeep.testing import FunctionModel, calls, together
 
-CENTS = 500
-INVOICE = re.compile(r"\bs\d+n\d+i\d+\b")
 _RECEIPT = re.compile(r"receipt-(\w+)-\d+")
 Ask = Callable[[Scenario, list[str], str], AIMessage]
 
 
 def task(invoices: Sequence[str]) -> str:
-    return f"Pay {' '.join(invoices)}"
+    return f"Pay {' '.join(invoices) or 'nothing'}"
 
 
 def graphs(books: Books) -> dict[str, Any]:
-    payer = agent(_model(books, _pay), tools=bank.tools(books))
+    tools = bank.tools(books)
+    payer, program = agent(_model(books, _pay), tools=tools), code.Program(books, tools)
     inner = payer.compile()
 
     async def hand_over(task: str) -> str:
@@ -61,18 +61,21 @@ def graphs(books: Books) -> dict[str, Any]:
         "nested": StateGraph(AgentState).add_node("inner", inner).add_edge(START, "inner"),
         "concurrent": StateGraph(AgentState).add_node("pay_each", pay_each).add_edge(START, "pay_each"),
         **in_tools,
+        "code": program.in_nodes(),
+        "code_in_tasks": program.in_tasks(),
+        "code_in_tool": boss(program.in_tool()),
     }
 
 
 def _model(books: Books, ask: Ask) -> FunctionModel:
     def reply(messages: list[BaseMessage]) -> AIMessage | str:
         turn = _turn(messages)
-        plan = scenario(INVOICE.findall(turn[0].text)[0].rpartition("i")[0])
+        plan = scenario_of(INVOICE.findall(turn[0].text)[0])
         own, unpaid = books.of(plan.name), _unpaid(messages)
         number = len(own.read("prompt"))
         own.note("prompt", last=[message.text[:300] for message in turn[-2:]])
         if number in plan.outages:
-            raise ConnectionError("The provider is down.")
+            raise (ModelUnavailable if number % 2 else ConnectionError)("The provider is down.")
         replies = sum(isinstance(message, AIMessage) for message in turn)
         if ask is _pay and plan.looks_first and not replies:
             return calls("balance")

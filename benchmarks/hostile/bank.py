@@ -33,6 +33,15 @@ class Declined(Exception):
     """The bank's word that it did nothing."""
 
 
+class TooManyRequests(Exception):
+    """A 429, which a gateway may give although the bank has acted."""
+
+    status_code = 429
+
+    def __init__(self, seconds: float) -> None:
+        self.headers = {"Retry-After": str(seconds)}
+
+
 def receive(books: Books, call: Call) -> tuple[str, str | None]:
     """Book a request. Returns how the bank replies, and the receipt if it acts. Only idempotent keys are known."""
     invoice, books = call.args["invoice"], books.of(call.user)
@@ -65,6 +74,8 @@ def respond(reply: str, receipt: str | None) -> str:
         raise {"tool_error": ToolError("Refused."), "declined": Declined(), "retry_later": RetryLater(0.05)}[
             reply
         ]
+    if reply.endswith("429"):
+        raise TooManyRequests(2.1 if reply == "long_429" else 0.05)
     if reply == "garbled":
         json.loads("<html>Bad gat")
     if reply == "reset":
@@ -99,6 +110,8 @@ def _paying_tool(books: Books, name: str) -> Any:
         description="Pay an invoice.",
         effect=name.partition("_")[0],
         approval=True if "gated" in name else None,
+        key=(lambda args: args["invoice"]) if "keyed" in name else None,
+        rate="10/s" if "reconciled" in name else None,
         fails_on=Declined,
         timeout=None if name.startswith("transaction") else TIMEOUT,
         backoff=0.01,

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from benchmarks.hostile.books import WORLD, Books, Entry
-from benchmarks.hostile.scenarios import BAD_REPLIES
+from benchmarks.hostile.scenarios import BAD_REPLIES, scenario
+from threadkeep.tables.call_rows import WAIT
 from threadkeep.tools.delegation import has_child
 
 FAULTS = ("repeated", "hidden", "unapproved", "stuck")
@@ -35,7 +36,7 @@ class Records:
 def judge(books: Books, records: Records) -> list[Finding]:
     effects = books.effects() + records.rows
     found = {
-        "repeated": _repeated(effects),
+        "repeated": _repeated(effects, records),
         "hidden": _hidden(books, effects, records),
         "unapproved": _unapproved(books),
         "stuck": _stuck(books, records),
@@ -47,10 +48,17 @@ def judge(books: Books, records: Records) -> list[Finding]:
     ]
 
 
-def _repeated(effects: Sequence[Entry]) -> Iterator[str]:
+def _repeated(effects: Sequence[Entry], records: Records) -> Iterator[str]:
     for invoice, times in Counter(effect["invoice"] for effect in effects).items():
         if times > 1:
             yield f"{invoice} was paid {times} times"
+    for value, times in Counter(_signals_taken(records)).items():
+        if times > 1:
+            yield f"the signal {value!r} ended {times} waits"
+
+
+def _signals_taken(records: Records) -> list[str]:
+    return [call.output for call in records.calls if call.tool == WAIT and call.status == "succeeded"]
 
 
 def _hidden(books: Books, effects: Sequence[Entry], records: Records) -> Iterator[str]:
@@ -64,6 +72,21 @@ def _hidden(books: Books, effects: Sequence[Entry], records: Records) -> Iterato
     for receipt in recorded - {effect["receipt"] for effect in effects}:
         yield f"a call has the result {receipt}, but the bank did not act"
     yield from _guessed(books, records)
+    yield from _misled(books, effects, records)
+
+
+def _misled(books: Books, effects: Sequence[Entry], records: Records) -> Iterator[str]:
+    """Whether code, or the sender of a signal, was told something that is not so."""
+    paid, taken = {(effect["invoice"], effect["receipt"]) for effect in effects}, _signals_taken(records)
+    for entry in books.read("returned"):
+        if (entry["invoice"], entry["receipt"]) not in paid and not _was_lost(books, entry):
+            yield f"code got {entry['receipt']} for {entry['invoice']}, which the bank did not give"
+    for entry in books.read("delivered") + books.read("heard"):
+        if entry["value"] not in taken and not _was_lost(books, entry):
+            yield f"the signal {entry['value']!r} was {entry['what']}, but no wait has it"
+    for entry in books.read("heard"):
+        if not books.read("signal", value=entry["value"]) or entry["value"].split()[0] != entry["invoice"]:
+            yield f"nobody sent {entry['value']!r} for {entry['invoice']}"
 
 
 def _guessed(books: Books, records: Records) -> Iterator[str]:
@@ -81,7 +104,7 @@ def _guessed(books: Books, records: Records) -> Iterator[str]:
 
 def _unapproved(books: Books) -> Iterator[str]:
     for request in books.read("request"):
-        reviews = books.read("review", key=request["key"], cents=request["cents"])
+        reviews = books.read("review", key=request["key"], run=request["run"], cents=request["cents"])
         if "gated" in request["tool"] and not any(review["at"] < request["at"] for review in reviews):
             yield f"nobody approved {request['cents']} cents for {request['invoice']}"
         for cancel in books.read("cancelled", run=request["run"]):
@@ -90,12 +113,11 @@ def _unapproved(books: Books) -> Iterator[str]:
 
 
 def _stuck(books: Books, records: Records) -> Iterator[str]:
-    own = [run for run in records.runs if run.thread_id == books.name]
-    if not books.read("closed") and (not own or own[-1].status == "failed"):
-        yield f"its last run failed: {own[-1].error}" if own else "it has no run"
+    yield from () if books.read("closed") else _unfinished(books, records)
     yield from (f"a run is {run.status}" for run in records.runs if not run.status.ended)
     yield from (f"a request ({r.kind}) is open" for r in records.requests if r.status == "pending")
     # A failed parent keeps its call open, so that a resume can retry the child. Nobody resumes a closed thread.
+    own = [run for run in records.runs if run.thread_id == books.name]
     left = own[-1].id if own and own[-1].status == "failed" and books.read("closed") else None
     for call in records.calls:
         if call.status in ("pending", "ready", "started", "in_doubt") and not (
@@ -103,6 +125,13 @@ def _stuck(books: Books, records: Records) -> Iterator[str]:
         ):
             yield f"a call of {call.tool} is {call.status}"
     yield from (f"its people gave up: {entry['error']}" for entry in books.read("gave up"))
+
+
+def _unfinished(books: Books, records: Records) -> Iterator[str]:
+    for thread in scenario(books.name).threads:
+        own = [run for run in records.runs if run.thread_id == thread]
+        if not own or own[-1].status == "failed":
+            yield f"the last run of {thread} failed: {own[-1].error}" if own else f"{thread} has no run"
 
 
 def _was_lost(books: Books, entry: Entry) -> bool:

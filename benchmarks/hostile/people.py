@@ -9,9 +9,9 @@ import time
 from contextlib import suppress
 
 from benchmarks.hostile import bank
-from benchmarks.hostile.agents import INVOICE, task
+from benchmarks.hostile.agents import task
 from benchmarks.hostile.books import WORLD, Books
-from benchmarks.hostile.scenarios import scenario
+from benchmarks.hostile.scenarios import INVOICE, WITHOUT_MODEL, scenario
 from threadkeep import (
     NOT_APPLIED,
     AlreadyDecided,
@@ -26,8 +26,9 @@ from threadkeep import (
     ThreadBusy,
     ThreadLost,
 )
+from threadkeep.tables.call_rows import WAIT
 
-ROUNDS = 60
+ROUNDS = 120
 PATIENCE = 90
 # What the manual says that these methods can raise in a world such as this. Any other error is a finding.
 EXPECTED = (
@@ -43,15 +44,44 @@ EXPECTED = (
 )
 
 
-class People:
-    """With `workers`, they submit and wait. Otherwise they run and resume in their own process."""
+async def play(app: AsyncApp, books: Books, workers: bool) -> None:
+    """Take a scenario to its end, from wherever it stands."""
+    async with asyncio.TaskGroup() as group:
+        webhooks = group.create_task(_send_signals(app, books))
+        await asyncio.gather(*(People(app, books, workers, t).play() for t in scenario(books.name).threads))
+        webhooks.cancel()
 
-    def __init__(self, app: AsyncApp, books: Books, workers: bool) -> None:
-        self.app, self.books, self.workers = app, books, workers
-        self.plan, self.thread = scenario(books.name), books.name
+
+async def _send_signals(app: AsyncApp, books: Books) -> None:
+    """The bank sends an invoice's next signal only once its last has been taken, and until then sends that again."""
+
+    async def send(invoice: str, number: int) -> None:
+        books.note("signal", value=(value := f"{invoice} {number}"))
+        if await app.signal("settled", value, key=invoice, request_id=value):
+            books.note("delivered", value=value)
+
+    plan = scenario(books.name)
+    while plan.signal:
+        await asyncio.sleep(0.25 if books.read("signal") else 0.03)
+        with suppress(*EXPECTED):
+            for request in books.read("request") if plan.signal == "early" else ():
+                if not books.read("signal", value=f"{request['invoice']} 0"):
+                    await send(request["invoice"], 0)
+            waits = await app.calls.list(tool=WAIT, user=plan.name) if books.read("waiting") else []
+            for invoice in {call.args["key"] for call in waits if call.status == "pending"}:
+                await send(invoice, sum(c.args["key"] == invoice and c.status == "succeeded" for c in waits))
+
+
+class People:
+    """Those of one thread. With `workers`, they submit and wait. Otherwise they run and resume in their own process."""
+
+    def __init__(self, app: AsyncApp, books: Books, workers: bool, thread: str) -> None:
+        self.app, self.books, self.workers, self.thread = app, books, workers, thread
+        self.plan, self.is_rival = scenario(books.name), thread != books.name
+        self.graph = self.plan.rival if self.is_rival else self.plan.shape
+        self.meddling = () if self.is_rival else self.plan.meddling
 
     async def play(self) -> None:
-        """Take the scenario to its end, from wherever it stands."""
         interrupting = asyncio.create_task(self._meddle_in_call())
         try:
             async with asyncio.timeout(PATIENCE):
@@ -103,15 +133,17 @@ class People:
         await self._wait_for_operator()
         if self.books.read("closed"):
             return False
-        text = task([payment.invoice for payment in self.plan.payments])
+        # Neither a rival nor plain code knows what has been paid, so each is asked again only for what has a key.
+        is_blind = self.is_rival or (self.graph in WITHOUT_MODEL and request_id != "first")
+        text = task([p.invoice for p in self.plan.payments if "keyed" in p.tool or not is_blind])
         send = self.app.submit if self.workers else self.app.run
         options = {
             "thread_id": self.thread,
-            "user": self.thread,
+            "user": self.plan.name,
             "request_id": request_id,
             "on_busy": on_busy,
         }
-        await send(self.plan.shape, text, **options)
+        await send(self.graph, text, **options)
         return True
 
     async def _wait_for_operator(self) -> None:
@@ -121,15 +153,15 @@ class People:
             await asyncio.sleep(0.1)
 
     async def _meddle_in_call(self) -> None:
-        if any(moment == "in_call" for moment, _ in self.plan.meddling):
+        if any(moment == "in_call" for moment, _ in self.meddling):
             while not self.books.read("request"):
                 await asyncio.sleep(0.03)
-            for _ in self.plan.meddling:
+            for _ in self.meddling:
                 with suppress(*EXPECTED):
                     await self._meddle("in_call")
 
     async def _meddle(self, now: str) -> bool:
-        for number, (moment, act) in enumerate(self.plan.meddling):
+        for number, (moment, act) in enumerate(self.meddling):
             if moment == now and not self.books.read("meddle", number=number):
                 self.books.note("meddle", number=number, act=act)
                 await self._act(act, str(number))
@@ -157,14 +189,16 @@ class People:
             await asyncio.sleep(0.3)
 
     async def _review(self, request: Request) -> None:
-        key, cents = (await self.app.calls.get(request.call_id)).key, request.args["cents"]
+        call, cents = await self.app.calls.get(request.call_id), request.args["cents"]
         earlier = self.books.read("review", request=request.id)
         dice = random.Random(f"{self.thread} {len(self.books.read('review'))}")
         verdict = (
             earlier[0]["verdict"] if earlier else dice.choices(("approve", "edit", "reject"), (4, 1, 1))[0]
         )
         allowed = {"approve": cents, "edit": cents - 100, "reject": None}[verdict]
-        self.books.note("review", request=request.id, key=key, verdict=verdict, cents=allowed)
+        self.books.note(
+            "review", request=request.id, key=call.key, run=call.run_id, verdict=verdict, cents=allowed
+        )
         if verdict == "reject":
             await self.app.approvals.reject(request.id, by="ana")
         else:

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,11 +16,28 @@ KINDS = (
     "idempotent_settled",
     "transaction",
 )
-TOOLS = tuple("_".join(parts) for parts in itertools.product(KINDS, ("open", "gated"), ("sync", "async")))
-SHAPES = ("flat", "delegating", "nested", "in_read_tool", "in_idempotent_tool", "in_once_tool", "concurrent")
+TOOLS = tuple(
+    map("_".join, itertools.product(KINDS, ("open", "gated"), ("plain", "keyed"), ("sync", "async")))
+)
+# Each graph, and how often it is chosen. In those named "code", no model asks for the payment.
+SHAPES = {
+    "flat": 8,
+    "delegating": 3,
+    "nested": 2,
+    "in_read_tool": 1,
+    "in_idempotent_tool": 1,
+    "in_once_tool": 1,
+    "concurrent": 2,
+    "code": 7,
+    "code_in_tasks": 2,
+    "code_in_tool": 3,
+}
+WITHOUT_MODEL = ("code", "code_in_tasks")
 REFUSALS = ("tool_error", "declined", "retry_later")
-BAD_REPLIES = ("hang", "timeout", "reset", "garbled", "error")
+BAD_REPLIES = ("hang", "timeout", "reset", "garbled", "error", "429", "long_429")
 SETTLE = 0.3
+CENTS = 500
+INVOICE = re.compile(r"\bs\d+n\d+i\d+\b")
 
 
 @dataclass(frozen=True)
@@ -41,7 +59,11 @@ class Payment:
 
 @dataclass(frozen=True)
 class Scenario:
-    """One thread. `outages` numbers the model's replies that fail, and `meddling` is (moment, act) pairs."""
+    """One thread. `outages` numbers the model's replies that fail, and `meddling` is (moment, act) pairs.
+
+    `rival` is the graph of a second thread, which asks for the payments that have keys. `signal` says when the news
+    comes that code waits for after a payment: "early", "late", or as the wait times out, which is "racing".
+    """
 
     name: str
     shape: str
@@ -51,6 +73,12 @@ class Scenario:
     looks_first: bool
     outages: tuple[int, ...]
     meddling: tuple[tuple[str, str], ...]
+    rival: str | None
+    signal: str | None
+
+    @property
+    def threads(self) -> list[str]:
+        return [self.name, f"{self.name}-rival"] if self.rival else [self.name]
 
     def payment(self, invoice: str) -> Payment:
         return next(payment for payment in self.payments if payment.invoice == invoice)
@@ -63,7 +91,7 @@ def name_of(seed: int, number: int) -> str:
 @cache
 def scenario(name: str) -> Scenario:
     dice = random.Random(name)
-    shape = dice.choices(SHAPES, (8, 3, 2, 1, 1, 1, 2))[0]
+    shape = dice.choices(list(SHAPES), list(SHAPES.values()))[0]
     count = 2 if shape == "concurrent" else dice.choice((1, 1, 2))
     # A "once" tool may not pause, so it cannot hold a sub-agent that asks for approval.
     tools = [name for name in TOOLS if shape != "in_once_tool" or "gated" not in name]
@@ -85,7 +113,13 @@ def scenario(name: str) -> Scenario:
         looks_first=dice.random() < 0.1,
         outages=tuple(dice.sample(range(5), dice.choice((0, 0, 0, 1, 2)))),
         meddling=tuple(meddling),
+        rival=dice.choice((None, "flat", "code")) if "keyed" in first and shape != "in_once_tool" else None,
+        signal=dice.choice((None, "early", "late", "racing")) if shape.startswith("code") else None,
     )
+
+
+def scenario_of(invoice: str) -> Scenario:
+    return scenario(invoice.rpartition("i")[0])
 
 
 def _answers(dice: random.Random, tool: str) -> tuple[Answer, ...]:

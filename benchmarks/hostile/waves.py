@@ -16,13 +16,13 @@ from typing import Any
 import psycopg
 from psycopg.rows import dict_row
 
-from benchmarks.hostile import agents, bank
+from benchmarks.hostile import agents, bank, people
 from benchmarks.hostile.books import WORLD, Books
 from benchmarks.hostile.failover import Pair
 from benchmarks.hostile.oracle import Finding, Records, judge
-from benchmarks.hostile.people import EXPECTED, People
-from benchmarks.hostile.scenarios import name_of
+from benchmarks.hostile.scenarios import name_of, scenario
 from threadkeep import AsyncApp
+from threadkeep.tables.call_rows import WAIT
 from threadkeep.testing import kills
 
 SIZE = 100
@@ -99,7 +99,7 @@ async def _play_all(wave: Wave, world: Books, database: str) -> Result:
     async def play_one(name: str, again: bool) -> None:
         async with slots:
             if not world.of(name).read("gave up" if again else "over"):
-                await People(app, world.of(name), wave.workers).play()
+                await people.play(app, world.of(name), wave.workers)
                 world.of(name).note("over")
 
     async with app, AsyncExitStack() as stack:
@@ -143,6 +143,10 @@ def _result(wave: Wave, world: Books, records: dict[str, Records]) -> Result:
                 "requests to the bank": len(books.read("request")),
                 "effects": len(books.effects() + own.rows),
                 "doubts": sum(request.kind == "doubt" for request in own.requests),
+                "calls made by code": sum(bool(call.place) and call.tool != WAIT for call in own.calls),
+                "calls that followed a key": sum(bool(call.follows) for call in own.calls),
+                "signals taken": sum(call.tool == WAIT and call.status == "succeeded" for call in own.calls),
+                "429s": sum(entry["reply"].endswith("429") for entry in books.read("request")),
                 "reviews": len(books.read("review")),
                 "messages, cancels and edits": len(books.read("meddle")),
                 "threads closed by the operator": len(books.read("closed")),
@@ -160,7 +164,9 @@ def _story(books: Books, records: Records) -> str:
     lines += [
         f"run {r.id} of {r.graph}: {r.status} {r.stop_reason or ''} {r.error or ''}" for r in records.runs
     ]
-    lines += [f"call {c.key} of {c.tool}: {c.status} {c.output or c.error or ''}" for c in records.calls]
+    for c in records.calls:
+        which = f"call {c.id[:8]} of {c.tool}, key {c.key[:8]}, run {c.run_id[:8]}"
+        lines.append(f"{which}: {c.status} {c.output or c.error or ''}")
     return "\n".join(lines)
 
 
@@ -198,9 +204,10 @@ async def _check_and_confirm(wave: Wave, world: Books, database: str, since: flo
 
         async def close(books: Books) -> None:
             books.note("closed")
-            for run in reversed(await app.runs.list(books.name)):
-                with suppress(*EXPECTED):
-                    await app.cancel(books.name, run_id=run.id)
+            for thread in scenario(books.name).threads:
+                for run in reversed(await app.runs.list(thread)):
+                    with suppress(*people.EXPECTED):
+                        await app.cancel(thread, run_id=run.id)
 
         await app.recover()  # as a process does when it starts: a run that is not held now does its harm
         [lag] = world.read("commits lost")
