@@ -4,22 +4,15 @@ import argparse
 import os
 import signal
 import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterator
 from statistics import median, quantiles
-from typing import Any
 
 import psutil
-import psycopg
 from langchain_core.messages import AIMessage, BaseMessage
-from psycopg.conninfo import make_conninfo
 
+from benchmarks.sites import Site, machine, new_server, new_site, postgres_cpu, until
 from threadkeep import App, Approval, tool
-from threadkeep.database.embedded import EmbeddedServer
 from threadkeep.graphs import agent
 from threadkeep.testing import FunctionModel, calls
 
@@ -69,79 +62,6 @@ GRAPHS = {"g": agent(FunctionModel(reply), tools=[gated, clock, stall, fetch, ef
 worker_app = App(GRAPHS, lease=LEASE)
 
 
-class NodeTask:
-    """An empty schema, with an App that submits and decides."""
-
-    def __init__(self, app: App, url: str, conn: psycopg.Connection[Any]) -> None:
-        self.app, self.url, self.conn = app, url, conn
-
-    def value(self, query: str) -> Any:
-        return self.conn.execute(query).fetchall()[0][0]
-
-    @contextmanager
-    def worker(self) -> Iterator[subprocess.Popen[bytes]]:
-        command = [sys.executable, "-m", "threadkeep", "worker", "--app", "benchmarks.workers:worker_app"]
-        environment = os.environ | {"THREADKEEP_DATABASE_URL": self.url}
-        root = Path(__file__).parent.parent
-        pipes: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(command, env=environment, cwd=root, **pipes) as process:
-            try:
-                until(lambda: process.pid in [worker.pid for worker in self.app.status().workers])
-                yield process
-            finally:
-                process.kill()
-
-    def called_at(self, run_id: str) -> float:
-        run = self.app.wait(run_id, timeout=60)
-        return float(self.app.calls.list(run.thread_id)[0].output)
-
-    def copy(self, thread_id: str, times: int) -> None:
-        """Copy a thread's row, run, calls and requests. Making them one by one would take most of the time."""
-        tag = f"'{time.monotonic_ns()}-' || n"
-        with self.conn.transaction():
-            for table in ("threads", "runs", "calls", "requests"):
-                columns = self.conn.execute(
-                    """
-                    SELECT attname, atttypid = 'uuid'::regtype FROM pg_attribute WHERE attrelid = %s::regclass
-                    AND attnum > 0 AND NOT attisdropped AND attidentity = '' AND attgenerated = ''
-                    """,
-                    [f"threadkeep_{table}"],
-                ).fetchall()
-                key = "id" if table == "threads" else "thread_id"
-                values = (
-                    tag if c == key else f"md5({c}::text || {tag})::uuid" if uuid else c
-                    for c, uuid in columns
-                )
-                self.conn.execute(
-                    f"INSERT INTO threadkeep_{table} ({', '.join(name for name, _ in columns)}) "
-                    f"SELECT {', '.join(values)} FROM threadkeep_{table}, generate_series(1, %s) n WHERE {key} = %s",
-                    [times, thread_id],
-                )
-        self.conn.execute(
-            "ANALYZE threadkeep_threads, threadkeep_runs, threadkeep_calls, threadkeep_requests"
-        )
-
-
-@contextmanager
-def new_site(url: str) -> Iterator[NodeTask]:
-    schema = f"workers_{time.monotonic_ns()}"
-    url = make_conninfo(url, options=f"-csearch_path={schema}")
-    with psycopg.connect(url, autocommit=True) as conn, App(GRAPHS, url) as app:
-        conn.execute(f"CREATE SCHEMA {schema}")
-        try:
-            yield NodeTask(app, url, conn)
-        finally:
-            conn.execute(f"DROP SCHEMA {schema} CASCADE")
-
-
-def until(condition: Callable[[], object], pause: float = 0.05) -> None:
-    deadline = time.monotonic() + 900
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError("A worker did not do what was expected of it.")
-        time.sleep(pause)
-
-
 def spread(seconds: list[float]) -> str:
     return f"median {median(seconds) * 1000:.1f} ms, 95th percentile {quantiles(seconds, n=20)[-1] * 1000:.1f} ms"
 
@@ -150,7 +70,7 @@ def megabytes(process: subprocess.Popen[bytes]) -> str:
     return f"{psutil.Process(process.pid).memory_info().rss / 1e6:.1f}"
 
 
-def pick_up(site: NodeTask, scale: float) -> Iterator[str]:
+def pick_up(site: Site, scale: float) -> Iterator[str]:
     """From before `approve` or `submit` is called to the first line of the tool, in a new worker each time."""
     app, waiting = site.app, 1
     app.run("g", "gated 1", thread_id="waiting")
@@ -170,7 +90,7 @@ def pick_up(site: NodeTask, scale: float) -> Iterator[str]:
             yield f"{waiting:,} waiting threads, worker's memory: {megabytes(worker)} MB"
 
 
-def takeover(site: NodeTask, scale: float) -> Iterator[str]:
+def takeover(site: Site, scale: float) -> Iterator[str]:
     """From the signal to the same call's start in another worker. A stopped worker stands for a lost machine."""
     for name, number in (("killed", signal.SIGKILL), ("gone silent", signal.SIGSTOP)):
         took = []
@@ -185,7 +105,7 @@ def takeover(site: NodeTask, scale: float) -> Iterator[str]:
         yield f"takeover from a worker {name}, with a lease of {LEASE} s: at most {max(took):.2f} s"
 
 
-def step_cost(site: NodeTask, scale: float) -> Iterator[str]:
+def step_cost(site: Site, scale: float) -> Iterator[str]:
     """What Postgres spends on a step. A short run shows what queueing adds; each result has 1 kB."""
     sizes = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r'"
     figures = (
@@ -215,18 +135,7 @@ def step_cost(site: NodeTask, scale: float) -> Iterator[str]:
         )
 
 
-def postgres_cpu(site: NodeTask) -> float:
-    """Seconds used by all of the server's processes, with those that have ended."""
-    postmaster = psutil.Process(site.conn.info.backend_pid).parent()
-    assert postmaster
-    total = sum(postmaster.cpu_times()[:4])
-    for child in postmaster.children():
-        with suppress(psutil.NoSuchProcess):
-            total += sum(child.cpu_times()[:2])
-    return total
-
-
-def memory(site: NodeTask, scale: float) -> Iterator[str]:
+def memory(site: Site, scale: float) -> Iterator[str]:
     """One worker, through a backlog of short runs, each on a thread of its own. `--scale 5` makes it 50,000."""
     total, sizes = max(10, int(10_000 * scale)), []
     site.app.submit("g", "fetch 0", thread_id="first")
@@ -251,21 +160,13 @@ def main(argv: list[str] | None = None) -> None:
     args = parser.parse_args(argv)
     if unknown := set(args.parts) - PARTS.keys():
         parser.error(f"There is no part {min(unknown)!r}.")
-    # Not the system's temporary folder, which may be in memory, where fsync is free.
-    (results := Path(__file__).with_name("results")).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=results) as folder:
-        server = EmbeddedServer(Path(folder))
-        try:
-            for name in args.parts or PARTS:
-                began = time.monotonic()
-                with new_site(server.start()) as site:
-                    for line in PARTS[name](site, args.scale):
-                        print(line, flush=True)
-                print(
-                    f"({time.monotonic() - began:.0f} s, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f})\n"
-                )
-        finally:
-            server.stop()
+    with new_server() as url:
+        for name in args.parts or PARTS:
+            began = time.monotonic()
+            with new_site(url, GRAPHS, "benchmarks.workers:worker_app") as site:
+                for line in PARTS[name](site, args.scale):
+                    print(line, flush=True)
+            print(f"({time.monotonic() - began:.0f} s, {machine()})\n")
 
 
 if __name__ == "__main__":

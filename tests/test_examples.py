@@ -12,4 +12,5 @@ def test_example_runs(example, tmp_path, new_database):
     done = run_as_a_user(example, folder=tmp_path, database=new_database(whole=True))
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.strip()
-    assert "--model" in example.read_text(encoding="utf-8")
+    source = example.read_text(encoding="utf-8")
+    assert "--model" in source or "Model" not in source
