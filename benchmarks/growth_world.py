@@ -106,6 +106,7 @@ class World:
         )
         self._conn = closing.enter_context(psycopg.connect(url, autocommit=True))
         self.long, self.graph, self.script, self._working = "long", "g", "main.js", ("", 0)
+        self.topic = "news"
         app.memory.forget(app.memory.remember_many(["likes tea", "likes jazz"], user="few")[0].id)
         app.memory.remember("likes to be asked", user="many", kind="procedural")
         app.memory.remember_many(self._facts(5 * turns), user="many")
