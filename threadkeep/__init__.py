@@ -7,6 +7,7 @@ from threadkeep.exports import on_first_use
 if TYPE_CHECKING:
     from threadkeep.app.app import App as App
     from threadkeep.app.app import AsyncApp as AsyncApp
+    from threadkeep.approvals.approvers import USER as USER
     from threadkeep.approvals.errors import AlreadyDecided as AlreadyDecided
     from threadkeep.approvals.errors import InvalidDecision as InvalidDecision
     from threadkeep.approvals.errors import NotAllowed as NotAllowed
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 else:  # so that the command line starts quickly
     _HOMES = {
         "app.app": "App AsyncApp",
+        "approvals.approvers": "USER",
         "approvals.errors": "AlreadyDecided InvalidDecision NotAllowed",
         "approvals.policy": "Approval",
         "database.codec": "WrongKey",

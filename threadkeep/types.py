@@ -4,6 +4,7 @@ from threadkeep.app.app import Gauges as Gauges
 from threadkeep.app.app import Worker as Worker
 from threadkeep.calls.compensation import Compensation as Compensation
 from threadkeep.database.origin import Restore as Restore
+from threadkeep.engine.hooks import AppEvent as AppEvent
 from threadkeep.events.event import CallEvent as CallEvent
 from threadkeep.events.event import Event as Event
 from threadkeep.events.event import PartEvent as PartEvent

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from threadkeep.app.blocking import Entered, Facade, Portal, blocking, iterating
 from threadkeep.app.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
@@ -21,6 +21,7 @@ from threadkeep.database.times import checked_span
 from threadkeep.engine.claims import Claimant
 from threadkeep.engine.driver import Driver
 from threadkeep.engine.engine import Engine, Settings
+from threadkeep.engine.hooks import AppEvent
 from threadkeep.engine.inbox import AsyncApprovals, confirm_restore
 from threadkeep.engine.programs import Programs
 from threadkeep.engine.submit import SubmitOptions, submit
@@ -31,7 +32,7 @@ from threadkeep.events.inline import events_of
 from threadkeep.exports import lists_options
 from threadkeep.history.trails import Trails
 from threadkeep.memory.bank import Bank
-from threadkeep.runs.options import ResumeOptions, RunOptions, resume_options
+from threadkeep.runs.options import Limits, ResumeOptions, RunOptions, limits, resume_options
 from threadkeep.runs.workers import Overview
 from threadkeep.tables import run_rows
 from threadkeep.tables.request_rows import Request
@@ -46,7 +47,11 @@ if TYPE_CHECKING:
     from threadkeep.calls.compensation import Compensation
 
 
-class AppOptions(TypedDict, total=False):
+class AppOptions(Limits, total=False):
+    """Its limits are those of each run that gives none."""
+
+    on_event: Callable[[AppEvent], Any] | None
+    """Called, at least once, as a request opens, is closed or is due a reminder, and as a run ends. Sync or async."""
     on_request: Callable[[Request], Any] | None
     """Called, at least once, for each request that waits for a person. Sync or async."""
     context: Callable[[RunRecord], Any] | None
@@ -95,6 +100,8 @@ class AsyncApp:
             lease=lease,
             max_crashes=max(1, options.get("max_crashes", 5)),
             outage=checked_span("outage", options.get("outage", 3600)).total_seconds(),
+            limits=limits({name: value for name, value in options.items() if name in Limits.__annotations__}),
+            on_event=options.get("on_event"),
             on_request=options.get("on_request"),
             context=options.get("context"),
         )
@@ -142,6 +149,7 @@ class AsyncApp:
     @lists_options
     async def submit(self, graph: str, input: Any, **options: Unpack[SubmitOptions]) -> Run:
         """Queue the run for a worker, and return it at once. With `start`, it begins no sooner than that."""
+        await self.engine.hooks.subscribe()
         return await submit(self.engine.db, self.engine.programs, graph, input, options)
 
     async def wait(self, run_id: str, *, timeout: float | timedelta | None = None) -> Run:

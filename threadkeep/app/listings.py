@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Unpack
 
 from threadkeep.app.blocking import Facade, blocking
+from threadkeep.approvals.checks import Decider
 from threadkeep.calls import doubts
 from threadkeep.database.filters import Filters
 from threadkeep.database.ids import check_options
@@ -47,9 +48,10 @@ class AsyncCalls:
         """A call, by its id or the first 8 characters of it."""
         return await call_rows.get(self._db, id)
 
-    async def resolve(self, id: str, result: object, *, by: str) -> CallRecord:
+    @lists_options
+    async def resolve(self, id: str, result: object, *, by: str, **who: Unpack[Decider]) -> CallRecord:
         """Resolve a call in doubt with its real result, or with `NOT_APPLIED`, which lets it run again."""
-        return await doubts.resolve(self._db, id, result, by)
+        return await doubts.resolve(self._db, id, result, by, **who)
 
 
 class AsyncRuns:

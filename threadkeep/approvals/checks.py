@@ -1,9 +1,11 @@
 """Checks what a person gives with a decision, before anything is written."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, TypedDict
 
 from pydantic_core import from_json, to_json
 
+from threadkeep.approvals.approvers import entries_of
 from threadkeep.approvals.errors import InvalidDecision, NotAllowed
 from threadkeep.database.codec import printable
 from threadkeep.tables.request_rows import Kind, Request
@@ -18,13 +20,50 @@ _HOW: dict[Kind, str] = {
 }
 
 
-def check_decider(request: Request, by: str, *kinds: Kind) -> None:
+class Decider(TypedDict, total=False):
+    """What the caller knows of whoever decides, besides their name. It is taken on trust."""
+
+    groups: Collection[str]
+    """The groups that they are in."""
+    as_user: bool | None
+    """Whether they are an end customer, or one of the staff. Left out, their name counts as either."""
+
+
+def may_decide(
+    request: Request, by: str, groups: Collection[str] = (), *, as_user: bool | None = None
+) -> bool:
+    """`as_user` says whether `by` is an end customer or one of the staff. `None` takes either on trust."""
+    own = entries_of(by, groups, as_user)
+    if by.casefold() in request.barred:
+        return False
+    return not as_user if request.approvers is None else not set(own).isdisjoint(request.approvers)
+
+
+def check_decider(
+    request: Request, by: str, *kinds: Kind, groups: Collection[str] = (), as_user: bool | None = None
+) -> None:
     if request.kind not in kinds:
         raise InvalidDecision(f"Request {request.id[:8]} {_HOW[request.kind]}.")
-    if request.approvers is not None and by not in request.approvers:
-        raise NotAllowed(
-            f"{by} may not decide request {request.id[:8]}. Ask {' or '.join(request.approvers)}."
-        )
+    if not may_decide(request, by, groups, as_user=as_user):
+        if as_user:  # who the staff are is not theirs to know
+            advice = ""
+        elif by.casefold() in request.barred:
+            advice = " It is their own, and needs someone else."
+        else:
+            advice = f" Ask {' or '.join(request.approvers or ())}."
+        raise NotAllowed(f"{by} may not decide request {request.id[:8]}.{advice}")
+
+
+def check_editable(
+    request: Request, final: dict[str, Any], given: dict[str, Any], *, as_user: bool | None
+) -> None:
+    """`given` is the edit, and `final` all the arguments after it."""
+    if (editable := () if as_user and request.editable is None else request.editable) is None:
+        return
+    before = request.args or {}
+    if fixed := [name for name in given if name not in editable and final.get(name) != before.get(name)]:
+        allowed = f"Only {', '.join(editable)} may be." if editable else "Approve it as it is, or reject it."
+        raise NotAllowed(f"{fixed[0]!r:.60} may not be changed. {allowed} The request is still open.")
 
 
 def checked_reason(reason: str | None) -> str | None:

@@ -37,6 +37,8 @@ class Questions:
         self._seen = {WAITING.id}
         self._answered: dict[str | None, dict[int | None, Request]] = {}
         self.misfits: list[Request] = []
+        self.addressed: dict[str, list[str]] = {}
+        """Who may answer a task's question, by the task's id, where its node has said that."""
         self.asked = False
         for request in earlier:
             if request.status == "answered":
@@ -71,7 +73,14 @@ class Questions:
             if interrupt.id not in self._seen:
                 self._seen.add(interrupt.id)
                 schema = interrupt.response_schema if isinstance(interrupt.response_schema, dict) else None
-                self.open("question", task, position, question=recordable(interrupt.value), schema=schema)
+                self.open(
+                    "question",
+                    task,
+                    position,
+                    question=recordable(interrupt.value),
+                    schema=schema,
+                    approvers=self.addressed.get(task),
+                )
 
     def open(self, kind: request_rows.Kind, task: str, position: int, **fields: Any) -> None:
         """Open a request, unless this place already has one."""

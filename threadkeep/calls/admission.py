@@ -1,24 +1,36 @@
 """Decides, once, what becomes of a call: refused, sent for approval, or ready."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from threadkeep.approvals.approvers import OF_USER
 from threadkeep.approvals.earlier import with_earlier_calls
 from threadkeep.calls import keys, lifecycle
+from threadkeep.calls.attempt import call_for
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.database.codec import printable
 from threadkeep.database.ids import derived_id, new_id
 from threadkeep.models import calls_of
+from threadkeep.runs.options import SENDER
+from threadkeep.tables import request_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
 from threadkeep.tools.arguments import Arguments
 from threadkeep.tools.outcomes import MAX_ERROR, recordable, shortened
 from threadkeep.tools.tool import Tool
+
+log = logging.getLogger("threadkeep")
+
+
+class NoApprovers(Exception):
+    """A policy's function has raised, or given what no request could be decided under."""
 
 
 @dataclass
@@ -106,20 +118,65 @@ async def first_record(
 
 
 async def review(
-    call: CallRecord, parsed: Arguments, tool: Tool[..., Any], scope: RunContext, warning: str | None
+    call: CallRecord,
+    parsed: Arguments,
+    tool: Tool[..., Any],
+    scope: RunContext,
+    site: NodeTask,
+    warning: str | None,
 ) -> Request | None:
-    """The call's request, if it needs approval. With a `warning` it does, whatever the tool's policy is."""
-    if tool.approval:
+    """The call's request, if it needs approval. With a `warning` it does, whatever the tool's policy is.
+
+    Raises `NoApprovers`.
+    """
+    policy, description = tool.approval, None
+    if policy:
         await scope.batch.landed()
-    if not warning and (tool.approval is None or not await tool.approval.applies(parsed.values)):
+        seen = call_for(call, scope, site)
+        if not (warning or await policy.applies(parsed.values, seen)):
+            return None
+        description = await policy.describe(parsed.values, seen)
+    elif not warning:
         return None
-    description = parsed.explained(await tool.approval.describe(parsed.values) if tool.approval else None)
+    description = parsed.explained(description)
     description = f"{warning} {description or ''}".rstrip() if warning else description
-    request = request_for(call, "approval", tool, description and printable(description))
+    terms = await terms_for(call, parsed.values, tool, scope, site)
+    request = request_for(call, "approval", tool, description and printable(description), terms)
     return await with_earlier_calls(scope.batch.db, request)
 
 
-def to_repair(call: CallRecord, tool: Tool[..., Any] | None, before: Request | None) -> Request | None:
+async def terms_for(
+    call: CallRecord,
+    args: dict[str, Any],
+    tool: Tool[..., Any] | None,
+    scope: RunContext,
+    site: NodeTask | None,
+) -> dict[str, Any]:
+    """What the tool's policy says of the call. Raises `NoApprovers`."""
+    if tool is None or tool.approval is None:
+        return {}
+    try:
+        return await tool.approval.terms(args, call_for(call, scope, site), scope.options.get(SENDER))
+    except Exception as error:
+        log.exception(
+            "The approval policy of %s names nobody who could decide call %s.", tool.name, call.id[:8]
+        )
+        raise NoApprovers("It needs approval, and its policy names nobody who could give that.") from error
+
+
+async def earlier_terms(call: CallRecord, tool: Tool[..., Any] | None, scope: RunContext) -> dict[str, Any]:
+    """The terms of a stored call's last request, or else its tool's. Without either, any of the staff decides."""
+    asked = await request_rows.search(scope.batch.db, thread_id=call.thread_id, call_id=call.id)
+    if asked := [request for request in asked if request.kind == "approval"]:
+        return {name: getattr(asked[-1], name) for name in ("approvers", "quorum", *request_rows.TERMS)}
+    with suppress(NoApprovers, ValueError):
+        if tool and tool.approval:
+            args = tool.signature.parse(call.args).values if tool.approval.asks_code else call.args
+            return await terms_for(call, args, tool, scope, None)
+    return {}
+
+
+async def to_repair(call: CallRecord, tool: Tool[..., Any] | None, scope: RunContext) -> Request | None:
     """A new request for a stored call that a deploy has left unable to run. It keeps the policy of its last."""
     if tool is None:
         problem = f"The tool {call.tool} no longer exists. Approve this once it is back, or reject it."
@@ -127,13 +184,26 @@ def to_repair(call: CallRecord, tool: Tool[..., Any] | None, before: Request | N
         problem = f"The call no longer fits {call.tool}: {misfit}. Approve it with an edit, or reject it."
     else:
         return None
-    request = request_for(call, "approval", tool, shortened(problem, MAX_ERROR))
-    return replace(request, approvers=before.approvers, quorum=before.quorum) if before else request
+    return request_for(
+        call, "approval", tool, shortened(problem, MAX_ERROR), await earlier_terms(call, tool, scope)
+    )
 
 
-def request_for(call: CallRecord, kind: Any, tool: Tool[..., Any] | None, description: str | None) -> Request:
-    """A request about a call. Whoever may approve a tool's calls may also resolve its doubts."""
-    policy = tool.approval if tool else None
+async def doubt_for(
+    call: CallRecord, tool: Tool[..., Any] | None, scope: RunContext, why: str | None
+) -> Request:
+    """Any one of the staff who may approve a call may resolve its doubt. A customer cannot know."""
+    terms = await earlier_terms(call, tool, scope) if tool is None or tool.approval else {}
+    named = [*(terms.get("approvers") or ()), *(terms.get("escalate_to") or ())]
+    staff = sorted({name for name in named if not name.startswith(OF_USER)})
+    return request_for(
+        call, "doubt", tool, why, {"approvers": staff or None, "barred": terms.get("barred", ())}
+    )
+
+
+def request_for(
+    call: CallRecord, kind: Any, tool: Tool[..., Any] | None, description: str | None, terms: dict[str, Any]
+) -> Request:
     return Request(
         id=new_id(),
         thread_id=call.thread_id,
@@ -144,8 +214,7 @@ def request_for(call: CallRecord, kind: Any, tool: Tool[..., Any] | None, descri
         args=call.args,
         description=description,
         schema=tool.signature.schema if tool else None,
-        approvers=sorted(policy.approvers) if policy and policy.approvers is not None else None,
-        quorum=policy.quorum if policy and kind == "approval" else 1,
+        **terms,
     )
 
 

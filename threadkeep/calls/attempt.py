@@ -23,6 +23,7 @@ from threadkeep._compat.langgraph import (
     own_scratchpad,
 )
 from threadkeep._compat.nodes import var_child_runnable_config
+from threadkeep.approvals.approvers import UserName
 from threadkeep.calls import lifecycle
 from threadkeep.calls.context import IN_CALL, NodeTask, RunContext
 from threadkeep.calls.transaction import ToolTransaction, tool_transaction
@@ -36,7 +37,8 @@ from threadkeep.tools import direct
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import OutcomeUnknown, Stopped, TimedOut, ToolError
 from threadkeep.tools.lazy import to_the_end
-from threadkeep.tools.outcomes import describe, recordable
+from threadkeep.tools.outcomes import recordable
+from threadkeep.tools.secrets import described
 from threadkeep.tools.tool import Tool
 
 
@@ -80,7 +82,7 @@ def call_for(
         attempt=record.attempts,
         thread_id=record.thread_id,
         run_id=record.run_id,
-        user=caller.user,
+        user=caller.user and UserName(caller.user),
         tenant=caller.tenant,
         context=caller.context,
         connection=connection,
@@ -112,12 +114,14 @@ class Attempt:
         """Return the call as it succeeded, or raise what the tool raised."""
         scope = self._caller
         async with AsyncExitStack() as stack:
-            if self._site and isinstance(scope, RunContext):
+            if self._site and self._site.task and isinstance(scope, RunContext):
                 config = await self._own_config(scope, self._site)
                 stack.callback(var_child_runnable_config.reset, var_child_runnable_config.set(config))
                 stack.push(partial(self._note_questions, scope))
             else:
-                stack.enter_context(direct.inside(Unrecorded(effects=bool(self.call.undoes))))
+                stack.enter_context(
+                    direct.inside(Unrecorded(effects=bool(self.call.undoes) or self.call.attempts == 1))
+                )
             if self.call.effect != "transaction" or isinstance(scope, StandIn):
                 bound = self._bound(self._call(None))
                 return self.succeeded(await self._timed(partial(invoke, bound, abandoned)))
@@ -138,7 +142,9 @@ class Attempt:
 
     def failed(self, error: BaseException) -> CallRecord:
         return lifecycle.failed(
-            self._timed_call(), describe(error), timed_out=isinstance(error, TimeoutError)
+            self._timed_call(),
+            described(error, self._caller.context),
+            timed_out=isinstance(error, TimeoutError),
         )
 
     def _timed_call(self) -> CallRecord:

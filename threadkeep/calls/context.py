@@ -19,6 +19,7 @@ from threadkeep.runs.streams import Text
 from threadkeep.state.gate import Gate
 from threadkeep.tables.batch import WriteBatch
 from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tools.direct import WITHDRAW
 
 IN_CALL = "call:"
 """How the part of a checkpoint namespace starts that stands for a call."""
@@ -93,8 +94,8 @@ class RunContext:
             self.emit(Text(text, message_id, task))
 
     def allows(self, tool: str) -> bool:
-        """Whether the run may use the tool. Any run may read the rest of a result that it was given."""
-        return "tools" not in self.options or tool in self.options["tools"] or tool == READ_RESULT
+        """Whether the run may use the tool. Any run may read the rest of a result, and take a call back."""
+        return "tools" not in self.options or tool in self.options["tools"] or tool in (READ_RESULT, WITHDRAW)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from langgraph.errors import GraphInterrupt
 from threadkeep._compat.langgraph import CONF, CONFIG_KEY_RUNTIME, CONFIG_KEY_SCRATCHPAD, NS_SEP
 from threadkeep._compat.nodes import var_child_runnable_config
 from threadkeep.approvals.questions import WAITING
+from threadkeep.calls import detached
 from threadkeep.calls.admission import Asked
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.executor import AnyTool, Executor
@@ -108,6 +109,9 @@ class DirectCalls:
         if threading.get_ident() == self._thread:
             return await work
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._loop))
+
+    async def withdraw(self, id: str) -> str:
+        return await detached.withdraw(self.scope, self.ledger, id)
 
     def here(self) -> Pass | None:
         """The present code's pass, if it is in a task."""

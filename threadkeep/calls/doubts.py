@@ -1,8 +1,9 @@
 """Resolves a call whose outcome its run does not know: by a person's word, or by a late result."""
 
 from dataclasses import replace
+from typing import Unpack
 
-from threadkeep.approvals.checks import check_decider
+from threadkeep.approvals.checks import Decider, check_decider
 from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision
 from threadkeep.calls import lifecycle
 from threadkeep.database.ids import checked_by, new_id
@@ -15,7 +16,7 @@ from threadkeep.tools.errors import NOT_APPLIED
 from threadkeep.tools.outcomes import recordable
 
 
-async def resolve(db: Database, id: str, result: object, by: str) -> CallRecord:
+async def resolve(db: Database, id: str, result: object, by: str, **who: Unpack[Decider]) -> CallRecord:
     """Record what a person found. `id` is the call's, or that of its request in the inbox."""
     by, token, stopped = checked_by(by), new_id(), False
     try:
@@ -25,7 +26,7 @@ async def resolve(db: Database, id: str, result: object, by: str) -> CallRecord:
             request = await request_rows.get(db, id)
         except NotFound:
             raise missing from None
-        check_decider(request, by, "doubt")
+        check_decider(request, by, "doubt", **who)
         seen, request_id = await call_rows.get(db, request.call_id or ""), request.id
     outcome = (
         lifecycle.not_applied(seen)
@@ -44,7 +45,7 @@ async def resolve(db: Database, id: str, result: object, by: str) -> CallRecord:
         if all(doubt.token != token for doubt in doubts):
             if doubts[-1].status != "pending":
                 raise AlreadyDecided(doubts[-1])
-            check_decider(doubts[-1], by, "doubt")
+            check_decider(doubts[-1], by, "doubt", **who)
             retried = result is NOT_APPLIED and call.effect == "idempotent" and not call.undoes
             # This may be a repeat, after the answer to the commit that stopped them was lost.
             if stopped := (retried and await call_rows.stop_retries(tx, call.id)) or stopped:

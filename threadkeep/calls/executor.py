@@ -9,11 +9,12 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
 
 from threadkeep.calls import keys, lifecycle, repeats
-from threadkeep.calls.admission import Asked, first_record, review, to_repair
+from threadkeep.calls.admission import Asked, NoApprovers, first_record, review, to_repair
 from threadkeep.calls.attempt import Overtaken
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.ledger import Ledger
 from threadkeep.calls.runner import Runner
+from threadkeep.runs.options import PARENT
 from threadkeep.tables import call_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
@@ -165,6 +166,8 @@ class Executor:
             call = call.but(version=stored.version, attempts=stored.attempts)
         if parsed is None or tool is None:
             return self.ledger.hold(call)
+        if kept := repeats.awaiting_review(call, self.ledger.open.values()):
+            return self.ledger.hold(lifecycle.failed(call, kept))
         return await self._review(call, asked, parsed, tool, site)
 
     async def _review(
@@ -177,7 +180,14 @@ class Executor:
             if call.follows:
                 return call
         warning = warning or await repeats.warning(call, asked.args, scope, site, self._admitted)
-        request = await review(call, parsed, tool, scope, warning)
+        try:
+            request = await review(call, parsed, tool, scope, site, warning)
+        except NoApprovers as error:
+            return self.ledger.hold(lifecycle.failed(call, str(error)))
+        if request and request.on_message == "keep":
+            # Code that waits for a result cannot go on without it, and a child's model does not hear the user.
+            can_detach = asked.reply and PARENT not in scope.options and not isinstance(tool, Delegation)
+            call = call.but(on_message="keep" if can_detach else "hold")
         if request or call.effect != "read":
             await scope.saver.confirm_saved(site.config, call.tool)
             self._admitted.add(call.id)
@@ -198,7 +208,7 @@ class Executor:
             if call.follows:
                 return call
             call = call.but(status="ready")
-        if request := to_repair(call, tool, self._reviews.get(call.id)):
+        if request := await to_repair(call, tool, self._scope):
             return await self._ask(lifecycle.sent_for_approval(call), request, tool)
         return call
 

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from threadkeep.calls import lifecycle
 from threadkeep.calls.context import RunContext
 from threadkeep.calls.ledger import Ledger
+from threadkeep.calls.repeats import AWAITS_REVIEW
 from threadkeep.database.ids import derived_id
 from threadkeep.invoke import hook
 from threadkeep.tables import key_rows
@@ -77,5 +78,7 @@ def _behind(call: CallRecord, holder: str, first: CallRecord | None, *, same_use
     if first.status == "succeeded":
         same = same_user and first.args == call.args
         return lifecycle.succeeded(call, first.output) if same else lifecycle.failed(call, ALREADY_DONE)
+    if call.place or not (first.status == "in_doubt" or first.on_message == "detached"):
+        return call
     # A model can go on talking, as it could after the first call.
-    return lifecycle.failed(call, _IN_DOUBT) if first.status == "in_doubt" and not call.place else call
+    return lifecycle.failed(call, _IN_DOUBT if first.status == "in_doubt" else AWAITS_REVIEW)

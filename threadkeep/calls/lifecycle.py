@@ -113,7 +113,12 @@ def to_repeat(call: CallRecord, *, unknown: bool) -> CallRecord:
 
 def is_about_to_start(call: CallRecord) -> bool:
     """Whether a user's new message should stop it. Not so a node's call that waits its turn, as for a rate."""
-    return call.status == "ready" and not (call.place and call.due_at)
+    return call.status == "ready" and not (call.on_message or (call.place and call.due_at))
+
+
+def holds_messages(call: CallRecord) -> bool:
+    """Whether a new message must wait for it, since it can neither withdraw it nor leave it behind."""
+    return call.is_wait or (call.on_message == "hold" and call.status in ("pending", "ready"))
 
 
 def compensated(call: CallRecord) -> CallRecord:

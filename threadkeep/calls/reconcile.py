@@ -22,7 +22,8 @@ from threadkeep.seams import seam
 from threadkeep.tables import call_rows, thread_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tools.errors import NOT_APPLIED
-from threadkeep.tools.outcomes import describe, recordable
+from threadkeep.tools.outcomes import recordable
+from threadkeep.tools.secrets import described
 from threadkeep.tools.tool import Tool
 
 log = logging.getLogger("threadkeep")
@@ -61,7 +62,7 @@ async def look_up(call: CallRecord, tool: Tool[..., Any] | None, caller: Caller,
             await asyncio.sleep(tool.settle)
             found = await hook(tool.reconciler, seen)
     except Exception as error:
-        return lifecycle.in_doubt(call, f"Reconcile failed: {describe(error)}")
+        return lifecycle.in_doubt(call, f"Reconcile failed: {described(error, caller.context)}")
     if found is NOT_APPLIED:
         return lifecycle.not_applied(call)
     if found is None or found is False:

@@ -1,6 +1,6 @@
 """Keeps a new call from repeating an earlier effect, where whoever makes it cannot know of that effect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pydantic_core import to_json
@@ -11,6 +11,10 @@ from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.tables import call_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tools.outcomes import shortened
+
+AWAITS_REVIEW = (
+    "An earlier call for the same thing still awaits review. It will run by itself if it is approved."
+)
 
 
 def refusal(earlier: Sequence[CallRecord]) -> str:
@@ -23,6 +27,18 @@ def refusal(earlier: Sequence[CallRecord]) -> str:
         f"An earlier call of {tool}, whose outcome was not known, has turned out to have succeeded: "
         f"{' '.join(done)} Call {tool} again only for something else."
     )
+
+
+def awaiting_review(call: CallRecord, open_calls: Iterable[CallRecord]) -> str | None:
+    """Why a call cannot be made, if the same one was kept open from an earlier turn."""
+    for kept in open_calls:
+        if (
+            kept.on_message == "detached"
+            and kept.is_unfinished
+            and (kept.tool, kept.args) == (call.tool, call.args)
+        ):
+            return AWAITS_REVIEW
+    return None
 
 
 async def warning(

@@ -15,12 +15,13 @@ from threadkeep.models.replies import INVALID
 from threadkeep.state import Lifecycle
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tools.blocks import blocks_in, label, text_block
+from threadkeep.tools.direct import WITHDRAW
 from threadkeep.tools.outcomes import shortened, shown_part
 from threadkeep.tools.tool import Tool
 
 
 def result_message(asked: Asked, call: CallRecord | None) -> ToolMessage:
-    worked = call is not None and call.status == "succeeded"
+    worked = call is not None and call.status in ("succeeded", "pending", "ready")
     return ToolMessage(
         _content(call) if call else "Not run: the run stopped first.",
         id=asked.id,
@@ -45,6 +46,11 @@ def result_text(call: CallRecord) -> str:
         text = shown if isinstance(shown, str) else to_json(shown).decode()
     elif call.status == "compensated":
         text = "It took effect, and has since been undone."
+    elif call.on_message == "detached" and call.status in ("pending", "ready"):
+        text = (
+            "It has not run yet: it awaits review. If it is approved it will run by itself, and you will be told the "
+            f'outcome. Do not call it again. If it is no longer wanted, call {WITHDRAW}(id="{call.id[:8]}").'
+        )
     elif call.unknown or call.status == "started":
         text = "It may or may not have taken effect. A person has been asked to check. Do not call it again."
         text = f"Error: {call.error}\n{text}" if call.reported else text

@@ -14,7 +14,7 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, is_invalid_resume
 from threadkeep import telemetry
 from threadkeep.backoff import Backoff
 from threadkeep.calls import lifecycle, reconcile
-from threadkeep.calls.admission import request_for
+from threadkeep.calls.admission import doubt_for
 from threadkeep.calls.attempt import Attempt, Overtaken, namespace
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.ledger import Ledger
@@ -99,7 +99,7 @@ class Runner:
                 await self.ledger.save(lifecycle.failed(found, "The run stopped. It did not take effect."))
 
     async def leave_in_doubt(self, call: CallRecord, tool: AnyTool | None, why: str) -> CallRecord:
-        """Put a started call in the inbox. None of the user's code runs."""
+        """Put a started call in the inbox."""
         return await self._ask_a_person(lifecycle.in_doubt(call, why), tool, "")
 
     async def _is_due(self, call: CallRecord) -> bool:
@@ -118,7 +118,7 @@ class Runner:
 
     async def _ask_a_person(self, call: CallRecord, tool: AnyTool | None, advice: str) -> CallRecord:
         saved = await self.ledger.save(
-            call, request_for(call, "doubt", tool, f"{call.error} {advice}".rstrip())
+            call, await doubt_for(call, tool, self._scope, f"{call.error} {advice}".rstrip())
         )
         # Not the error's text, which can quote what a user wrote.
         log.warning(

@@ -1,7 +1,7 @@
 """The saver of a run under an App. It writes through the owner's batch: one statement a step."""
 
 import asyncio
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -86,9 +86,19 @@ class WarmHead:
 
 
 class OwnedSaver(Reader):
-    """The checkpointer of the run that owns a thread. It writes into the run's batch, through the gate."""
+    """The checkpointer of the run that owns a thread. It writes into the run's batch, through the gate.
 
-    def __init__(self, batch: WriteBatch, gate: Gate, watcher: SaverListener, warm: WarmHead | None) -> None:
+    `mask` takes out of an error's text what must not be stored.
+    """
+
+    def __init__(
+        self,
+        batch: WriteBatch,
+        gate: Gate,
+        watcher: SaverListener,
+        warm: WarmHead | None,
+        mask: Callable[[str], str] = str,
+    ) -> None:
         super().__init__(batch.db, gate)
         self.head: CheckpointTuple | None = None
         """The root graph's latest checkpoint, as loaded or saved."""
@@ -96,7 +106,7 @@ class OwnedSaver(Reader):
         """Each node's wrapper awaits this, so that none starts before the last step is on disk."""
         self._batch = batch
         self._watcher = watcher
-        self._warm = warm
+        self._warm, self._mask = warm, mask
         self._stored: CheckpointTuple | None = None
         self._preloaded = False
         self._heads: dict[str, str] = {}
@@ -171,6 +181,10 @@ class OwnedSaver(Reader):
                 return {channel: {"seed": values[channel], "writes": []} for channel in channels}
         return await super().aget_delta_channel_history(config=config, channels=channels)
 
+    def _told(self, error: Any) -> Any:
+        """An error as it is stored, which is by its `repr`."""
+        return error if (text := self._mask(repr(error))) == repr(error) else text
+
     async def aput_writes(
         self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = ""
     ) -> None:
@@ -178,7 +192,7 @@ class OwnedSaver(Reader):
         self._watcher.wrote(task_id, writes)
         if writes and writes[-1][0] == ERROR:
             # A task whose router raised has output but no route. Kept, it would pass for finished.
-            writes = [write for write in writes if write[0] in (ERROR, RESUME)]
+            writes = [*(write for write in writes if write[0] == RESUME), (ERROR, self._told(writes[-1][1]))]
         written = self._written.setdefault((place["checkpoint_ns"], place["checkpoint_id"]), [])
         for key, row in write_rows(self.serde, place, writes, task_id, task_path).items():
             self._batch.add(WRITES, key, row)

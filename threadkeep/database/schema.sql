@@ -122,7 +122,8 @@ CREATE TABLE threadkeep_calls (
     due_at     timestamptz,             -- when to try it again, or to look into its doubt; a wait's deadline
     place      text,                    -- of a call that code made: its task, or the call that it is in
     keyed      boolean NOT NULL DEFAULT false,  -- its key follows from its arguments
-    follows    uuid                     -- the call that had its key first
+    follows    uuid,                    -- the call that had its key first
+    on_message text CHECK (on_message IN ('keep', 'hold', 'detached'))  -- where a message does not withdraw it
 );
 CREATE INDEX threadkeep_calls_order ON threadkeep_calls (seq);
 CREATE INDEX threadkeep_calls_thread ON threadkeep_calls (thread_id, seq);
@@ -188,6 +189,8 @@ CREATE TABLE threadkeep_requests (
     decided_at  timestamptz,
     notified_at timestamptz,
     earlier     text,                   -- content: the thread's earlier calls of the tool
+    terms       jsonb,                  -- the rest of its policy, as far as that is not the default
+    due_at      timestamptz,            -- when it is next reminded, escalated or, if it can outlast its run, expired
     CHECK ((status = 'pending') = (decided_at IS NULL)),
     CHECK ((kind IN ('approval', 'doubt')) = (call_id IS NOT NULL))
 );
@@ -198,6 +201,32 @@ CREATE INDEX threadkeep_requests_thread ON threadkeep_requests (thread_id, seq);
 CREATE UNIQUE INDEX threadkeep_requests_one_per_call ON threadkeep_requests (call_id) WHERE status = 'pending';
 CREATE UNIQUE INDEX threadkeep_requests_one_per_task ON threadkeep_requests (run_id, task, position)
     WHERE task IS NOT NULL AND status <> 'withdrawn';
+CREATE INDEX threadkeep_requests_due ON threadkeep_requests (due_at) WHERE status = 'pending' AND due_at IS NOT NULL;
+CREATE INDEX threadkeep_requests_approvers ON threadkeep_requests
+    USING gin ((coalesce(approvers, '[""]'))) WITH (fastupdate = off) WHERE status = 'pending';
+
+-- The graphs for which some App has an on_event.
+CREATE TABLE threadkeep_subscriptions (
+    graph   text PRIMARY KEY,
+    seen_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- What on_event has yet to be told. Triggers add the rows.
+CREATE TABLE threadkeep_events (
+    seq        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id         uuid NOT NULL DEFAULT gen_random_uuid(),
+    type       text NOT NULL,
+    graph      text NOT NULL,
+    thread_id  text NOT NULL REFERENCES threadkeep_threads ON DELETE CASCADE,
+    run_id     uuid NOT NULL,
+    request_id uuid,
+    created_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    due_at     timestamptz NOT NULL DEFAULT now(),
+    attempts   integer NOT NULL DEFAULT 0,
+    process    text  -- that has taken it, until due_at
+);
+CREATE INDEX threadkeep_events_due ON threadkeep_events (graph, due_at);
+CREATE INDEX threadkeep_events_thread ON threadkeep_events (thread_id);
 
 -- Who changed a thread from outside its runs. It outlasts the checkpoints, which can be pruned.
 CREATE TABLE threadkeep_edits (

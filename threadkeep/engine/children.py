@@ -21,19 +21,20 @@ from threadkeep.engine.stored_state import with_state
 from threadkeep.engine.submit import accept
 from threadkeep.invoke import hook
 from threadkeep.models.budget import OverBudget, spent
-from threadkeep.runs.options import DELEGATES, HAS_CONTEXT, PARENT
+from threadkeep.runs.options import DELEGATES, HAS_CONTEXT, PARENT, SENDER
 from threadkeep.seams import seam
 from threadkeep.tables import call_rows, run_rows, thread_rows
 from threadkeep.tables.batch import statement
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.run_record import NewRun, Status, StoredRun
 from threadkeep.tools.delegation import MAX_DEPTH, Delegation, TaskFailed, has_child, task_id
-from threadkeep.tools.outcomes import SHOWN, describe, recordable
+from threadkeep.tools.outcomes import SHOWN, recordable
+from threadkeep.tools.secrets import described
 from threadkeep.tools.task import Artifact, Task
 from threadkeep.tools.tool import Tool
 
 # A child runs with its parent's context, and its effects are a fork's as much as its parent's are.
-_INHERITED = (HAS_CONTEXT, *forks.OPTIONS)
+_INHERITED = (HAS_CONTEXT, SENDER, *forks.OPTIONS)
 
 
 class ChildDriver(Protocol):
@@ -78,7 +79,7 @@ class Children:
         try:
             new = await self._new_run(call, tool, site)
         except Exception as error:
-            return self.ledger.hold(lifecycle.failed(call, describe(error)))
+            return self.ledger.hold(lifecycle.failed(call, described(error, self.scope.context)))
         task = Task(
             task_id=new.id,
             thread_id=new.thread_id,

@@ -10,6 +10,7 @@ from threadkeep.database.process import this_process
 from threadkeep.engine import holds, lifecycle, transitions
 from threadkeep.engine.engine import Engine
 from threadkeep.engine.lifecycle import Move, Situation
+from threadkeep.runs.options import FOLLOW_UP
 from threadkeep.tables import key_rows, run_rows, thread_rows
 from threadkeep.tables.batch import Passenger
 from threadkeep.tables.run_record import Run, Status, StoredRun
@@ -92,6 +93,10 @@ async def _situation(
     tx: Transaction, thread: thread_rows.Locked, claimant: Claimant, *, has_code: bool
 ) -> Situation:
     queue = await run_rows.open_runs(tx, thread.id)
+    if not (queue or claimant.run_id or claimant.is_worker) and await transitions.end_delays(
+        tx, [thread.id], FOLLOW_UP
+    ):
+        queue = await run_rows.open_runs(tx, thread.id)
     mine = next((run for run in queue if run.id == claimant.run_id), None)
     if claimant.run_id and not mine:
         mine = await run_rows.find(tx, claimant.run_id)

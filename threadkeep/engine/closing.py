@@ -54,7 +54,8 @@ class Closer:
 
     async def close_calls(self) -> None:
         """Give every call that was started, in a run that will not go on, an outcome or a place in the inbox."""
-        calls = await self._open_calls()
+        # A detached call that waits to be tried again is no run's.
+        calls = [call for call in await self._open_calls() if not _goes_on_alone(call)]
         if delegated := [call for call in calls if call.status == "started" and has_child(call)]:
             await self._children.give_up(delegated)
         for call in calls:
@@ -66,7 +67,7 @@ class Closer:
         if self._scope.batch.failure or all(call.status != "started" for call in self._ledger.open.values()):
             return
         for call in await self._open_calls():
-            if call.status == "started" and not has_child(call):
+            if call.status == "started" and not (has_child(call) or _goes_on_alone(call)):
                 with suppress(Overtaken):
                     why = "Its run ended before its outcome was known."
                     await self._runner.leave_in_doubt(call, self._scope.tools.find(call), why)
@@ -83,7 +84,7 @@ class Closer:
         snapshot = await graph.aget_state(config)
         if snapshot.tasks:
             await graph.aupdate_state(config, None, as_node=END)
-        news = [call for call in await self._open_calls() if call.notice_due]
+        news = [call for call in await self._open_calls() if call.is_news]
         if self._program.has_transcript:
             results, updates = await self._results(NodeTask(config, snapshot.values), stopped_run)
             cut_short = [
@@ -133,7 +134,7 @@ class Closer:
         elif scope.origins:
             # A fork's first turn. Its origin's model may have had news to come, such as an undo.
             theirs = await call_rows.open_calls(scope.batch.db, scope.origins[0])
-            news += [call for call in theirs if call.notice_due and call.id in known]
+            news += [call for call in theirs if call.is_news and call.id in known]
         if news:
             notices.append(_notice(news, derived_id(*((call.id, call.version) for call in news))))
         return notices
@@ -190,8 +191,16 @@ def _left_out(call_id: str, error: Exception) -> None:
     )
 
 
+def _goes_on_alone(call: CallRecord) -> bool:
+    return call.on_message == "detached" and call.status == "started" and call.process is None
+
+
 def _matters(call: CallRecord) -> bool:
-    return call.status in ("withdrawn", "rejected") or (call.effect != "read" and call.attempts > 0)
+    return (
+        call.status in ("withdrawn", "rejected")
+        or call.on_message == "detached"
+        or (call.effect != "read" and call.attempts > 0)
+    )
 
 
 def _notice(calls: list[CallRecord], id: str) -> HumanMessage:

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 from threadkeep.backoff import Backoff
 from threadkeep.database.errors import DatabaseDown
 from threadkeep.database.pool import Transaction
-from threadkeep.engine import claims, family, submit, transitions
+from threadkeep.engine import claims, family, reminders, submit, transitions
 from threadkeep.engine.claims import Claim, Claimant, Ended
 from threadkeep.engine.engine import Engine
 from threadkeep.engine.lifecycle import Move
 from threadkeep.engine.stored_state import with_state
 from threadkeep.errors import NotFound, ThreadkeepError, UsageError
 from threadkeep.runs.errors import RunFailed, UnknownGraph
-from threadkeep.runs.options import DELEGATES, RunOptions
-from threadkeep.tables import run_rows, thread_rows
+from threadkeep.runs.options import DELEGATES, FOLLOW_UP, RunOptions
+from threadkeep.tables import call_rows, run_rows, thread_rows
 from threadkeep.tables.run_record import Run, Status, StoredRun
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Driver:
         engine = self._engine
         new = submit.accept(engine.programs, graph, input, options)
         claimant = Claimant(thread_id=new.thread_id, run_id=new.id, context=options.get("context"), emit=emit)
+        await engine.hooks.subscribe()
         if new.request_id is None and (
             started := await run_rows.start_on_idle_thread(
                 self._db, new, claimant.owner, engine.settings.lease
@@ -82,8 +83,9 @@ class Driver:
                 )
             if run is None or (run.status == Status.FAILED and run.id == thread.last_run):
                 await transitions.stop_children(tx, thread_id, "cancelled")  # a failed run's children
-                if thread.last_run:
-                    await transitions.withdraw(tx, thread_id, "cancelled")  # and its requests
+                if thread.last_run:  # and its requests. With no run named, those that were kept open go too.
+                    spared = call_rows.DETACHED if run_id else call_rows.NOTHING
+                    await transitions.withdraw(tx, thread_id, "cancelled", spared)
                 return thread.last_run, False
             if run.thread_id != thread_id:
                 raise UsageError(f"Run {run.id[:8]} does not belong to thread {thread_id!r}.")
@@ -129,15 +131,19 @@ class Driver:
 
         graphs = self._engine.programs.graphs
         await transitions.wake_followers(self._db, list(graphs))
+        await reminders.send_due(self._db, list(graphs))
+        if threads := await run_rows.threads_with_a_start_due(self._db, list(graphs), 10_000):
+            await self._db.transaction(partial(transitions.end_delays, thread_ids=threads, option=FOLLOW_UP))
         await asyncio.gather(
             *(one(r.thread_id) for r in await run_rows.stalled(self._db) if r.graph in graphs)
         )
-        await self._engine.announce()
+        await self._engine.hooks.catch_up()
         return sorted(runs, key=lambda run: run.seq)
 
     async def drive(self, claimant: Claimant, claim: Claim | None = None) -> Ended:
         """Bring the claimant's run to rest, with the children that it waits for and the parents that wait for it."""
         retries = claimant.retries
+        await self._engine.hooks.subscribe()
         end = await self._drive_thread(claimant, claim)
         while not (run := end.run).status.ended and (DELEGATES in run.options or run.status == Status.QUEUED):
             below = await family.unfinished(self._db, run.thread_id)
@@ -189,8 +195,7 @@ class Driver:
             run = await self._current(claimant)
             if end is None or (end.run.id, end.run.moves) != (run.id, run.moves):
                 end = Ended(run)
-        if end.run.status != Status.SUCCEEDED:
-            await self._engine.announce(claimant.thread_id)
+        await self._engine.hooks.after(end.run)
         end.cause = causes.get(end.run.id)
         return end
 

@@ -1,7 +1,6 @@
 """What one App needs to own threads and execute their runs."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,20 +9,17 @@ from threadkeep.database.forking import reset_now_and_in_children
 from threadkeep.database.pool import Database
 from threadkeep.engine import lifecycle
 from threadkeep.engine.heartbeat import Heartbeat
+from threadkeep.engine.hooks import AppEvent, Hooks
 from threadkeep.engine.programs import Programs
 from threadkeep.errors import UsageError
-from threadkeep.invoke import hook
 from threadkeep.lru import LRUCache
 from threadkeep.memory.bank import Bank
 from threadkeep.runs.options import HAS_CONTEXT
-from threadkeep.tables import request_rows
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import RunRecord, StoredRun
 
 if TYPE_CHECKING:
     from threadkeep.checkpointers.owned import WarmHead
-
-log = logging.getLogger("threadkeep")
 
 WARM_THREADS = 256
 
@@ -35,7 +31,10 @@ class Settings:
     lease: float
     max_crashes: int
     outage: float
+    limits: dict[str, Any]
+    """The budgets of each run that gives none."""
     on_request: Callable[[Request], Any] | None
+    on_event: Callable[[AppEvent], Any] | None
     context: Callable[[RunRecord], Any] | None
 
 
@@ -45,6 +44,7 @@ class Engine:
     def __init__(self, db: Database, programs: Programs, memory: Bank, settings: Settings) -> None:
         self.db, self.programs, self.memory, self.settings = db, programs, memory, settings
         self.heartbeat = Heartbeat(db, settings.lease)
+        self.hooks = Hooks(db, list(programs.graphs), settings.lease, settings.on_event, settings.on_request)
         reset_now_and_in_children(self)
 
     def reset(self) -> None:
@@ -75,14 +75,3 @@ class Engine:
         await self.heartbeat.close()
         self.warm.clear()
         await self.db.close()
-
-    async def announce(self, thread_id: str | None = None) -> None:
-        """Call `on_request` for each waiting request, until one call of it has returned."""
-        if notify := self.settings.on_request:
-            for request in await request_rows.unannounced(self.db, thread_id, list(self.programs.graphs)):
-                try:
-                    await hook(notify, request)
-                except Exception:
-                    log.exception("on_request raised for request %s. It will be called again.", request.id)
-                else:
-                    await request_rows.announced(self.db, request.id)

@@ -16,7 +16,7 @@ from threadkeep.calls.ledger import Ledger
 from threadkeep.checkpointers.owned import OwnedSaver
 from threadkeep.database.codec import printable
 from threadkeep.database.errors import DatabaseDown, DatabaseError, ThreadLost
-from threadkeep.engine import family, holds, lifecycle, transitions
+from threadkeep.engine import family, follow_ups, holds, lifecycle, transitions
 from threadkeep.engine.children import ChildDriver, Children
 from threadkeep.engine.claims import Claim, Claimant, Ended
 from threadkeep.engine.closing import Closer
@@ -31,14 +31,16 @@ from threadkeep.invoke import in_hook
 from threadkeep.memory.store import GraphStore
 from threadkeep.models.budget import Budget, OverBudget
 from threadkeep.models.errors import Unanswered
-from threadkeep.runs.options import FAILED_CALLS, OUTAGE, PARENT
+from threadkeep.runs.options import FAILED_CALLS, FOLLOW_UP, FOR_USER, OUTAGE, PARENT
 from threadkeep.state.errors import InvalidInput, UnreadableThread
 from threadkeep.tables import call_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.batch import Rows, WriteBatch
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
 from threadkeep.tools import direct
+from threadkeep.tools.errors import ToolError
 from threadkeep.tools.outcomes import describe
+from threadkeep.tools.secrets import masked
 
 # How long a call that is under way may go on after a cancel. One that ends in time is never in doubt.
 GRACE = 2.0
@@ -46,6 +48,8 @@ GRACE = 2.0
 
 async def execute(engine: Engine, driver: ChildDriver, claimant: Claimant, claim: Claim) -> Ended:
     """If this is cancelled, the run is left for anyone to resume."""
+    if limits := engine.settings.limits:
+        claim = replace(claim, run=replace(claim.run, options=limits | claim.run.options))
     run, db = claim.run, engine.db
     assert run.epoch is not None
     params = {"thread_id": run.thread_id, "epoch": run.epoch, "run_id": run.id, "owner": claimant.owner}
@@ -134,7 +138,13 @@ class _Execution:
             memory=engine.memory,
             gate=program.gate,
             batch=batch,
-            saver=OwnedSaver(batch, program.gate, self._tracker, engine.warm.get(run.thread_id)),
+            saver=OwnedSaver(
+                batch,
+                program.gate,
+                self._tracker,
+                engine.warm.get(run.thread_id),
+                partial(masked, context=around.context),
+            ),
             questions=questions,
             tools=program.tools,
             budget=budget,
@@ -229,7 +239,12 @@ class _Execution:
             scope.questions.open("pause", task, 0, description=why)
         if self._holds:
             return Paused(asks=True)
-        halt = await self._step(None if stepper.has_begun else await self._intake.input())
+        await follow_ups.make_calls(self._program, scope, self._executor)
+        has_news = any(call.is_news for call in self._ledger.open.values())
+        input = None if stepper.has_begun else await self._intake.input()
+        if FOLLOW_UP in self._run.options and not (stepper.has_begun or has_news):
+            return Succeeded()  # a message came first, and the model has been told
+        halt = await self._step(input)
         if halt is not Halt.FINISHED and self._batch.stopping:
             return None
         self._state_is_known = stepper.values is not None
@@ -319,6 +334,7 @@ class _Execution:
         if self._run.undoing:
             self._claimant.undone = error
         text = printable(str(error)) if isinstance(error, ThreadkeepError) else describe(error)
+        text = masked(text, self._scope.context)
         return lifecycle.after_error(self._run, stopping=stopping, stop_reason=reason, error=text)
 
     def _drop_refused_rows(self) -> None:
@@ -369,6 +385,7 @@ class _Execution:
         notes = {
             OUTAGE: None if outcome.status.ended else self._scope.progress.outage,
             FAILED_CALLS: self._direct.failures(self._cause),
+            FOR_USER: isinstance(self._cause, ToolError),
         }
         return {name: value or None for name, value in notes.items() if value or self._run.options.get(name)}
 

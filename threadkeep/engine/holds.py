@@ -6,14 +6,16 @@ That is so after an import, and after a restore, a copy or a failover that may h
 import asyncio
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from threadkeep.calls import lifecycle
 from threadkeep.database import origin
 from threadkeep.database.ids import new_id
 from threadkeep.database.pool import Database, Sql, Transaction
 from threadkeep.errors import UsageError
-from threadkeep.tables import request_rows, run_rows
+from threadkeep.tables import call_rows, request_rows, run_rows
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import StoredRun
 
@@ -32,6 +34,8 @@ REASONS = {
     ),
 }
 
+_APPROVED = "This call was approved before it was imported. Approve it again only if the original never made it."
+
 # Runs that were claimed under the hold, and whose requests are yet to be written.
 _PAUSING = f"""
 SELECT 1 FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id
@@ -44,6 +48,14 @@ _PAUSING_SECONDS = 10
 async def hold_imported(tx: Transaction, thread_ids: list[str]) -> None:
     """Mark each run that could go on. Undos that were due wait for `compensate`."""
     await run_rows.hold(tx, thread_ids, {IMPORTED: f"{IMPORTED} {new_id()}"})
+    for call in [call for id in thread_ids for call in await call_rows.open_calls(tx, id)]:
+        if call.on_message == "detached" and call.status == "ready":  # it has no run to hold
+            *_, last = await request_rows.search(tx, thread_id=call.thread_id, call_id=call.id)
+            await call_rows.amend(tx, lifecycle.sent_for_approval(call))
+            again = replace(
+                last, id=new_id(), replaces=last.id, args=call.args, votes=(), description=_APPROVED
+            )
+            await request_rows.reopen(tx, again)
 
 
 def after_restore(run: StoredRun, restored_at: datetime | None) -> dict[str, Any]:

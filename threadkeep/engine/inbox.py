@@ -1,23 +1,24 @@
 """The inbox: what waits for a person, across threads, and the decisions on it."""
 
 import builtins
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Unpack
 
 from pydantic_core import to_json
 
-from threadkeep.approvals.checks import check_decider, checked_data, checked_edit, checked_reason
+from threadkeep.approvals.approvers import entries_of
+from threadkeep.approvals.checks import Decider, check_decider, checked_data, checked_reason, may_decide
 from threadkeep.approvals.earlier import with_earlier_calls
-from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision, NotAllowed
+from threadkeep.approvals.errors import AlreadyDecided, NotAllowed
 from threadkeep.calls import lifecycle
 from threadkeep.database.filters import Paging
-from threadkeep.database.ids import checked_by, derived_id, new_id
+from threadkeep.database.ids import check_options, checked_by, derived_id, new_id
 from threadkeep.database.pool import Database, Transaction
-from threadkeep.engine import holds, transitions
+from threadkeep.engine import edits, holds, transitions
 from threadkeep.engine.programs import Programs
-from threadkeep.errors import NotFound
+from threadkeep.errors import NotFound, UsageError
 from threadkeep.exports import lists_options
 from threadkeep.tables import call_rows, request_rows, thread_rows
 from threadkeep.tables.request_rows import Request, Vote
@@ -31,10 +32,28 @@ class AsyncApprovals:
 
     @lists_options
     async def pending(
-        self, thread_id: str | None = None, *, user: str | None = None, **page: Unpack[Paging]
+        self,
+        thread_id: str | None = None,
+        *,
+        user: str | None = None,
+        approver: str | None = None,
+        groups: Collection[str] = (),
+        as_user: bool | None = None,
+        **page: Unpack[Paging],
     ) -> builtins.list[Request]:
-        """What waits for a person, oldest first, a thread's children included."""
-        return await self.list(thread_id, "pending", user=user, **page)
+        """What waits for a person, oldest first, a thread's children included.
+
+        With `approver`, only what that person may decide, as `approve` would judge by `groups` and `as_user`.
+        """
+        if approver is None and groups:
+            raise UsageError("groups are those of an approver. Give approver= too.")
+        who = None
+        if approver is not None:
+            own = entries_of(by := checked_by(approver), groups, as_user)
+            who = request_rows.Approver(own if as_user else [*own, ""], by.casefold())
+        return await request_rows.search(
+            self._db, thread_id=thread_id, status="pending", user=user, children=True, approver=who, **page
+        )
 
     @lists_options
     async def list(
@@ -54,18 +73,26 @@ class AsyncApprovals:
         """A request, by its id or the first 8 characters of it."""
         return await request_rows.get(self._db, id)
 
+    @lists_options
     async def approve(
-        self, id: str, *, by: str, args: dict[str, Any] | None = None, reason: str | None = None
+        self,
+        id: str,
+        *,
+        by: str,
+        args: dict[str, Any] | None = None,
+        reason: str | None = None,
+        **who: Unpack[Decider],
     ) -> Request:
         """Approve a call or a pause. `args` replaces some or all of the call's arguments.
 
         Short of the quorum, the request comes back still pending. If `args` changed it, that is a new
         request with this vote alone, so that nobody approves arguments which they have not seen.
         """
-        request, by, reason = await self.get(id), checked_by(by), checked_reason(reason)
-        check_decider(request, by, "approval", "pause")
-        final, description = await self._edited(request, args)
-        changed = final != request.args
+        check_options("A decision", who, Decider)
+        seen, by, reason = await self.get(id), checked_by(by), checked_reason(reason)
+        check_decider(seen, by, "approval", "pause", **who)
+        wanted = await edits.applied(self._db, self._programs, seen, args, as_user=who.get("as_user"))
+        changed = wanted.args != seen.args
 
         async def vote(tx: Transaction, request: Request) -> Request:
             votes = () if changed else request.votes
@@ -73,29 +100,27 @@ class AsyncApprovals:
                 raise NotAllowed(
                     f"{by} has already approved request {request.id[:8]}. It needs someone else."
                 )
-            votes = (*votes, Vote(by, await request_rows.now(tx), reason))
-            closed = replace(request, decided_by=by, reason=reason, final_args=final)
-            if len(votes) >= request.quorum:
-                if request.call_id:
-                    edit = f"A reviewer changed the arguments to {to_json(final).decode()}."
-                    call = await call_rows.get(tx, request.call_id)
-                    await call_rows.amend(
-                        tx, lifecycle.approved(call, final, edit if final != call.args else None)
-                    )
+            after = replace(wanted, token=request.token) if changed else request
+            if may_decide(after, by, **who):  # an edit can make it a matter for others
+                votes = (*votes, Vote(by, await request_rows.now(tx), reason))
+            closed = replace(request, decided_by=by, reason=reason, final_args=wanted.args)
+            if len(votes) >= after.quorum:
+                await _let_through(tx, request.call_id, wanted.args)
                 return await request_rows.store(tx, replace(closed, status="approved", votes=votes))
             if not changed:
                 return await request_rows.store(tx, replace(request, votes=votes))
             await request_rows.store(tx, replace(closed, status="edited"))
-            edited = replace(request, args=final, votes=votes, description=description, replaces=request.id)
-            edited = await with_earlier_calls(tx, edited)
+            edited = await with_earlier_calls(tx, replace(after, votes=votes, replaces=request.id))
             return await request_rows.reopen(tx, replace(edited, id=derived_id(request.id, "edited")))
 
-        return await self._decide(request, vote)
+        return await self._decide(seen, vote)
 
-    async def reject(self, id: str, *, by: str, reason: str | None = None) -> Request:
+    @lists_options
+    async def reject(self, id: str, *, by: str, reason: str | None = None, **who: Unpack[Decider]) -> Request:
         """Reject a call; the model is given the reason. Rejecting a question or a pause cancels its run."""
+        check_options("A decision", who, Decider)
         request, by, reason = await self.get(id), checked_by(by), checked_reason(reason)
-        check_decider(request, by, "approval", "pause", "question")
+        check_decider(request, by, "approval", "pause", "question", **who)
 
         async def refuse(tx: Transaction, request: Request) -> Request:
             closed = await request_rows.store(
@@ -110,10 +135,12 @@ class AsyncApprovals:
 
         return await self._decide(request, refuse)
 
-    async def answer(self, id: str, value: object, *, by: str) -> Request:
+    @lists_options
+    async def answer(self, id: str, value: object, *, by: str, **who: Unpack[Decider]) -> Request:
         """Answer a question, such as a plain `interrupt()`, with JSON data."""
+        check_options("A decision", who, Decider)
         request, by = await self.get(id), checked_by(by)
-        check_decider(request, by, "question")
+        check_decider(request, by, "question", **who)
         data = checked_data("The answer", value, request.schema)
         return await self._decide(
             request,
@@ -137,44 +164,19 @@ class AsyncApprovals:
                 raise AlreadyDecided(request)
             decided = await act(tx, replace(request, token=token))
             if decided.status != "pending":
-                await transitions.wake(tx, request.run_id)
+                await transitions.after_closing(tx, request)
             return decided
 
         return await self._db.transaction(once)
 
-    async def _edited(self, request: Request, args: dict[str, Any] | None) -> tuple[Any, str | None]:
-        """The arguments to approve, and a description that is true of them. They must fit today's tool."""
-        if request.status != "pending" or (args is None and request.args is None):
-            return request.args, request.description
-        if request.args is None or not isinstance(args, dict | None):
-            raise InvalidDecision("args is a dict of the arguments to change, and only a call has arguments.")
-        tool = await self._programs.tool_for(self._db, request)
-        if args is None:
-            if tool and (problem := tool.misfit(request.args)):
-                raise InvalidDecision(
-                    f"The call no longer fits {tool.name}: {problem}. Approve it with args= that do, or reject "
-                    "it. The request is still open."
-                )
-            return request.args, request.description
-        schema = tool.signature.schema if tool else request.schema
-        merged = _still_taken(request.args, schema) | checked_data("The edit", args, None)
-        if tool is None:
-            return checked_edit(merged, schema), None
-        try:
-            parsed = tool.signature.parse(merged)
-        except ValueError as error:
-            raise InvalidDecision(f"The edit does not fit: {error}. The request is still open.") from None
-        description = await tool.approval.describe(parsed.values) if tool.approval else None
-        return parsed.data, parsed.explained(description)
 
-
-def _still_taken(args: dict[str, Any], schema: dict[str, Any] | None) -> dict[str, Any]:
-    """Without the arguments that a deploy has taken from the tool, which no edit could otherwise remove."""
-    if not schema or "properties" not in schema or schema.get("additionalProperties"):
-        return args
-    if schema.keys() & {"anyOf", "oneOf", "allOf", "$ref", "patternProperties"}:
-        return args
-    return {name: value for name, value in args.items() if name in schema["properties"]}
+async def _let_through(tx: Transaction, call_id: str | None, args: Any) -> None:
+    if call_id:
+        call, edit = (
+            await call_rows.get(tx, call_id),
+            f"A reviewer changed the arguments to {to_json(args).decode()}.",
+        )
+        await call_rows.amend(tx, lifecycle.approved(call, args, edit if args != call.args else None))
 
 
 async def confirm_restore(db: Database, inbox: AsyncApprovals, by: str) -> None:

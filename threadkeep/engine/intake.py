@@ -9,7 +9,7 @@ from threadkeep.engine.claims import Claim
 from threadkeep.engine.closing import Closer
 from threadkeep.engine.program import Program
 from threadkeep.engine.stepper import Stepper
-from threadkeep.runs.options import STATE_VERSION
+from threadkeep.runs.options import FOLLOW_UP, STATE_VERSION
 from threadkeep.state.errors import InvalidInput, StateRefused, UnreadableThread
 from threadkeep.tables import run_rows
 from threadkeep.tables.run_record import Status, StoredRun
@@ -39,6 +39,8 @@ class Intake:
                 await self._finish(before if before and before.id == previous else None)
             for run in missed:
                 await self._catch_up(run)
+        if FOLLOW_UP in claim.run.options:
+            return {"messages": []}
         return self._meant(claim.input, claim.run) if claim.idle else await self._stored(claim.run)
 
     async def _finish(self, before: StoredRun | None) -> None:
@@ -52,7 +54,12 @@ class Intake:
     def _is_owed(self, run: StoredRun) -> bool:
         """A run that was cancelled in the queue never began, and a functional graph's input is no state."""
         began = any(status == Status.RUNNING for status, _ in run.moves)
-        return began and run.stop_reason != INVALID_INPUT and self._program.has_start_step
+        return (
+            began
+            and FOLLOW_UP not in run.options
+            and run.stop_reason != INVALID_INPUT
+            and self._program.has_start_step
+        )
 
     async def _catch_up(self, run: StoredRun) -> None:
         """Put in the thread the input of a run that ended before its first checkpoint."""

@@ -10,19 +10,22 @@ from itertools import chain
 from typing import Any
 
 from threadkeep.calls import lifecycle as calls
+from threadkeep.database.ids import derived_id
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.engine import family, holds, lifecycle
 from threadkeep.engine.lifecycle import Arrival, Way
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.runs.errors import ThreadBusy
-from threadkeep.runs.options import DELEGATES, PARENT, thread_for
+from threadkeep.runs.options import DELEGATES, FOLLOW_UP, HAS_CONTEXT, PARENT, SENDER, Limits, thread_for
 from threadkeep.tables import call_rows, key_rows, request_rows, run_rows, thread_rows
+from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import NewRun, Status, StoredRun
 
 # Seconds for which a caller that waits for its queued run keeps it, so that the run gets its context and stream.
 RESERVED = 2.0
 
+_FOLLOWS_UP_WITH = (*Limits.__annotations__, "tools", HAS_CONTEXT, SENDER)
 _NEVER_STARTED = {
     "superseded": "The user sent a new message before it started.",
     "cancelled": "The run was cancelled before it started.",
@@ -61,9 +64,9 @@ async def enqueue_later(tx: Transaction, new: NewRun, start: timedelta | datetim
     return new.id
 
 
-async def end_delays(tx: Transaction, thread_ids: list[str]) -> bool:
+async def end_delays(tx: Transaction, thread_ids: list[str], option: str | None = None) -> bool:
     """Queue the delayed runs of these threads whose time has come. Returns whether there were any."""
-    if started := await run_rows.end_delays(tx, await thread_rows.lock_free(tx, thread_ids)):
+    if started := await run_rows.end_delays(tx, await thread_rows.lock_free(tx, thread_ids), option):
         await thread_rows.note_runs(tx, started)
     return bool(started)
 
@@ -134,11 +137,41 @@ async def stop_children(tx: Transaction, thread_id: str, reason: str) -> None:
         await withdraw(tx, run.thread_id, reason)
 
 
-async def withdraw(tx: Transaction, thread_id: str, reason: str, *, waits: bool = True) -> None:
-    """Close the thread's requests, its calls that have not started, approved or not, and its `waits` for signals."""
+async def withdraw(tx: Transaction, thread_id: str, reason: str, spared: str = call_rows.DETACHED) -> None:
+    """Close the thread's requests, and its calls that have not started, approved or not, but for those `spared`."""
     why = _NEVER_STARTED.get(reason, "The run stopped before it started.")
+    if reason == "superseded" and spared == call_rows.DETACHED:
+        for call in await call_rows.detach(tx, thread_id):
+            if call.status == "ready":
+                await follow_up(tx, call)
+    await call_rows.withdraw(tx, thread_id, why, spared)
     await request_rows.withdraw(tx, thread_id, why)
-    await call_rows.withdraw(tx, thread_id, why, waits=waits)
+
+
+async def after_closing(tx: Transaction, request: Request) -> None:
+    """Have a run act on a request that has just been decided, or has expired."""
+    call = (
+        await call_rows.get(tx, request.call_id) if request.on_message == "keep" and request.call_id else None
+    )
+    if call is None or call.on_message != "detached":
+        return await wake(tx, request.run_id)
+    await follow_up(tx, call)
+    for run in (await run_rows.open_runs(tx, call.thread_id))[:1] if call.status == "ready" else ():
+        await wake(tx, run.id)  # it may wait for long, and whoever owns the thread next makes the call
+
+
+async def follow_up(tx: Transaction, call: CallRecord, start: datetime | timedelta = timedelta()) -> None:
+    """Store the run that, once the thread is free, makes a detached call if it is approved, and tells the model."""
+    made_it = await run_rows.get(tx, call.run_id)
+    new = NewRun(
+        id=derived_id(call.id, call.version, start, "follow-up"),
+        thread_id=call.thread_id,
+        options={k: v for k, v in made_it.options.items() if k in _FOLLOWS_UP_WITH} | {FOLLOW_UP: True},
+        settings=made_it.settings,
+        **made_it.of_thread,
+    )
+    await enqueue_later(tx, new, start)
+    await thread_rows.clear_idle(tx, call.thread_id)
 
 
 async def waiting_for(tx: Transaction, run: StoredRun) -> list[Request]:
@@ -146,17 +179,23 @@ async def waiting_for(tx: Transaction, run: StoredRun) -> list[Request]:
     found = await request_rows.still_open(tx, run.thread_id)
     for request in found:
         if request.status == "expired":
-            await request_rows.store(tx, request)
-            if request.call_id:
-                call = await call_rows.get(tx, request.call_id)
-                await call_rows.amend(tx, calls.rejected(call, "Nobody approved it in time."))
+            await expire(tx, request)
     found = [request for request in found if request.status == "pending"]
-    if not any(request.kind == "doubt" for request in found):
+    if not any(request.kind == "doubt" or request.on_message == "keep" for request in found):
         return found
     awaited = {
         c.id for c in await call_rows.open_calls(tx, run.thread_id) if c.awaited and c.run_id == run.id
     }
-    return [request for request in found if request.kind != "doubt" or request.call_id in awaited]
+    return [request for request in found if request.call_id is None or request.call_id in awaited]
+
+
+async def expire(tx: Transaction, request: Request) -> None:
+    await request_rows.store(tx, request)
+    if request.call_id:
+        call = calls.rejected(await call_rows.get(tx, request.call_id), "Nobody approved it in time.")
+        await call_rows.amend(tx, call)
+        if call.on_message == "detached":
+            await follow_up(tx, call)
 
 
 async def make_way(tx: Transaction, run: StoredRun, its_requests: list[Request]) -> bool:
@@ -167,16 +206,17 @@ async def make_way(tx: Transaction, run: StoredRun, its_requests: list[Request])
     left = [call for one in (run, *below) for call in await call_rows.open_calls(tx, one.thread_id)]
     way = lifecycle.make_way(
         restored=await holds.bars_effects(tx, run, imports=False),
-        must_wait=any(r.kind == "doubt" for r in asked) or any(call.is_wait for call in left),
+        must_wait=any(r.kind == "doubt" for r in asked) or any(map(calls.holds_messages, left)),
         has_unstarted=bool(asked) or any(map(calls.is_about_to_start, left)),
     )
     if way is Way.STOP:
         await stop(tx, run.thread_id, run.id, "superseded")
     for one in (run, *below) if way is Way.WITHDRAW else ():
-        await withdraw(tx, one.thread_id, "superseded", waits=False)
+        await withdraw(tx, one.thread_id, "superseded", call_rows.WAITING)
         # A question that the root's node asked again would be withdrawn again, for as long as the message waits.
         wakes = ("approval",) if one is run else ("approval", "question", "pause")
-        if any(request.kind in wakes for request in (its_requests if one is run else theirs[one.id])):
+        closed = [r for r in (its_requests if one is run else theirs[one.id]) if r.on_message != "keep"]
+        if any(request.kind in wakes for request in closed):
             await wake(tx, one.id)
     return way is Way.STOP
 
@@ -193,6 +233,16 @@ async def _enter(tx: Transaction, new: NewRun) -> StoredRun | None:
         )
     if new.user is not None and thread.user not in (None, new.user):
         raise UsageError(f"Thread {thread.id!r} belongs to another user. Use another thread_id.")
+    if (
+        new.user is not None
+        and thread.user is None
+        and not new.take_over
+        and await run_rows.has_history(tx, thread.id)
+    ):
+        raise UsageError(
+            f"Thread {thread.id!r} has history and no owner, and {new.user} would see all of it. Use another "
+            "thread_id, or pass take_over=True."
+        )
     is_derived = thread.id == thread_for(new.graph, new.user, new.tenant, new.request_id)
     if is_derived and (thread.user, thread.tenant) != (new.user, new.tenant):
         # The caller named no thread, and anyone can work this id out and take it first.

@@ -70,7 +70,8 @@ class ToolsNode(CallsNode):
         self._commit_first = {
             name
             for name, tool in self.tools.items()
-            if tool.effect in ("once", "idempotent") and not (tool.approval and tool.approval.when)
+            if tool.effect in ("once", "idempotent")
+            and not (tool.key or (tool.approval and tool.approval.asks_code))
         }
 
     def commits_first(self, reply: AIMessage) -> bool:

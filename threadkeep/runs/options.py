@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, TypedDict, get_args
 
 from threadkeep.database.filters import checked_count
-from threadkeep.database.ids import check_options, checked_name, derived_id, new_id
+from threadkeep.database.ids import check_options, checked_by, checked_name, derived_id, new_id
 from threadkeep.errors import UsageError
 from threadkeep.runs.settings import checked_configurable
 from threadkeep.runs.streams import StreamMode, stream_options
@@ -22,6 +22,12 @@ DELEGATES = "delegates"
 FAILED_CALLS = "failed_calls"
 # Among those of a run that sleeps through a provider's outage: when that began, in seconds since the epoch.
 OUTAGE = "outage"
+# Among those of a run whose input someone other than its user sent, and of its children.
+SENDER = "by"
+# Among those of a run that has no input, and starts because a request that was kept open has been closed.
+FOLLOW_UP = "follow_up"
+# Among those of a failed run whose error is a `ToolError`'s own text.
+FOR_USER = "error_is_for_user"
 
 
 class Limits(TypedDict, total=False):
@@ -49,6 +55,10 @@ class RunOptions(ResumeOptions, total=False):
     """Owns the thread, and scopes its memory."""
     tenant: str | None
     """The customer or company that the thread belongs to. Users, keys and signals are each of one tenant."""
+    by: str | None
+    """Who sends the input, if that is not the user. It is kept as `run.sent_by`."""
+    take_over: bool
+    """Let `user` become the owner of a thread that has history and no owner."""
     context: Any
     """LangGraph's run context, which tools read as `call.context`. Only `submit` stores it, until the run ends."""
     configurable: Mapping[str, Any] | None
@@ -79,6 +89,8 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
         options["tools"] = sorted(
             checked_name("A tool's name", getattr(tool, "name", tool)) for tool in tools
         )
+    if given.get("by") is not None:
+        options[SENDER] = checked_by(given["by"])
     if given.get("compensate"):
         options["compensate"] = True
     if given.get("context") is not None:
@@ -91,6 +103,7 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
         tenant=tenant,
         request_id=request_id,
         on_busy=on_busy,
+        take_over=bool(given.get("take_over")),
         options=options,
         settings={"configurable": configurable} if configurable else {},
         input_type=input[0],

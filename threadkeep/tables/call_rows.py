@@ -57,6 +57,8 @@ class CallRecord:
     keyed: bool = False
     follows: str | None = None
     """The call that had its key first, and whose outcome it waits for or has taken."""
+    on_message: Literal["keep", "hold", "detached"] | None = None
+    """If a message does not withdraw it: it will "hold" that back, or "keep" open and be "detached" from its run."""
     created_at: datetime | None = None
     started_at: datetime | None = None
     ended_at: datetime | None = None
@@ -79,7 +81,16 @@ class CallRecord:
     @property
     def is_open(self) -> bool:
         """Whether it is unfinished, of unknown outcome, or news to the model."""
-        return self.unknown or self.notice_due or self.status in ("pending", "ready", "started")
+        return self.unknown or self.notice_due or self.is_unfinished
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.status in ("pending", "ready", "started")
+
+    @property
+    def is_news(self) -> bool:
+        """Whether the model is to be told of it. A detached call is marked so from the start, for when it has ended."""
+        return self.notice_due and not (self.on_message == "detached" and self.is_unfinished)
 
     @property
     def is_wait(self) -> bool:
@@ -99,6 +110,10 @@ _OPEN = "(status IN ('pending', 'ready', 'started') OR unknown OR untold)"
 _ACTED = "effect <> 'read' AND (status IN ('started', 'succeeded') OR unknown)"
 # Other systems forget a key, often after a day. An attempt after that would act a second time.
 _RECENT_DOUBT = "status = 'in_doubt' AND started_at > now() - interval '12 hours'"
+# What `withdraw` can spare.
+NOTHING, DETACHED = "false", "on_message = 'detached'"
+WAITING = f"""on_message IS NOT NULL OR tool = '{WAIT}'
+    OR (place IS NOT NULL AND due_at IS NOT NULL AND status = 'ready')"""
 _NEVER = "'9000-01-01Z'"
 
 # The owner's write. It replaces the version that the owner saw, or an older one of its own, since the batch
@@ -108,12 +123,12 @@ SAVE = Write(
     """
     INSERT INTO threadkeep_calls AS c (id, key, run_id, undoes, epoch, latency_ms, created_at, started_at,
         ended_at, step, attempts, version, unknown, untold, thread_id, tool, effect, status, subgraph, process,
-        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows)
+        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows, on_message)
     SELECT id, nullif(key, id), run_id, undoes, fence.epoch, latency_ms, began,
         CASE WHEN attempts > 0 THEN began END,
         CASE WHEN status NOT IN ('pending', 'ready', 'started', 'in_doubt') THEN now() END,
         step, attempts, version, unknown, untold, fence.thread_id, tool, effect, status, subgraph, process,
-        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows
+        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows, on_message
     FROM fence, jsonb_populate_recordset(NULL::threadkeep_calls, %(calls)s),
         LATERAL (SELECT now() - coalesce(latency_ms, 0) * interval '1 ms') t (began)
     WHERE NOT (stopping AND status = 'started' AND (process IS NOT NULL OR due_at IS NULL))
@@ -122,7 +137,7 @@ SAVE = Write(
         (excluded.epoch, excluded.latency_ms, excluded.attempts, excluded.version, excluded.unknown,
          excluded.untold, excluded.status, excluded.process, excluded.output, excluded.error, excluded.note,
          excluded.reported),
-        follows = excluded.follows,
+        follows = excluded.follows, on_message = coalesce(c.on_message, excluded.on_message),
         due_at = greatest(c.due_at, excluded.due_at),
         started_at = coalesce(c.started_at, excluded.started_at),
         ended_at = CASE WHEN excluded.ended_at IS NOT NULL THEN coalesce(c.ended_at, now()) END
@@ -302,17 +317,28 @@ async def put_back(sql: Sql, call: CallRecord) -> None:
     await sql.rows(text, params | {"run_id": call.run_id})
 
 
-async def withdraw(sql: Sql, thread_id: str, reason: str, *, waits: bool) -> None:
-    """Close the thread's calls that have not started. The caller holds the thread's lock."""
+async def withdraw(sql: Sql, thread_id: str, reason: str, spared: str) -> None:
+    """Close the thread's calls that have not started, but for those `spared`. The caller holds the thread's lock."""
     await sql.rows(
-        """
-        UPDATE threadkeep_calls
-        SET status = 'withdrawn', error = %(error)s, epoch = NULL, version = version + 1, ended_at = now()
-        WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND undoes IS NULL
-        AND (%(waits)s OR tool <> %(wait)s AND NOT (place IS NOT NULL AND due_at IS NOT NULL AND status = 'ready'))
+        f"""
+        UPDATE threadkeep_calls SET status = 'withdrawn', error = %(error)s, epoch = NULL, version = version + 1,
+            ended_at = now(), untold = untold OR coalesce({DETACHED}, false)
+        WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND undoes IS NULL AND ({spared}) IS NOT TRUE
         """,
-        {"thread_id": thread_id, "error": sql.codec.dump(reason), "waits": waits, "wait": WAIT},
+        {"thread_id": thread_id, "error": sql.codec.dump(reason)},
     )
+
+
+async def detach(sql: Sql, thread_id: str) -> list[CallRecord]:
+    """Let the calls that are to be kept outlast their run. The caller holds the thread's lock."""
+    rows = await sql.rows(
+        """
+        UPDATE threadkeep_calls SET on_message = 'detached', untold = true, epoch = NULL, version = version + 1
+        WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND on_message = 'keep' RETURNING id
+        """,
+        {"thread_id": thread_id},
+    )
+    return await find_all(sql, [row["id"] for row in rows]) if rows else []
 
 
 async def _select(

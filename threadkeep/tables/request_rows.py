@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any, Literal, Unpack, get_args
+from typing import Any, Literal, NamedTuple, Unpack, get_args
 
 from psycopg.rows import DictRow
+from psycopg.types.json import Jsonb
+from pydantic_core import to_json
 
 from threadkeep.database.codec import Codec
 from threadkeep.database.filters import Paging, check_choice, listing
@@ -42,6 +44,9 @@ class Request:
 
     `args` never changes. `final_args` is what was approved. `schema` is the JSON Schema of the arguments, or
     of a question's answer. `earlier` has the latest calls of the same tool in the thread, oldest first.
+
+    `approvers` has names, "group:NAME" and "user:NAME"; `None` is any of the staff. Those who are `barred` may not
+    decide. It and the fields after it are what its `Approval` said.
     """
 
     id: str
@@ -71,15 +76,37 @@ class Request:
     task: str | None = None
     position: int | None = None
     token: str | None = None
+    barred: tuple[str, ...] = ()
+    editable: tuple[str, ...] | None = None
+    on_message: Literal["withdraw", "keep"] = "withdraw"
+    remind: float | None = None
+    escalate_after: float | None = None
+    escalate_to: tuple[str, ...] = ()
+    """Those who have yet to be added to its approvers."""
+    varies: bool = False
+    """Whether its approvers or quorum were worked out from its arguments."""
 
 
 CONTENT = ("args", "final_args", "description", "earlier", "question", "schema", "votes", "reason", "answer")
+# These share the column `terms`, which has those that differ from their default.
+TERMS = {f.name: f.default for f in fields(Request)[[f.name for f in fields(Request)].index("barred") :]}
 
 # A request past its time reads as expired at once, whether or not that has been written yet.
 _LAPSED = "(status = 'pending' AND expires_at <= clock_timestamp())"
 _WAITING = "status = 'pending' AND (expires_at IS NULL OR expires_at > clock_timestamp())"
-_COLUMNS = ", ".join(field.name for field in fields(Request)) + f", {_LAPSED} AS lapsed"
+_COLUMNS = ", ".join(field.name for field in fields(Request) if field.name not in TERMS)
+_COLUMNS += f", terms, {_LAPSED} AS lapsed"
 _SELECT = f"SELECT {_COLUMNS} FROM threadkeep_requests"
+_MAY_DECIDE = (
+    """coalesce(approvers, '[""]') ?| %(entries)s AND NOT coalesce(terms -> 'barred' ? %(folded)s, false)"""
+)
+
+
+class Approver(NamedTuple):
+    """A person, as a filter: the entries of `approvers` that stand for them, with "" for any of the staff."""
+
+    entries: list[str]
+    folded: str
 
 
 def _opening(name: str, condition: str) -> Write:
@@ -87,12 +114,13 @@ def _opening(name: str, condition: str) -> Write:
         name,
         f"""
         INSERT INTO threadkeep_requests (id, thread_id, run_id, kind, call_id, tool, task, position, args,
-            description, earlier, question, schema, approvers, quorum, expires_at)
+            description, earlier, question, schema, approvers, quorum, terms, expires_at, due_at)
         SELECT id, thread_id, run_id, kind, call_id, tool, task, position, args,
-            description, earlier, question, schema, approvers, quorum, now() + expires * interval '1 second'
+            description, earlier, question, schema, approvers, quorum, terms::jsonb,
+            now() + expires * interval '1 second', now() + due * interval '1 second'
         FROM fence, jsonb_to_recordset(%({name})s) r (id uuid, run_id uuid, kind text, call_id uuid, tool text,
             task text, position int, args text, description text, question text, schema text, approvers jsonb,
-            quorum int, expires float8, earlier text)
+            quorum int, expires float8, due float8, earlier text, terms text)
         WHERE {condition} ON CONFLICT DO NOTHING
         """,
     )
@@ -105,7 +133,8 @@ OPEN_FOR_CALL = _opening("requests", "call_id IN (SELECT id FROM calls)")
 
 def row(request: Request, codec: Codec, *, expires: float | None = None) -> Row:
     """The request, for `OPEN` or `OPEN_FOR_CALL`."""
-    return _params(request, codec) | {"expires": expires}
+    times = request.remind, request.escalate_after, expires if request.on_message == "keep" else None
+    return _params(request, codec) | {"expires": expires, "due": min(filter(None, times), default=None)}
 
 
 async def get(sql: Sql, request_id: str) -> Request:
@@ -126,11 +155,13 @@ async def search(
     status: str | None = None,
     pending: bool = False,
     children: bool = False,
+    approver: Approver | None = None,
     **page: Unpack[Paging],
 ) -> list[Request]:
     check_choice("A request's status", status, get_args(RequestStatus))
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "call_id": call_id}
     tests = [_WAITING] if pending or status == "pending" else []
+    tests += [_MAY_DECIDE] if approver else []
     if status == "expired":
         tests.append(f"(status = 'expired' OR {_LAPSED})")
     elif status != "pending":
@@ -142,6 +173,7 @@ async def search(
         rest, params = listing(equal | {"thread_id": None}, *tests, user=user, **page)
         # Sorting afterwards keeps a prepared plan on the threads' index, whatever the limit is.
         rest, params["root"] = rest.replace("ORDER BY seq", "ORDER BY seq + 0"), root
+    params |= approver._asdict() if approver else {}
     return _records(sql, await sql.rows(_SELECT + rest, params, prepare=None if thread_id else False))
 
 
@@ -166,18 +198,37 @@ async def store(sql: Sql, request: Request) -> Request:
 
 
 async def reopen(sql: Sql, request: Request) -> Request:
-    """Open `request` in the place, and under the policy, of the one that it `replaces`."""
+    """Open `request` in the place, and with the deadlines, of the one that it `replaces`."""
     rows = await sql.rows(
         f"""
-        INSERT INTO threadkeep_requests (id, replaces, args, votes, description, earlier, token,
-            thread_id, run_id, kind, call_id, tool, schema, approvers, quorum, expires_at)
-        SELECT %(id)s, id, %(args)s, %(votes)s, %(description)s, %(earlier)s, %(token)s,
-            thread_id, run_id, kind, call_id, tool, schema, approvers, quorum, expires_at
+        INSERT INTO threadkeep_requests (id, replaces, args, votes, description, earlier, token, approvers, quorum,
+            terms, thread_id, run_id, kind, call_id, tool, schema, expires_at, due_at)
+        SELECT %(id)s, id, %(args)s, %(votes)s, %(description)s, %(earlier)s, %(token)s, %(approvers)s, %(quorum)s,
+            %(terms)s, thread_id, run_id, kind, call_id, tool, schema, expires_at, due_at
         FROM threadkeep_requests WHERE id = %(replaces)s RETURNING {_COLUMNS}
         """,
-        _params(request, sql.codec),
+        _params(request, sql.codec) | {"approvers": request.approvers and Jsonb(request.approvers)},
     )
     return _records(sql, rows)[0]
+
+
+async def due(sql: Sql, graphs: list[str], limit: int) -> list[Request]:
+    """Open requests, in threads of these graphs, whose time for a reminder, an escalation or an expiry has come."""
+    ours = "(SELECT graph FROM threadkeep_threads t WHERE t.id = thread_id) = ANY(%(graphs)s)"
+    rest = f" WHERE status = 'pending' AND due_at <= now() AND {ours} ORDER BY due_at LIMIT %(limit)s"
+    return _records(sql, await sql.rows(_SELECT + rest, {"graphs": graphs, "limit": limit}, prepare=False))
+
+
+async def remind(sql: Sql, request: Request, next_at: datetime | None) -> None:
+    """Store who may now decide a request that is due, and its event. The caller holds the thread's lock."""
+    await sql.rows(
+        """
+        UPDATE threadkeep_requests SET approvers = %(approvers)s, terms = %(terms)s, due_at = %(next_at)s
+        WHERE id = %(id)s AND due_at <= now() RETURNING threadkeep_add_event('request.reminded', thread_id, run_id, id)
+        """,
+        _params(request, sql.codec)
+        | {"approvers": request.approvers and Jsonb(request.approvers), "next_at": next_at},
+    )
 
 
 async def move_pause(sql: Sql, request_id: str, checkpoint_id: str) -> None:
@@ -187,13 +238,28 @@ async def move_pause(sql: Sql, request_id: str, checkpoint_id: str) -> None:
 
 
 async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:
-    """Close what the thread waits for, apart from its calls in doubt. The caller holds the thread's lock."""
+    """Close what the thread waits for, apart from requests for calls that are still open or in doubt.
+
+    The caller holds the thread's lock.
+    """
     await sql.rows(
         """
         UPDATE threadkeep_requests SET status = 'withdrawn', reason = %(reason)s, decided_at = now()
         WHERE thread_id = %(thread_id)s AND status = 'pending' AND kind <> 'doubt'
+        AND (call_id IS NULL OR (SELECT status <> 'pending' FROM threadkeep_calls WHERE id = call_id))
         """,
         {"thread_id": thread_id, "reason": sql.codec.dump(reason)},
+    )
+
+
+async def withdraw_for(sql: Sql, call_id: str, reason: str) -> None:
+    """Close the call's open request. The caller holds the thread's lock."""
+    await sql.rows(
+        """
+        UPDATE threadkeep_requests SET status = 'withdrawn', reason = %(reason)s, decided_at = now()
+        WHERE call_id = %(call_id)s AND status = 'pending'
+        """,
+        {"call_id": call_id, "reason": sql.codec.dump(reason)},
     )
 
 
@@ -214,7 +280,9 @@ async def now(sql: Sql) -> datetime:
 
 
 def _params(request: Request, codec: Codec) -> Row:
-    return {k: codec.dump(v) if k in CONTENT else v for k, v in vars(request).items()}
+    terms = {name: value for name, default in TERMS.items() if (value := getattr(request, name)) != default}
+    plain = {k: codec.dump(v) if k in CONTENT else v for k, v in vars(request).items() if k not in TERMS}
+    return plain | {"terms": to_json(terms).decode() if terms else None}
 
 
 def _records(sql: Sql, rows: list[DictRow]) -> list[Request]:
@@ -226,6 +294,9 @@ def _records(sql: Sql, rows: list[DictRow]) -> list[Request]:
         found["earlier"] = tuple(
             EarlierCall(**call | {"at": datetime.fromisoformat(call["at"])})
             for call in found["earlier"] or ()
+        )
+        found.update(
+            {k: tuple(v) if isinstance(v, list) else v for k, v in (found.pop("terms") or {}).items()}
         )
         if found.pop("lapsed"):
             found.update(status="expired", decided_at=found["expires_at"])

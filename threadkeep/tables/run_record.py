@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 OnBusy = Literal["wait", "reject", "supersede"]
 _PUBLIC_OPTIONS = {"max_steps", "max_tokens", "max_cost", "max_seconds", "tools", "compensate", "schedule"}
-_PUBLIC_OPTIONS |= {"stream_mode", "subgraphs"}
+_PUBLIC_OPTIONS |= {"stream_mode", "subgraphs", "by", "follow_up", "error_is_for_user"}
 
 
 class Status(enum.StrEnum):
@@ -74,6 +74,11 @@ class RunRecord:
     """Whether the run has ended, or waits for something that has not happened yet."""
 
     @property
+    def sent_by(self) -> str | None:
+        """Who sent its input, if the caller said that: an operator, say, on a customer's thread."""
+        return self.options.get("by")
+
+    @property
     def created_at(self) -> datetime:
         return self.moves[0][1]
 
@@ -129,6 +134,7 @@ class NewRun:
     tenant: str | None = None
     request_id: str | None = None
     on_busy: OnBusy = "wait"
+    take_over: bool = False
     options: dict[str, Any]
     settings: dict[str, Any] = field(default_factory=dict)
     input_type: str = "null"

@@ -24,15 +24,16 @@ OPEN = "((ended_at IS NULL AND start_at IS NULL) OR undoing)"
 _EXPIRY = (
     "SELECT min(expires_at) FROM threadkeep_requests WHERE thread_id = %(thread_id)s AND status = 'pending'"
 )
-# A doubt holds up only the run that made the call, and only if the model was not given it.
+# A call holds up only the run that made it, and a doubt only if the model was not given it.
 _ASKING = """EXISTS (SELECT FROM threadkeep_requests WHERE thread_id = %(thread_id)s AND status = 'pending'
-    AND (kind <> 'doubt' OR run_id = %(run_id)s AND NOT (SELECT reported FROM threadkeep_calls WHERE id = call_id)))"""
+    AND (call_id IS NULL OR run_id = %(run_id)s AND NOT (SELECT reported FROM threadkeep_calls WHERE id = call_id)))"""
 # A delayed run that joined a queue, or started after a failed run, would withdraw what waits for a person.
 _MAY_START = f"""r.start_at <= now() AND r.ended_at IS NULL
     AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE thread_id = r.thread_id AND {OPEN})
     AND NOT EXISTS (SELECT FROM threadkeep_requests WHERE status = 'pending'
         AND thread_id = ANY (ARRAY[r.thread_id] || threadkeep_descendants(ARRAY[r.thread_id]))
-        AND kind <> 'doubt' AND (expires_at IS NULL OR expires_at > now()))"""
+        AND kind <> 'doubt' AND (expires_at IS NULL OR expires_at > now())
+        AND (SELECT on_message FROM threadkeep_calls WHERE id = call_id) IS DISTINCT FROM 'detached')"""
 
 SPEND = Write(
     "spend",
@@ -135,16 +136,20 @@ async def threads_with_a_start_due(sql: Sql, graphs: list[str], limit: int) -> l
     ]
 
 
-async def end_delays(tx: Transaction, thread_ids: list[str]) -> dict[str, str]:
-    """Queue the first delayed run that may start in each of these locked threads. Returns the runs, by thread."""
+async def end_delays(tx: Transaction, thread_ids: list[str], option: str | None = None) -> dict[str, str]:
+    """Queue the first delayed run that may start in each of these locked threads. Returns the runs, by thread.
+
+    With `option`, only runs that have it count.
+    """
     rows = await tx.rows(
         f"""
         UPDATE threadkeep_runs SET seq = DEFAULT, start_at = NULL, due_at = now() WHERE id IN (
             SELECT DISTINCT ON (thread_id) id FROM threadkeep_runs r
-            WHERE thread_id = ANY (%(ids)s) AND {_MAY_START} ORDER BY thread_id, start_at, seq)
+            WHERE thread_id = ANY (%(ids)s) AND {_MAY_START} {"AND options ? %(option)s" if option else ""}
+            ORDER BY thread_id, start_at, seq)
         RETURNING id, thread_id
         """,
-        {"ids": thread_ids},
+        {"ids": thread_ids, "option": option},
         prepare=False,
     )
     return {row["thread_id"]: row["id"] for row in rows}
@@ -171,7 +176,9 @@ async def begin(
         f"""
         WITH overtaken AS (
             UPDATE threadkeep_runs SET settings = NULL WHERE thread_id = %(thread_id)s AND seq < %(seq)s
-            AND settings IS NOT NULL AND status = 'failed' AND undoing IS NOT TRUE)
+            AND settings IS NOT NULL AND ended_at IS NOT NULL AND undoing IS NOT TRUE AND NOT EXISTS (
+                SELECT FROM threadkeep_calls WHERE thread_id = %(thread_id)s AND run_id = threadkeep_runs.id
+                AND status IN ('pending', 'ready', 'started') AND on_message = 'detached'))
         UPDATE threadkeep_runs r SET epoch = %(epoch)s, options = options || %(options)s,
             status = CASE WHEN undoing THEN status ELSE 'running' END,
             due_at = CASE WHEN undoing THEN now() END,
@@ -263,6 +270,12 @@ async def set_metadata(sql: Sql, run_id: str, metadata: dict[str, Any]) -> None:
     """Only the first counts: a request that is sent again changes nothing."""
     query = "UPDATE threadkeep_runs SET metadata = %(metadata)s WHERE id = %(id)s AND metadata IS NULL"
     await sql.rows(query, {"id": run_id, "metadata": sql.codec.dump(metadata)})
+
+
+async def has_history(sql: Sql, thread_id: str) -> bool:
+    """Whether the thread has had a run, or has a checkpoint."""
+    query = f"SELECT 1 WHERE {HEAD} IS NOT NULL OR EXISTS (SELECT FROM threadkeep_runs WHERE thread_id = %(thread_id)s)"
+    return bool(await sql.rows(query, {"thread_id": thread_id}))
 
 
 async def input_of(sql: Sql, run_id: str) -> tuple[str, bytes]:

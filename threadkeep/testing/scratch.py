@@ -49,8 +49,12 @@ def twin(agent: Any, database: str, name: str = "agent", **options: Any) -> App:
     if not isinstance(agent, App | AsyncApp):
         return App(agent if isinstance(agent, Mapping) else {name: agent}, database, **options)
     own = agent._inner if isinstance(agent, App) else agent
-    # The hook would tell real people about a test's requests. A scratch place is a schema already.
-    kept = {key: value for key, value in own.options.items() if key not in ("on_request", "create", "schema")}
+    # The hooks would tell real people about a test's requests. A scratch place is a schema already.
+    kept = {
+        key: value
+        for key, value in own.options.items()
+        if key not in ("on_request", "on_event", "create", "schema")
+    }
     return App(
         own.engine.programs.graphs, database, **{"lease": own.engine.settings.lease, **kept, **options}
     )

@@ -83,7 +83,7 @@ class Tape:
 
     async def _attempt(self, runner: Runner, call: CallRecord, tool: Any, *_: Any) -> CallRecord:
         call = self.outcome(call)
-        doubt = request_for(call, "doubt", tool, call.error) if call.status == "in_doubt" else None
+        doubt = request_for(call, "doubt", tool, call.error, {}) if call.status == "in_doubt" else None
         return await runner.ledger.save(call, doubt)
 
     async def _child(self, children: Children, call: CallRecord, *_: Any) -> CallRecord:

@@ -1,10 +1,12 @@
 """`@tool`, which makes a tool of a function or of a LangChain tool."""
 
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
 from threadkeep.database.ids import check_options
 from threadkeep.errors import UsageError
+from threadkeep.tools.direct import WITHDRAW, withdraw_call
 from threadkeep.tools.tool import Options, P, R, Tool, of_function
 
 if TYPE_CHECKING:
@@ -64,7 +66,15 @@ def by_name(tools: Collection[object]) -> dict[str, Tool[..., Any]]:
         made = given if isinstance(given, Tool) else tool(cast(Any, given))
         if found.setdefault(made.name, made) is not made:
             raise UsageError(f"Two tools are called {made.name!r}. Give one another name.")
+    if any(made.approval and made.approval.on_message == "keep" for made in found.values()):
+        found.setdefault(WITHDRAW, _withdrawing())
     return found
+
+
+@cache
+def _withdrawing() -> Tool[..., Any]:
+    """It changes only the registry, and is safe to repeat."""
+    return of_function(withdraw_call, {"effect": "read"})
 
 
 def _is_langchain(given: object) -> bool:

@@ -9,6 +9,8 @@ from typing import Any, Protocol
 
 from threadkeep.errors import UsageError
 
+WITHDRAW = "withdraw_call"
+
 
 class Run(Protocol):
     """What a tool needs of a run. See `calls/direct.py`."""
@@ -40,6 +42,16 @@ def inside(run: Run, tools: Collection[object] = ()) -> Iterator[None]:
                 _in_use[tool] -= 1
                 if not _in_use[tool]:
                     del _in_use[tool]
+
+
+async def withdraw_call(id: str) -> str:
+    """Take back a call of yours that still awaits review, so that it never runs.
+
+    Args:
+        id: The id that its result gave.
+    """
+    run: Any = current.get()
+    return str(await run.withdraw(id))
 
 
 def run_for(tool: Any) -> Run | None:

@@ -77,6 +77,9 @@ class Tool(Generic[P, R]):
             )
         if self.key and self.effect == "read":
             raise UsageError(f"{self.name!r} only reads, so it has no effect that a key could keep to once.")
+        known, editable = self.signature.schema.get("properties"), self.approval and self.approval.editable
+        if known and editable and (odd := set(editable) - known.keys()):
+            raise UsageError(f"editable names {min(odd)!r}, and {self.name!r} takes {', '.join(known)}.")
         if self.rate is not None:
             gap_of(self.rate)
 

@@ -50,7 +50,7 @@ class Job:
         else:
             log.info("Run %s: %s.", run.id[:8], run.status, extra=ids)
         if run.status != Status.SUCCEEDED:
-            await engine.announce(run.thread_id)
+            await engine.hooks.announce(run.thread_id)
 
     def _step(self) -> int:
         return self._claimant.tracker.progress.step if self._claimant.tracker else 0

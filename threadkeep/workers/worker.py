@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 from threadkeep.backoff import Backoff
 from threadkeep.database.ids import check_options
 from threadkeep.database.times import checked_span
-from threadkeep.engine import transitions
+from threadkeep.engine import reminders, transitions
 from threadkeep.engine.engine import Engine
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.events.relay import Relay
-from threadkeep.tables import run_rows, signal_rows, stream_rows
+from threadkeep.tables import event_rows, run_rows, signal_rows, stream_rows
 from threadkeep.workers.doubts import Doubts
 from threadkeep.workers.queue import Queue
 from threadkeep.workers.schedules import Clock, Timetable
@@ -91,6 +91,7 @@ class AsyncWorker:
         clock = Clock(engine.db, engine.programs, self._timetable, self.graphs)
         self._delivery = Delivery(engine.db, self._limits, self.concurrency, engine.settings.lease)
         await self._delivery.open()
+        await engine.hooks.subscribe()
         chores: list[tuple[Callable[[], Awaitable[None]], float]] = [
             (self._delivery.beat, 1),
             (partial(self._delivery.run, self._carry_on, self._grace), TICK),
@@ -99,6 +100,8 @@ class AsyncWorker:
             (self._sweep_backlog, 2),
             (self._end_delays, TICK),
             (self._wake_followers, TICK),
+            (partial(reminders.send_due, engine.db, self.graphs), 2 * TICK),
+            (engine.hooks.deliver, TICK),
             (self._doubts.look_into_due, 1),
             (clock.start_runs, TICK),
             (clock.prune, TICK),
@@ -182,8 +185,9 @@ class AsyncWorker:
         await self._queue.drop_orphans()
         await stream_rows.drop_old(self._engine.db)
         await signal_rows.drop_old(self._engine.db)
+        await event_rows.drop_lapsed(self._engine.db)
         for thread_id in await self._queue.unannounced() if self._engine.settings.on_request else ():
-            await self._engine.announce(thread_id)
+            await self._engine.hooks.announce(thread_id)
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], interval: float) -> None:
