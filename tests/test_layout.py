@@ -75,3 +75,8 @@ def test_the_page_names_only_files_that_exist():
     named = set(re.findall(r"`([\w/]+/\w+\.(?:py|sql))`", PAGE))
     assert named
     assert [name for name in named if not (ROOT / name).exists() and not (ROOT.parent / name).exists()] == []
+
+
+def test_migrations_are_numbered_one_after_another():
+    files = sorted((ROOT / "database" / "migrations").glob("*.sql"))
+    assert [int(file.name[:3]) for file in files] == list(range(1, len(files) + 1))

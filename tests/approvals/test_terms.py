@@ -110,7 +110,11 @@ def test_only_editable_arguments_can_change(shop, make_app, paid, has_code):
 def test_nobody_decides_their_own_request_or_its_doubt(shop):
     app = shop(allow_self=False, error=TimeoutError())
     request = asked(app, by="Op")
-    assert app.runs.list()[0].sent_by == "Op"
+    assert (
+        app.runs.list()[0].sent_by
+        == app.threads.state("t")["messages"][0].response_metadata["sent_by"]
+        == "Op"
+    )
     for by in "KIM", "op":
         assert app.approvals.pending(approver=by) == []
         with pytest.raises(NotAllowed, match="their own"):
@@ -214,7 +218,9 @@ def test_no_stored_error_has_a_value_of_the_context(make_app, sql, kind):
         raise kind("Wrong password hunter2x for db")
 
     graph = (
-        StateGraph(AgentState).add_node("chat", agent(replies(calls("look")), tools=[look])).add_node(fail)
+        StateGraph(AgentState)
+        .add_node("chat", agent(replies(calls("look")), tools=[look]).compile())
+        .add_node(fail)
     )
     app = make_app(graph.add_edge(START, "chat").add_edge("chat", "fail"))
     with pytest.raises(RunFailed, match=r"Wrong password \[from the context\] for db") as failed:

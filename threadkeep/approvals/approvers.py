@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 
 from threadkeep.database.ids import checked_name
 from threadkeep.errors import UsageError
+from threadkeep.tables.request_rows import Approver
 
 GROUP, OF_USER = "group:", "user:"
 
@@ -49,3 +50,8 @@ def entries_of(by: str, groups: Collection[str], as_user: bool | None) -> list[s
         return own
     name = [] if by.startswith((GROUP, OF_USER)) else [by]
     return [*own, *name, *(GROUP + checked_name("A group", group) for group in groups)]
+
+
+def as_filter(by: str, groups: Collection[str], as_user: bool | None) -> Approver:
+    own = entries_of(by, groups, as_user)
+    return Approver(own if as_user else [*own, ""], by.casefold())

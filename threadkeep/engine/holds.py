@@ -34,7 +34,9 @@ REASONS = {
     ),
 }
 
-_APPROVED = "This call was approved before it was imported. Approve it again only if the original never made it."
+_APPROVED = (
+    "This call was approved before it was imported. Approve it again only if the original never made it."
+)
 
 # Runs that were claimed under the hold, and whose requests are yet to be written.
 _PAUSING = f"""

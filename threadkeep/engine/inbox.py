@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from pydantic_core import to_json
 
-from threadkeep.approvals.approvers import entries_of
+from threadkeep.approvals.approvers import as_filter
 from threadkeep.approvals.checks import Decider, check_decider, checked_data, checked_reason, may_decide
 from threadkeep.approvals.earlier import with_earlier_calls
 from threadkeep.approvals.errors import AlreadyDecided, NotAllowed
@@ -47,10 +47,7 @@ class AsyncApprovals:
         """
         if approver is None and groups:
             raise UsageError("groups are those of an approver. Give approver= too.")
-        who = None
-        if approver is not None:
-            own = entries_of(by := checked_by(approver), groups, as_user)
-            who = request_rows.Approver(own if as_user else [*own, ""], by.casefold())
+        who = None if approver is None else as_filter(checked_by(approver), groups, as_user)
         return await request_rows.search(
             self._db, thread_id=thread_id, status="pending", user=user, children=True, approver=who, **page
         )

@@ -16,6 +16,7 @@ from threadkeep.engine.program import Program
 from threadkeep.engine.steps import StepTracker
 from threadkeep.errors import ThreadkeepError
 from threadkeep.memory.run import KEY
+from threadkeep.state.steps import SPARE_STEPS
 from threadkeep.tables.checkpoint_rows import DROP_WRITES
 from threadkeep.tables.request_rows import Request
 
@@ -88,7 +89,7 @@ class Stepper:
 
     async def _stream(self, input: Any) -> None:
         # Our own count decides for the root graph. This bounds each call of a subgraph.
-        config: RunnableConfig = {**self.config, "recursion_limit": self.tracker.stop_at + 2}
+        config: RunnableConfig = {**self.config, "recursion_limit": self.tracker.stop_at + SPARE_STEPS}
         options = {"context": self.scope.context, "durability": "sync", "control": self.tracker.control}
         async with aclosing(
             streaming.values(self._program.graph, self.scope, input, config, options)

@@ -4,13 +4,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from threadkeep import telemetry
+from threadkeep.database.ids import checked_by
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.database.times import checked_moment
 from threadkeep.engine import transitions
 from threadkeep.engine.programs import Programs
 from threadkeep.engine.stored_state import with_state
 from threadkeep.errors import UsageError
-from threadkeep.runs.options import STATE_VERSION, RunOptions, new_run
+from threadkeep.runs.options import SENT_BY, STATE_VERSION, RunOptions, new_run
 from threadkeep.runs.settings import checked_context
 from threadkeep.tables import run_rows
 from threadkeep.tables.run_record import NewRun, Run, Status, StoredRun
@@ -23,12 +24,26 @@ class SubmitOptions(RunOptions, total=False):
 
 def accept(programs: Programs, graph: str, input: Any, options: RunOptions) -> NewRun:
     """Check a run's input and options, and return the run to store."""
-    gate = programs.get(graph).gate
-    new = new_run(graph, gate.serde.dumps_typed(gate.accept(input)), options)
+    gate = (program := programs.get(graph)).gate
+    accepted = gate.accept(input)
+    if (by := options.get("by")) not in (None, options.get("user")) and program.has_transcript:
+        accepted = _signed(accepted, checked_by(by))
+    new = new_run(graph, gate.serde.dumps_typed(accepted), options)
     new.options.update(telemetry.origin())
     if gate.version > 1:
         new.options[STATE_VERSION] = gate.version
     return new
+
+
+def _signed(input: dict[str, Any], by: str) -> dict[str, Any]:
+    """The input, with its sender's name on each message."""
+    from threadkeep.state.messages import as_messages  # imported on use, with LangGraph
+
+    signed = [
+        message.model_copy(update={"response_metadata": message.response_metadata | {SENT_BY: by}})
+        for message in as_messages(input.get("messages", []))
+    ]
+    return input | {"messages": signed} if signed else input
 
 
 def accept_for_worker(

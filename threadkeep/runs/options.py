@@ -24,6 +24,8 @@ FAILED_CALLS = "failed_calls"
 OUTAGE = "outage"
 # Among those of a run whose input someone other than its user sent, and of its children.
 SENDER = "by"
+# In the `response_metadata` of each message of such an input.
+SENT_BY = "sent_by"
 # Among those of a run that has no input, and starts because a request that was kept open has been closed.
 FOLLOW_UP = "follow_up"
 # Among those of a failed run whose error is a `ToolError`'s own text.

@@ -132,10 +132,7 @@ class Gate:
                 writers.append(last.router(router) if router.read else writer)
             else:
                 writers.append(writer)
-        unsaved = any(graph.checkpointer is False for graph in graphs)
-        wrapper = Wrapper(
-            name, stock, self._schema, writers, calls, child._schema if child else None, unsaved
-        )
+        wrapper = Wrapper(name, stock, self._schema, writers, calls, child._schema if child else None)
         changed: dict[str, Any] = {"writers": writers, "bound": calls}
         if isinstance(stock.channels, list):
             changed["mapper"] = Channels

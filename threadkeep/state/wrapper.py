@@ -15,7 +15,6 @@ from threadkeep._compat.langgraph import (
     CONF,
     CONFIG_KEY_CALL,
     CONFIG_KEY_CHECKPOINTER,
-    CONFIG_KEY_DURABILITY,
     CONFIG_KEY_READ,
     CONFIG_KEY_READ_STATE,
     CONFIG_KEY_RUNTIME,
@@ -57,8 +56,7 @@ class Retried(Runtime[Any]):
 class Wrapper(Runnable[Any, Any]):
     """What LangGraph calls in place of a node and its writers.
 
-    `calls` is what the node runs. `child` is its schema if that is a graph, and `unsaved` says that the
-    node runs a graph with `checkpointer=False`.
+    `calls` is what the node runs. `child` is its schema if that is a graph.
     """
 
     def __init__(
@@ -69,7 +67,6 @@ class Wrapper(Runnable[Any, Any]):
         writers: list[Any],
         calls: Any,
         child: Schema | None,
-        unsaved: bool,
     ) -> None:
         self.name: str = name
         self._stock = stock
@@ -78,7 +75,6 @@ class Wrapper(Runnable[Any, Any]):
         self._writers = writers
         self._calls = (isinstance(calls, RunnableLambda) and threaded(calls)) or calls
         self._child = child
-        self._unsaved = unsaved
         self._own = isinstance(calls, Node)
         self._waits = not (self._own and calls.waits_itself)
         self._direct = self._own or calls is DEFAULT_BOUND
@@ -153,9 +149,6 @@ class Wrapper(Runnable[Any, Any]):
             patch[CONFIG_KEY_RUNTIME] = runtime
         if runtime.previous is not None and not self._schema.builder:
             patch[CONFIG_KEY_RUNTIME] = runtime.override(previous=private(runtime.previous))
-        if self._unsaved:
-            # Under "sync", LangGraph waits for a checkpoint that such a graph never writes.
-            patch[CONFIG_KEY_DURABILITY] = "async"
         if not self._direct and (call := conf.get(CONFIG_KEY_CALL)):
             patch[CONFIG_KEY_CALL] = lambda task, *args, **options: call(self._task(task), *args, **options)
         if read := conf.get(CONFIG_KEY_READ_STATE):

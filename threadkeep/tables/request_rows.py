@@ -97,7 +97,8 @@ _WAITING = "status = 'pending' AND (expires_at IS NULL OR expires_at > clock_tim
 _COLUMNS = ", ".join(field.name for field in fields(Request) if field.name not in TERMS)
 _COLUMNS += f", terms, {_LAPSED} AS lapsed"
 _SELECT = f"SELECT {_COLUMNS} FROM threadkeep_requests"
-_MAY_DECIDE = (
+# A condition whose parameters are the fields of an `Approver`.
+MAY_DECIDE = (
     """coalesce(approvers, '[""]') ?| %(entries)s AND NOT coalesce(terms -> 'barred' ? %(folded)s, false)"""
 )
 
@@ -161,7 +162,7 @@ async def search(
     check_choice("A request's status", status, get_args(RequestStatus))
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "call_id": call_id}
     tests = [_WAITING] if pending or status == "pending" else []
-    tests += [_MAY_DECIDE] if approver else []
+    tests += [MAY_DECIDE] if approver else []
     if status == "expired":
         tests.append(f"(status = 'expired' OR {_LAPSED})")
     elif status != "pending":
