@@ -35,6 +35,8 @@ class Progress:
     """When the run should be woken, if it pauses."""
     outage: float | None = None
     """Since when a model's provider has been failing, in seconds since the epoch."""
+    shown: tuple[int, str] | None = None
+    """The step in which a model was last asked, and the note of what it was shown."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -59,7 +59,8 @@ CREATE TABLE threadkeep_runs (
     ended_at      timestamptz,
     start_at      timestamptz,                  -- set while a delayed run waits outside its thread's queue
     metadata      text,                         -- content: what a client of LangGraph's protocol attached
-    settings      text                          -- content: its configurable and context, while it can go on
+    settings      text,                         -- content: its configurable and context, while it can go on
+    failure       text                          -- content: the node, error and traceback of its latest failure
 );
 CREATE INDEX threadkeep_runs_with_settings ON threadkeep_runs (thread_id) WHERE settings IS NOT NULL;
 CREATE INDEX threadkeep_runs_order ON threadkeep_runs (seq);

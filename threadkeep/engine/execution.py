@@ -21,8 +21,18 @@ from threadkeep.engine.children import ChildDriver, Children
 from threadkeep.engine.claims import Claim, Claimant, Ended
 from threadkeep.engine.closing import Closer
 from threadkeep.engine.engine import Engine
+from threadkeep.engine.failure import failure
 from threadkeep.engine.intake import INVALID_INPUT, Intake
-from threadkeep.engine.lifecycle import Cancelled, HandedOver, Outcome, Paused, Succeeded, UndoEnded, Work
+from threadkeep.engine.lifecycle import (
+    Cancelled,
+    Failed,
+    HandedOver,
+    Outcome,
+    Paused,
+    Succeeded,
+    UndoEnded,
+    Work,
+)
 from threadkeep.engine.stepper import Halt, Stepper
 from threadkeep.engine.steps import StepTracker
 from threadkeep.engine.surroundings import Surroundings
@@ -322,8 +332,8 @@ class _Execution:
                 await thread_rows.as_owner(self._batch, partial(run_rows.delete, run=self._run))
             raise error
         if self._batch.failure or isinstance(error, DatabaseDown):
-            if isinstance(failure := self._batch.failure or error, ThreadLost | DatabaseDown):
-                raise failure from failure.__cause__
+            if isinstance(lost := self._batch.failure or error, ThreadLost | DatabaseDown):
+                raise lost from lost.__cause__
             self._drop_refused_rows()
         reason = error.stop_reason if isinstance(error, OverBudget | Unanswered) else "error"
         refused = isinstance(error, InvalidInput) and not has_begun
@@ -354,6 +364,11 @@ class _Execution:
             "options": self._notes(outcome),
         }
         row |= lifecycle.columns(run, outcome, held=bool(self._holds))
+        if isinstance(outcome, Failed) and self._cause:
+            before = head.checkpoint["id"] if head else None
+            row["failure"] = batch.codec.dump(
+                failure(self._cause, outcome.error, self._scope.progress, before)
+            )
         batch.drop(run_rows.SPEND, None)
         if PARENT in run.options:
             batch.fence = thread_rows.CHILD_FENCE

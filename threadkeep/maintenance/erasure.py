@@ -27,7 +27,7 @@ class Table:
 # A table that holds anything of a thread is listed here. One that only helps to run it can cascade instead.
 TABLES = (
     Table("threadkeep_threads", "cardinality(ancestors) NULLS FIRST, id", ("metadata",), key="id"),
-    Table("threadkeep_runs", "seq", ("error", "metadata", "settings"), ("input_type", "input")),
+    Table("threadkeep_runs", "seq", ("error", "failure", "metadata", "settings"), ("input_type", "input")),
     Table("threadkeep_calls", "seq", call_rows.CONTENT),
     Table("threadkeep_requests", "seq", request_rows.CONTENT),
     Table("threadkeep_edits", "checkpoint_id"),

@@ -147,8 +147,10 @@ class ModelNode(Node):
                 reply = await context.reply(partial(scope.show_text, id, site.task) if scope.emit else None)
             except ReplyCutOff as error:
                 reply, failure = error.partial or AIMessage(""), error
+            finally:
+                scope.progress.shown = scope.progress.step, (note := context.note())
             reply.id = new_id() if begun else id
-            reply.response_metadata[notes.KEY] = context.note()
+            reply.response_metadata[notes.KEY] = note
             if calls_of(reply):
                 return [*said, reply], _CALLS
             if begun:

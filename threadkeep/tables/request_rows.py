@@ -146,6 +146,11 @@ async def get(sql: Sql, request_id: str) -> Request:
     )
 
 
+async def find_all(sql: Sql, ids: list[str]) -> list[Request]:
+    rest = " WHERE id = ANY (%(ids)s::uuid[]) ORDER BY seq + 0"
+    return _records(sql, await sql.rows(_SELECT + rest, {"ids": ids}, prepare=False))
+
+
 async def search(
     sql: Sql,
     *,

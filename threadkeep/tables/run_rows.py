@@ -45,12 +45,13 @@ STOP = Write(
     f"""
     UPDATE threadkeep_runs r SET usage = s.usage, steps = s.steps, undoing = s.undoing, crashes = 0,
         checkpoint_id = s.checkpoint_id, error = s.error, options = r.options || coalesce(s.options, '{{}}'),
+        failure = coalesce(s.failure, r.failure),
         status = CASE WHEN s.status = 'awaiting_tool' AND {_ASKING} THEN 'awaiting_human' ELSE s.status END,
         stop_reason = CASE s.status WHEN 'succeeded' THEN NULL ELSE coalesce(s.stop_reason, r.stop_reason) END,
         due_at = CASE WHEN s.undoing THEN now()
             WHEN s.status IN ('awaiting_tool', 'awaiting_human') THEN least(r.due_at, s.due_at, ({_EXPIRY})) END
     FROM fence, jsonb_to_record(%(run)s::jsonb -> 0) s (status text, stop_reason text, error text, usage jsonb,
-        steps int, checkpoint_id text, undoing boolean, due_at timestamptz, options jsonb)
+        steps int, checkpoint_id text, undoing boolean, due_at timestamptz, options jsonb, failure text)
     WHERE r.id = %(run_id)s RETURNING {_OWN}
     """,
     returns="SELECT to_jsonb(run) FROM run",
