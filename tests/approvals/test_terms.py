@@ -2,6 +2,7 @@
 
 import time
 from typing import Literal
+from urllib.parse import urlsplit
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -215,7 +216,7 @@ def test_no_stored_error_has_a_value_of_the_context(make_app, sql, kind):
         raise kind(f"Bad key {call.context['keys'][0]!r}")
 
     def fail(state, runtime):
-        raise kind("Wrong password hunter2x for db")
+        raise kind(f"Wrong password {urlsplit(runtime.context['url']).password} for db")
 
     graph = (
         StateGraph(AgentState)
