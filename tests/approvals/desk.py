@@ -46,7 +46,7 @@ def app_on(database, folder):
     return App(
         {"g": agent(FunctionModel(_reply), tools=[refund])},
         database,
-        context=lambda run: folder,
+        context=lambda run: str(folder),
         on_event=note,
     )
 

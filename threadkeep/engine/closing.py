@@ -52,6 +52,11 @@ class Closer:
         await self._close_step(stopped_run)
         await self._stepper.load()
 
+    async def ends_on_a_notice(self) -> bool:
+        """Whether the model has yet to answer what it was last told of its calls."""
+        messages = (await self._program.graph.aget_state(self._stepper.config)).values.get("messages")
+        return bool(messages) and messages[-1].name == AUTHOR
+
     async def close_calls(self) -> None:
         """Give every call that was started, in a run that will not go on, an outcome or a place in the inbox."""
         # A detached call that waits to be tried again is no run's.

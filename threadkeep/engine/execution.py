@@ -250,9 +250,10 @@ class _Execution:
         if self._holds:
             return Paused(asks=True)
         await follow_ups.make_calls(self._program, scope, self._executor)
-        has_news = any(call.is_news for call in self._ledger.open.values())
         input = None if stepper.has_begun else await self._intake.input()
-        if FOLLOW_UP in self._run.options and not (stepper.has_begun or has_news):
+        if FOLLOW_UP in self._run.options and not (
+            stepper.has_begun or await self._closer.ends_on_a_notice()
+        ):
             return Succeeded()  # a message came first, and the model has been told
         halt = await self._step(input)
         if halt is not Halt.FINISHED and self._batch.stopping:
