@@ -7,7 +7,7 @@ from typing import Unpack
 from threadkeep.app.blocking import Facade, blocking
 from threadkeep.approvals.checks import Decider
 from threadkeep.calls import doubts
-from threadkeep.database.filters import Filters
+from threadkeep.database.filters import Filters, Whose
 from threadkeep.database.ids import check_options
 from threadkeep.database.pool import Database
 from threadkeep.engine.inbox import AsyncApprovals
@@ -75,9 +75,10 @@ class AsyncRuns:
         """The run, with its state and output if this App has its graph."""
         return await with_state(self._db, self._programs, await run_rows.get(self._db, id))
 
-    async def stalled(self) -> builtins.list[RunRecord]:
+    @lists_options
+    async def stalled(self, **whose: Unpack[Whose]) -> builtins.list[RunRecord]:
         """Runs that could go on, but that no live process is carrying on."""
-        return [run.public() for run in await run_rows.stalled(self._db)]
+        return [run.public() for run in await run_rows.stalled(self._db, **whose)]
 
     @lists_options
     async def retry(

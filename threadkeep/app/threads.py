@@ -113,7 +113,7 @@ class AsyncThreads:
         """What the model was shown for a reply, or else for the last one, at a checkpoint or else now."""
         from threadkeep.history.shown import shown
 
-        return await self._read(id, lambda trail, thread: shown(trail, thread.user, reply_id, checkpoint_id))
+        return await self._read(id, lambda trail, thread: shown(trail, thread, reply_id, checkpoint_id))
 
     async def edit(self, id: str, values: Mapping[str, Any], *, by: str, expected: str) -> str:
         """Update the state as a node would, and return the new checkpoint's id. No node runs.

@@ -34,7 +34,7 @@ class Filters(Whose, Paging, total=False):
     """What every listing takes."""
 
 
-def of_threads(codec: Codec | None, whose: Whose, thread: str = "t") -> tuple[list[str], dict[str, Any]]:
+def of_threads(codec: Codec, whose: Whose, thread: str = "t") -> tuple[list[str], dict[str, Any]]:
     """SQL conditions on the row of a thread, and their parameters."""
     where, params = [], dict[str, Any]()
     if (user := whose.get("user")) is not None:
@@ -46,7 +46,7 @@ def of_threads(codec: Codec | None, whose: Whose, thread: str = "t") -> tuple[li
     elif user is not None:
         where.append(f"{thread}.tenant IS NULL")
     if metadata := checked_metadata(whose.get("metadata")):
-        if codec and codec.cipher:
+        if codec.cipher:
             raise UsageError(
                 "This database is encrypted, and metadata with it, so it cannot be searched. Filter by tenant or user."
             )
@@ -55,7 +55,7 @@ def of_threads(codec: Codec | None, whose: Whose, thread: str = "t") -> tuple[li
     return where, params
 
 
-def in_threads(codec: Codec | None, whose: Whose) -> tuple[str, dict[str, Any]]:
+def in_threads(codec: Codec, whose: Whose) -> tuple[str, dict[str, Any]]:
     """One SQL condition on a row that has a `thread_id`, and its parameters."""
     where, params = of_threads(codec, whose)
     threads = f"SELECT t.id FROM threadkeep_threads t WHERE {' AND '.join(where)}"
@@ -70,7 +70,7 @@ def paging(page: Paging, key: str = "seq", known: type = Paging) -> tuple[Any, i
 
 
 def listing(
-    equal: dict[str, object], *conditions: str, codec: Codec | None = None, **filters: Unpack[Filters]
+    equal: dict[str, object], *conditions: str, codec: Codec, **filters: Unpack[Filters]
 ) -> tuple[str, dict[str, Any]]:
     """WHERE, ORDER BY and LIMIT for a table with a `seq` column.
 

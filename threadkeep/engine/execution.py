@@ -74,7 +74,9 @@ async def execute(engine: Engine, driver: ChildDriver, claimant: Claimant, claim
     with engine.heartbeat.holding(run.thread_id, run.id, run.epoch, alarm.ring), telemetry.run(run) as traced:
         earlier = [] if claim.idle else await request_rows.search(db, thread_id=run.thread_id, run_id=run.id)
         calls = [] if claim.idle else await call_rows.at_hand(db, run.thread_id, run.id)
-        around = Surroundings(engine, run, claimant.context, GraphStore(engine.memory, run.user, batch))
+        around = Surroundings(
+            engine, run, claimant.context, GraphStore(engine.memory, run.user, batch, run.tenant)
+        )
         execution = None
         try:
             await around.open()

@@ -13,7 +13,7 @@ from threadkeep.approvals.checks import Decider, check_decider, checked_data, ch
 from threadkeep.approvals.earlier import with_earlier_calls
 from threadkeep.approvals.errors import AlreadyDecided, NotAllowed
 from threadkeep.calls import lifecycle
-from threadkeep.database.filters import Paging
+from threadkeep.database.filters import Filters
 from threadkeep.database.ids import check_options, checked_by, derived_id, new_id
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.engine import edits, holds, transitions
@@ -35,11 +35,10 @@ class AsyncApprovals:
         self,
         thread_id: str | None = None,
         *,
-        user: str | None = None,
         approver: str | None = None,
         groups: Collection[str] = (),
         as_user: bool | None = None,
-        **page: Unpack[Paging],
+        **filters: Unpack[Filters],
     ) -> builtins.list[Request]:
         """What waits for a person, oldest first, a thread's children included.
 
@@ -49,7 +48,7 @@ class AsyncApprovals:
             raise UsageError("groups are those of an approver. Give approver= too.")
         who = None if approver is None else as_filter(checked_by(approver), groups, as_user)
         return await request_rows.search(
-            self._db, thread_id=thread_id, status="pending", user=user, children=True, approver=who, **page
+            self._db, thread_id=thread_id, status="pending", children=True, approver=who, **filters
         )
 
     @lists_options
@@ -57,13 +56,11 @@ class AsyncApprovals:
         self,
         thread_id: str | None = None,
         status: str | None = None,
-        *,
-        user: str | None = None,
-        **page: Unpack[Paging],
+        **filters: Unpack[Filters],
     ) -> builtins.list[Request]:
         """Requests, open and closed, oldest first, a thread's children included."""
         return await request_rows.search(
-            self._db, thread_id=thread_id, status=status, user=user, children=True, **page
+            self._db, thread_id=thread_id, status=status, children=True, **filters
         )
 
     async def get(self, id: str) -> Request:

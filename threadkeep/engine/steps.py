@@ -67,7 +67,7 @@ class StepTracker:
 
     @seam("uncitable")
     async def uncitable(self, ids: list[str]) -> list[str]:
-        return await uncitable(self._batch.db, self._run.user, self._run.thread_id, ids)
+        return await uncitable(self._batch.db, self._run, ids)
 
     async def has_acted(self, task: str) -> bool:
         return bool(await call_rows.effects_below(self._batch.db, self._run.id, task))

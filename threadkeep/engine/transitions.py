@@ -225,8 +225,11 @@ async def _enter(tx: Transaction, new: NewRun) -> StoredRun | None:
     """Create or lock a new run's thread, and check that it may be used. Returns the run that it repeats."""
     await thread_rows.create(tx, new.thread_id, new.graph, new.user, tenant=new.tenant)
     thread = await thread_rows.lock(tx, new.thread_id)
-    if new.tenant not in (None, thread.tenant):
-        raise UsageError(f"Thread {thread.id!r} does not belong to this tenant. Use another thread_id.")
+    # A name alone is not the user of that name in some tenant.
+    if (new.tenant or new.user) and new.tenant != thread.tenant:
+        raise UsageError(
+            f"Thread {thread.id!r} does not belong to this tenant. Check tenant=, or use another thread_id."
+        )
     if thread.graph != new.graph:
         raise UsageError(
             f"Thread {thread.id!r} belongs to the graph {thread.graph!r}. Use another thread_id."
@@ -247,4 +250,6 @@ async def _enter(tx: Transaction, new: NewRun) -> StoredRun | None:
     if is_derived and (thread.user, thread.tenant) != (new.user, new.tenant):
         # The caller named no thread, and anyone can work this id out and take it first.
         raise UsageError("The thread for this request_id has another owner. Use another request_id.")
-    return await run_rows.same_as(tx, new)
+    if not (earlier := await run_rows.same_as(tx, new)):
+        await thread_rows.add_metadata(tx, thread.id, new.metadata)
+    return earlier

@@ -71,7 +71,7 @@ async def branch(
     order.follow(head or at)
     # A checkpoint in a run's name tells that run that its input is in already.
     stamp = {"source": "fork", "author": by} | ({"run_id": new.id} if replays else {})
-    child = await rewrite(db, program, thread.id, thread.user, at, {}, stamp, is_head=False, beside=True)
+    child = await rewrite(db, program, thread, at, {}, stamp, is_head=False, beside=True)
 
     async def store(tx: Transaction) -> StoredRun:
         await thread_rows.lock(tx, thread.id)

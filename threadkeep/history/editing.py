@@ -47,7 +47,7 @@ async def edit(
 
     epoch = await db.transaction(begin)
     stamp = {"source": "update", "author": by}
-    new = await rewrite(db, program, thread.id, thread.user, expected, values, stamp, is_head=True)
+    new = await rewrite(db, program, thread, expected, values, stamp, is_head=True)
     new.draft.add(DROP_WRITES, "", {"ns": "", "id": expected})
 
     async def finish(tx: Transaction) -> None:
@@ -118,7 +118,7 @@ async def fork(
     ids, is_head = await viewing(db, past)
     run_id = new_id()
     stamp = {"source": "fork", "author": by, "run_id": run_id}
-    new = await rewrite(db, program, origin.id, origin.user, ids[-1], values, stamp, is_head=is_head)
+    new = await rewrite(db, program, origin, ids[-1], values, stamp, is_head=is_head)
     run = await run_rows.find(db, new.before["run_id"]) if "run_step" in new.before else None
     if run and is_head:
         replace(new, dropped=set()).refuse_repeats(

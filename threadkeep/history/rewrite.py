@@ -29,10 +29,12 @@ from threadkeep.engine.program import Program
 from threadkeep.errors import UsageError
 from threadkeep.history.outside import DraftBatch
 from threadkeep.history.results import EditRefused
+from threadkeep.memory.item import Visitor
 from threadkeep.memory.recall import uncitable
 from threadkeep.state.errors import StateRefused
 from threadkeep.tables.batch import When
 from threadkeep.tables.call_rows import WAIT, CallRecord
+from threadkeep.tables.thread_listing import Thread
 
 _TASK = "__edit__"
 
@@ -77,11 +79,10 @@ class Rewrite:
 @dataclass
 class _Watcher:
     db: Database
-    user: str | None
-    thread_id: str
+    visitor: Visitor
 
     async def uncitable(self, ids: Collection[str]) -> list[str]:
-        return await uncitable(self.db, self.user, self.thread_id, ids)
+        return await uncitable(self.db, self.visitor, ids)
 
     def loaded(self, saved: CheckpointTuple) -> CheckpointTuple:
         return saved
@@ -102,8 +103,7 @@ class _Watcher:
 async def rewrite(
     db: Database,
     program: Program,
-    thread_id: str,
-    user: str | None,
+    thread: Thread,
     at: str,
     values: Mapping[str, Any],
     stamp: dict[str, Any],
@@ -118,7 +118,8 @@ async def rewrite(
     """
     graph, gate, author = program.graph, program.gate, stamp.get("author") or "the fork"
     _check_edit(program, values)
-    saver = OwnedSaver(draft := DraftBatch(db, thread_id), gate, _Watcher(db, user, thread_id), None)
+    visitor = Visitor(thread_id := thread.id, thread.user, thread.tenant)
+    saver = OwnedSaver(draft := DraftBatch(db, thread_id), gate, _Watcher(db, visitor), None)
     config: RunnableConfig = {
         "configurable": {"thread_id": thread_id, "checkpoint_ns": "", "checkpoint_id": at}
     }

@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage
 from threadkeep.database.pool import Sql
 from threadkeep.errors import NotFound
 from threadkeep.history.trail import Trail
-from threadkeep.memory.item import readable
+from threadkeep.memory.item import Visitor, readable
 from threadkeep.models import Prompt, ToolSpec, notes, sections, updates
 from threadkeep.models.base import Contents
 from threadkeep.models.notes import Note
@@ -21,11 +21,12 @@ from threadkeep.nodes.recollection import Recollection
 from threadkeep.state.messages import Transcript, as_messages
 from threadkeep.state.values import private
 from threadkeep.tables import thread_rows
+from threadkeep.tables.thread_listing import Thread
 
 WITHHELD = "[withheld: it was written before a memory was forgotten]"
 
 
-async def shown(trail: Trail, user: str | None, reply_id: str | None, checkpoint_id: str | None) -> Prompt:
+async def shown(trail: Trail, thread: Thread, reply_id: str | None, checkpoint_id: str | None) -> Prompt:
     view, thread_id, latest = trail.view, trail.thread_id, await trail.head()
     head = (await trail.walk([latest], replay=False))[0].values if latest else {}
     messages = await _messages(trail, checkpoint_id)
@@ -47,7 +48,9 @@ async def shown(trail: Trail, user: str | None, reply_id: str | None, checkpoint
     summary = parts.get("summary") or {}
     earlier = [*parts.get("forgotten", ()), *summary.get("memories", ()), *(head.get("memories") or ())]
     earlier += parts.get("known", ())
-    owners = readable(user, thread_id, await thread_rows.origins(view, thread_id))
+    owners = readable(
+        Visitor(thread_id, thread.user, thread.tenant), await thread_rows.origins(view, thread_id)
+    )
     recollection = await Recollection.of(view, owners, thread_id, parts.get("memories", ()), earlier)
     return await _prompt(view, note, parts, source, recollection.over(messages[:place]))
 

@@ -21,7 +21,7 @@ from threadkeep.maintenance import checksum
 from threadkeep.maintenance.erasure import TABLES, Table
 from threadkeep.memory import records as memories
 from threadkeep.memory.bank import Bank
-from threadkeep.memory.item import Draft, Memory, Owner, readable
+from threadkeep.memory.item import Draft, Memory, Owner, Visitor, readable
 from threadkeep.memory.recall import ID, visible
 from threadkeep.tables import thread_rows
 
@@ -65,7 +65,8 @@ async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
     remembered: dict[int, Memory] = {}
     forgotten: list[dict[str, Any]] = []
     for thread in tables["threadkeep_threads"]:
-        owners = readable(thread["user_id"], id := thread["id"], await thread_rows.origins(view, id))
+        visitor = Visitor(id := thread["id"], thread["user_id"], thread["tenant"])
+        owners = readable(visitor, await thread_rows.origins(view, id))
         mentioned = {found for blob in blobs[id] for found in ID.findall(blob.decode("latin-1"))}
         cited = [m for m in await visible(view, owners, mentioned) if m.scope != "shared"]
         remembered |= {m.seq: m for m in (*await memories.search(view, thread_id=id), *cited)}

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 
 from threadkeep.database.filters import check_choice
 from threadkeep.database.ids import checked_name, new_id
@@ -55,6 +55,25 @@ def json_schema() -> dict[str, Any]:
     }
 
 
+class InThread(Protocol):
+    """A run, or anything else that acts in a thread and so has its memories."""
+
+    @property
+    def thread_id(self) -> str: ...
+    @property
+    def user(self) -> str | None: ...
+    @property
+    def tenant(self) -> str | None: ...
+
+
+class Visitor(NamedTuple):
+    """An `InThread` that is no run, such as an edit or an export."""
+
+    thread_id: str
+    user: str | None
+    tenant: str | None
+
+
 class Owner(NamedTuple):
     """Whose a memory is: a user's, a thread's, or everyone's, in each case within one tenant or none."""
 
@@ -63,9 +82,13 @@ class Owner(NamedTuple):
     tenant: str | None
 
     @classmethod
-    def of(cls, user: str | None, thread_id: str) -> "Owner":
+    def of(cls, run: InThread) -> "Owner":
         """Whose memories a run has. With no user, the thread keeps its own."""
-        return cls("thread", thread_id, None) if user is None else cls("user", user, None)
+        return (
+            cls("thread", run.thread_id, run.tenant)
+            if run.user is None
+            else cls("user", run.user, run.tenant)
+        )
 
     @classmethod
     def shared(cls, tenant: str | None) -> "Owner":
@@ -83,15 +106,15 @@ def label(name: str) -> str:
     return name.replace("%", "%25").replace(".", "%2E")
 
 
-def owned(user: str | None, thread_id: str, origins: Sequence[str] = ()) -> list[Owner]:
+def owned(run: InThread, origins: Sequence[str] = ()) -> list[Owner]:
     """Whose memories are a run's own. A thread keeps those from before it had a user, and a fork its origins'."""
-    threads = [Owner("thread", id, None) for id in (thread_id, *origins)]
-    return threads if user is None else [*threads, Owner("user", user, None)]
+    threads = [Owner("thread", id, run.tenant) for id in (run.thread_id, *origins)]
+    return threads if run.user is None else [*threads, Owner.of(run)]
 
 
-def readable(user: str | None, thread_id: str, origins: Sequence[str] = ()) -> list[Owner]:
+def readable(run: InThread, origins: Sequence[str] = ()) -> list[Owner]:
     """Whose memories a run may read. A search leaves out `origins`, whose ids may have been used again."""
-    return [Owner.shared(None), *owned(user, thread_id, origins)]
+    return [Owner.shared(run.tenant), *owned(run, origins)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from threadkeep.database.pool import Sql
 from threadkeep.memory import records
 from threadkeep.memory.fingerprints import Scrubber
-from threadkeep.memory.item import Memory, Owner, readable
+from threadkeep.memory.item import InThread, Memory, Owner, readable
 
 ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -19,10 +19,10 @@ async def visible(db: Sql, owners: Collection[Owner], ids: Collection[str]) -> l
     return [found[id] for id in ids if id in found and not found[id].forgotten_at]
 
 
-async def uncitable(db: Sql, user: str | None, thread_id: str, ids: Collection[str]) -> list[str]:
+async def uncitable(db: Sql, run: InThread, ids: Collection[str]) -> list[str]:
     """The ids that a thread may not cite. It may cite a forgotten memory of its own."""
     owners = await records.owners_of(db, _whole_ids(ids))
-    return [id for id in ids if owners.get(id) not in readable(user, thread_id)]
+    return [id for id in ids if owners.get(id) not in readable(run)]
 
 
 async def scrubber(db: Sql, owners: Collection[Owner], ids: Collection[str]) -> Callable[[str], str]:

@@ -5,17 +5,14 @@ from typing import Any, Protocol
 
 from threadkeep.errors import UsageError
 from threadkeep.memory.bank import Bank
+from threadkeep.memory.item import InThread
 from threadkeep.tables.batch import WriteBatch
 
 KEY = "__threadkeep"
 """Where a run's context is, in a graph's config."""
 
 
-class CallingRun(Protocol):
-    @property
-    def user(self) -> str | None: ...
-    @property
-    def thread_id(self) -> str: ...
+class CallingRun(InThread, Protocol):
     @property
     def origins(self) -> list[str]: ...
     @property

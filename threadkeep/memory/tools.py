@@ -42,7 +42,7 @@ def memory_tools(*, limit: int = 5, approval: "Approval | bool | None" = None) -
             draft = Draft(
                 id=call.key, text=text, kind=kind, source=source, thread_id=call.thread_id, call_id=call.key
             )
-            owner = Owner.of(scope.user, scope.thread_id)
+            owner = Owner.of(scope)
             [memory] = await scope.memory.remember(owner, [draft], scope.batch)
         note = "" if scope.user else " The user is not known, so it lasts only for this conversation."
         return f"Remembered as {memory.id}.{note}"
@@ -56,7 +56,7 @@ def memory_tools(*, limit: int = 5, approval: "Approval | bool | None" = None) -
             kind: Search only memories of this kind.
         """
         with _serving("recall") as scope:
-            found = await scope.memory.recall(readable(scope.user, scope.thread_id), query, kind, limit)
+            found = await scope.memory.recall(readable(scope), query, kind, limit)
         if not found:
             return "No memory matches. Other words might."
         return f"Read these among your memories, best match first: {', '.join(m.id for m in found)}."
@@ -69,7 +69,7 @@ def memory_tools(*, limit: int = 5, approval: "Approval | bool | None" = None) -
             id: The memory's id.
         """
         with _serving("forget") as scope:
-            own = owned(scope.user, scope.thread_id, scope.origins)
+            own = owned(scope, scope.origins)
             await scope.memory.forget(id, own, "model", scope.batch)
         return "Forgotten."
 

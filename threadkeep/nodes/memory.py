@@ -43,7 +43,7 @@ class RecallNode(Node):
             # Around a pasted document, the question comes first or last.
             half = MAX_QUERY_CHARACTERS // 2
             query = f"{query[: half - 1]} {query[-half:]}"
-        found = await scope.memory.recall(readable(scope.user, scope.thread_id), query, self.kind, self.limit)
+        found = await scope.memory.recall(readable(scope), query, self.kind, self.limit)
         return _citing([memory.id for memory in reversed(found)], scope, NodeTask(config, state))
 
 
@@ -69,7 +69,7 @@ class RememberNode(Node):
             for place, content in enumerate(_listed(await of_state(self.what, scope, state)))
         ]
         await scope.batch.flush()  # a restart must come back to this task
-        stored = await scope.memory.remember(Owner.of(scope.user, scope.thread_id), drafts, scope.batch)
+        stored = await scope.memory.remember(Owner.of(scope), drafts, scope.batch)
         return _citing([memory.id for memory in stored], scope, site)
 
 
@@ -83,7 +83,7 @@ class ForgetNode(Node):
     @seam("skipped_node")
     async def run(self, state: Mapping[str, Any], config: RunnableConfig) -> Command[Any]:
         scope = RunContext.of(config, "ForgetNode")
-        own = owned(scope.user, scope.thread_id, scope.origins)
+        own = owned(scope, scope.origins)
         for id in _listed(await of_state(self.which, scope, state)):
             await scope.memory.forget(id, own, "graph", scope.batch)
         return _citing([], scope, NodeTask(config, state))

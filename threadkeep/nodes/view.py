@@ -89,7 +89,7 @@ class ModelView:
             earlier += await self._inherited("known") or ()
         if cited or earlier:
             scope = self.scope
-            owners = readable(scope.user, scope.thread_id, scope.origins)
+            owners = readable(scope, scope.origins)
             self.recollection = await Recollection.of(scope.batch.db, owners, scope.thread_id, cited, earlier)
             self.instructions = self.instructions and self.recollection.scrub(self.instructions)
             self.state = self.state and self.recollection.scrub(self.state)

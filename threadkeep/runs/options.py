@@ -5,6 +5,7 @@ from typing import Any, TypedDict, get_args
 
 from threadkeep.database.filters import checked_count
 from threadkeep.database.ids import check_options, checked_by, checked_name, derived_id, new_id
+from threadkeep.database.metadata import checked_metadata
 from threadkeep.errors import UsageError
 from threadkeep.runs.settings import checked_configurable
 from threadkeep.runs.streams import StreamMode, stream_options
@@ -61,6 +62,8 @@ class RunOptions(ResumeOptions, total=False):
     """Who sends the input, if that is not the user. It is kept as `run.sent_by`."""
     take_over: bool
     """Let `user` become the owner of a thread that has history and no owner."""
+    metadata: Mapping[str, Any] | None
+    """JSON values to list the thread by. They are added to those that it has, and children and forks inherit them."""
     context: Any
     """LangGraph's run context, which tools read as `call.context`. Only `submit` stores it, until the run ends."""
     configurable: Mapping[str, Any] | None
@@ -103,6 +106,7 @@ def new_run(graph: str, input: tuple[str, bytes], given: RunOptions) -> NewRun:
         graph=graph,
         user=user,
         tenant=tenant,
+        metadata=checked_metadata(given.get("metadata")),
         request_id=request_id,
         on_busy=on_busy,
         take_over=bool(given.get("take_over")),

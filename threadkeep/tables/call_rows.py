@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack, get_args
 from psycopg.rows import DictRow
 
 from threadkeep.database.codec import Codec
-from threadkeep.database.filters import Paging, check_choice, listing
+from threadkeep.database.filters import Filters, check_choice, listing
 from threadkeep.database.ids import id_range, only
 from threadkeep.database.pool import Sql
 from threadkeep.tables.batch import Row, Write, statement
@@ -195,12 +195,11 @@ async def search(
     run_id: str | None = None,
     tool: str | None = None,
     status: str | None = None,
-    user: str | None = None,
-    **page: Unpack[Paging],
+    **filters: Unpack[Filters],
 ) -> list[CallRecord]:
     check_choice("A call's status", status, get_args(CallStatus))
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "tool": tool, "status": status}
-    return await _select(sql, *listing(equal, user=user, **page), prepare=False)
+    return await _select(sql, *listing(equal, codec=sql.codec, **filters), prepare=False)
 
 
 async def open_calls(sql: Sql, thread_id: str) -> list[CallRecord]:

@@ -9,7 +9,7 @@ from psycopg.types.json import Jsonb
 from pydantic_core import to_json
 
 from threadkeep.database.codec import Codec
-from threadkeep.database.filters import Paging, check_choice, listing
+from threadkeep.database.filters import Filters, check_choice, listing
 from threadkeep.database.ids import id_range, only
 from threadkeep.database.pool import Sql
 from threadkeep.tables.batch import Row, Write
@@ -157,12 +157,11 @@ async def search(
     thread_id: str | None = None,
     run_id: str | None = None,
     call_id: str | None = None,
-    user: str | None = None,
     status: str | None = None,
     pending: bool = False,
     children: bool = False,
     approver: Approver | None = None,
-    **page: Unpack[Paging],
+    **filters: Unpack[Filters],
 ) -> list[Request]:
     check_choice("A request's status", status, get_args(RequestStatus))
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "call_id": call_id}
@@ -172,11 +171,11 @@ async def search(
         tests.append(f"(status = 'expired' OR {_LAPSED})")
     elif status != "pending":
         equal["status"] = status
-    rest, params = listing(equal, *tests, user=user, **page)
+    rest, params = listing(equal, *tests, codec=sql.codec, **filters)
     if children and thread_id is not None:
         family, root = "ARRAY[%(root)s] || threadkeep_descendants(ARRAY[%(root)s])", params["thread_id"]
         tests.append(f"thread_id = ANY({family})")
-        rest, params = listing(equal | {"thread_id": None}, *tests, user=user, **page)
+        rest, params = listing(equal | {"thread_id": None}, *tests, codec=sql.codec, **filters)
         # Sorting afterwards keeps a prepared plan on the threads' index, whatever the limit is.
         rest, params["root"] = rest.replace("ORDER BY seq", "ORDER BY seq + 0"), root
     params |= approver._asdict() if approver else {}
@@ -272,7 +271,7 @@ async def withdraw_for(sql: Sql, call_id: str, reason: str) -> None:
 async def unannounced(sql: Sql, thread_id: str | None, graphs: list[str]) -> list[Request]:
     """Waiting requests, in threads of these graphs, for which the `on_request` hook has not yet returned."""
     ours = "(SELECT graph FROM threadkeep_threads t WHERE t.id = thread_id) = ANY(%(graphs)s)"
-    rest, params = listing({"thread_id": thread_id}, _WAITING, "notified_at IS NULL", ours)
+    rest, params = listing({"thread_id": thread_id}, _WAITING, "notified_at IS NULL", ours, codec=sql.codec)
     return _records(sql, await sql.rows(_SELECT + rest, params | {"graphs": graphs}))
 
 

@@ -132,6 +132,7 @@ class NewRun:
     graph: str
     user: str | None
     tenant: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
     request_id: str | None = None
     on_busy: OnBusy = "wait"
     take_over: bool = False

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 from pydantic_core import to_json
 
 from threadkeep.database.codec import Codec
-from threadkeep.database.filters import Paging, check_choice, listing
-from threadkeep.database.ids import id_range, only
+from threadkeep.database.filters import Filters, Whose, check_choice, in_threads, listing
+from threadkeep.database.ids import check_options, id_range, only
 from threadkeep.database.pool import Sql, Transaction
 from threadkeep.tables import thread_rows
 from threadkeep.tables.batch import Write
@@ -331,16 +331,18 @@ async def since_last_step(sql: Sql, run: StoredRun) -> tuple[StoredRun | None, l
     return (runs[0], runs[1:]) if any(wrote) else (None, runs)
 
 
-async def stalled(sql: Sql) -> list[StoredRun]:
+async def stalled(sql: Sql, **whose: Unpack[Whose]) -> list[StoredRun]:
     """Runs that are first in their thread's queue and could go on, but that no live process is carrying on."""
+    check_options("A listing", whose, Whose)
+    theirs, params = in_threads(sql.codec, whose)
     rows = await sql.rows(
         f"""
         SELECT {_COLUMNS}, {thread_rows.HOLDER} AS holder {_FROM}
-        WHERE (status = 'running' OR (due_at <= now() AND {OPEN})) AND NOT EXISTS (
+        WHERE (status = 'running' OR (due_at <= now() AND {OPEN})) AND {theirs} AND NOT EXISTS (
             SELECT FROM threadkeep_runs WHERE thread_id = r.thread_id AND seq < r.seq AND {OPEN})
         ORDER BY seq + 0
         """,
-        {},
+        params,
     )
     return [record(row, sql.codec) for row in rows if not thread_rows.is_live(row.pop("holder"))]
 
@@ -350,12 +352,11 @@ async def search(
     *,
     thread_id: str | None = None,
     status: str | None = None,
-    user: str | None = None,
-    **page: Unpack[Paging],
+    **filters: Unpack[Filters],
 ) -> list[StoredRun]:
     check_choice("A run's status", status, list(Status))
     equal: dict[str, object] = {"thread_id": thread_id, "status": status and str(status)}
-    return await select(sql, *listing(equal, user=user, **page), prepare=False)
+    return await select(sql, *listing(equal, codec=sql.codec, **filters), prepare=False)
 
 
 async def select(sql: Sql, rest: str, params: dict[str, Any], prepare: bool | None = None) -> list[StoredRun]:
@@ -368,4 +369,5 @@ async def select(sql: Sql, rest: str, params: dict[str, Any], prepare: bool | No
 def _params(new: NewRun, codec: Codec) -> dict[str, Any]:
     input_type, input = codec.seal((new.input_type, new.input))
     texts = {"options": to_json(new.options).decode(), "settings": codec.dump(new.settings or None)}
+    texts["metadata"] = codec.dump(new.metadata or None)
     return vars(new) | texts | {"input_type": input_type, "input": input}

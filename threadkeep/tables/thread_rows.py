@@ -38,12 +38,13 @@ CHILD_FENCE = FENCE.replace("FOR SHARE", f"AND {IN_ORDER} FOR SHARE")
 # a lock, Postgres checks the row again, but not other tables. For the same reason, it gives up unless the thread
 # was idle, at this epoch, when the statement began. The run exists already after a lost commit.
 TAKE_IDLE = f"""
-INSERT INTO threadkeep_threads AS t (id, graph, user_id, tenant, owner, lease_until, last_run)
-VALUES (%(thread_id)s, %(graph)s, %(user)s, %(tenant)s, %(owner)s, {_LEASE}, %(id)s)
+INSERT INTO threadkeep_threads AS t (id, graph, user_id, tenant, metadata, owner, lease_until, last_run)
+VALUES (%(thread_id)s, %(graph)s, %(user)s, %(tenant)s, %(metadata)s, %(owner)s, {_LEASE}, %(id)s)
 ON CONFLICT (id) DO UPDATE SET idle = false, stopping = false, updated_at = now(),
     (epoch, owner, lease_until, last_run) = (excluded.epoch, excluded.owner, excluded.lease_until, excluded.last_run)
 WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.user_id = excluded.user_id)
-    AND (excluded.tenant IS NULL OR t.tenant = excluded.tenant)
+    AND (excluded.tenant IS NULL AND excluded.user_id IS NULL OR t.tenant IS NOT DISTINCT FROM excluded.tenant)
+    AND (excluded.metadata IS NULL OR t.metadata = excluded.metadata)
     AND t.epoch = (SELECT epoch FROM threadkeep_threads WHERE id = %(thread_id)s AND idle)
     AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE id = %(id)s)
 RETURNING *
