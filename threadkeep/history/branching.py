@@ -7,7 +7,7 @@ from typing import Any
 from threadkeep.calls import forks
 from threadkeep.calls.admission import unanswered
 from threadkeep.checkpointers import order
-from threadkeep.database.pool import Database, Transaction
+from threadkeep.database.pool import Database, Sql, Transaction
 from threadkeep.database.read_only import View, viewing
 from threadkeep.engine import holds, transitions
 from threadkeep.engine.program import Program
@@ -42,6 +42,14 @@ AND effect <> 'read' AND attempts > 0 AND seq >= (
 """
 
 
+Enqueue = Callable[[Transaction, NewRun], Awaitable[str]]
+"""Stores a run and gives its id, or raises if there is no room for it."""
+
+
+async def _enqueue(tx: Transaction, new: NewRun) -> str:
+    return await transitions.enqueue(tx, new, 0)
+
+
 async def branch(
     db: Database,
     program: Program,
@@ -54,6 +62,7 @@ async def branch(
     may_reuse_answers: bool,
     may_undo_edits: bool,
     cancel: Callable[..., Awaitable[object]],
+    enqueue: Enqueue = _enqueue,
 ) -> StoredRun:
     """Queue `new` on a new branch from `at`. If it `replays`, it has no input, and takes the steps that were due there.
 
@@ -86,12 +95,12 @@ async def branch(
         options = await _guarded(tx, thread.id, child.before, replays) | new.options
         await child.draft.write(tx, thread.id)
         await editing.record(tx, thread.id, child, "fork", by, [])
-        return await run_rows.get(tx, await transitions.enqueue(tx, replace(new, options=options), 0))
+        return await run_rows.get(tx, await enqueue(tx, replace(new, options=options)))
 
     return await db.transaction(store)
 
 
-async def start_first_run(db: Database, new: NewRun) -> StoredRun | None:
+async def start_first_run(db: Database, new: NewRun, enqueue: Enqueue = _enqueue) -> StoredRun | None:
     """Queue the run that a forked or adopted thread waits for, with the settings and options of `new`."""
 
     async def store(tx: Transaction) -> StoredRun | None:
@@ -99,7 +108,7 @@ async def start_first_run(db: Database, new: NewRun) -> StoredRun | None:
         if thread.last_run or not (first := await thread_rows.first_run(tx, thread.id)):
             return await run_rows.find(tx, thread.last_run)
         run = replace(new, id=first["id"], options=_without_context(first["options"]) | new.options)
-        return await run_rows.get(tx, await transitions.enqueue(tx, run, 0))
+        return await run_rows.get(tx, await enqueue(tx, run))
 
     return await db.transaction(store)
 
@@ -124,13 +133,27 @@ async def _check(trail: Trail, at: str, replays: bool, may_reuse_answers: bool) 
             "Start from the step before that reply."
         )
     if not may_reuse_answers and stored.metadata.get("run_step"):
-        # The state may hold a person's yes, on which an ordinary node would act again.
         run = await run_rows.find(trail.view, stored.metadata["run_id"])  # in a fork, its origin's
-        asked = await request_rows.search(trail.view, thread_id=run.thread_id, run_id=run.id) if run else []
-        if any(request.status in ("answered", "approved") and not request.call_id for request in asked):
+        if run and await was_answered(trail.view, run):
             raise EditRefused(
                 "A person answered a question in that run. Only someone who may answer it can go back into it."
             )
+
+
+async def was_answered(sql: Sql, run: StoredRun) -> bool:
+    """Whether the run's state may hold a person's yes, on which an ordinary node would act again.
+
+    One that a child was given counts too. One that the thread's own user gave does not.
+    """
+    for request in await request_rows.search(sql, thread_id=run.thread_id, children=True):
+        below = (
+            request.thread_id != run.thread_id and (request.created_at or run.created_at) >= run.created_at
+        )
+        is_yes = request.status in ("answered", "approved") and not request.call_id
+        by_user = request.decided_by == run.user and f"user:{run.user}" in (request.approvers or ())
+        if is_yes and not by_user and (below or request.run_id == run.id):
+            return True
+    return False
 
 
 async def _make_way(db: Database, new: NewRun, cancel: Callable[..., Awaitable[object]]) -> None:

@@ -16,6 +16,9 @@ from threadkeep.tables.batch import Write, WriteBatch
 
 T = TypeVar("T")
 
+# Among the options of a thread whose id a client of the server chose: whether that was a "user", or a "tenant"'s staff.
+CLAIMED = "claimed"
+
 _LEASE = "clock_timestamp() + %(lease)s * interval '1 second'"
 HOLDER = "CASE WHEN lease_until > clock_timestamp() THEN owner END"
 
@@ -44,7 +47,7 @@ ON CONFLICT (id) DO UPDATE SET idle = false, stopping = false, updated_at = now(
     (epoch, owner, lease_until, last_run) = (excluded.epoch, excluded.owner, excluded.lease_until, excluded.last_run)
 WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.user_id = excluded.user_id)
     AND (excluded.tenant IS NULL AND excluded.user_id IS NULL OR t.tenant IS NOT DISTINCT FROM excluded.tenant)
-    AND (excluded.metadata IS NULL OR t.metadata = excluded.metadata)
+    AND (excluded.metadata IS NULL OR t.metadata = excluded.metadata) AND NOT t.options ? '{CLAIMED}'
     AND t.epoch = (SELECT epoch FROM threadkeep_threads WHERE id = %(thread_id)s AND idle)
     AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE id = %(id)s)
 RETURNING *
@@ -187,6 +190,11 @@ async def origins(sql: Sql, thread_id: str) -> list[str]:
     """If the thread is a fork: its origin, then that one's origins."""
     query = "SELECT jsonb_array_elements_text(options -> 'forked_from') AS id FROM threadkeep_threads WHERE id = %(id)s"
     return [row["id"] for row in await sql.rows(query, {"id": thread_id})]
+
+
+async def claimed_by(sql: Sql, thread_id: str) -> str | None:
+    query = f"SELECT options ->> '{CLAIMED}' AS by FROM threadkeep_threads WHERE id = %(id)s"
+    return next((row["by"] for row in await sql.rows(query, {"id": thread_id})), None)
 
 
 async def is_held(sql: Sql, thread_id: str) -> bool:
