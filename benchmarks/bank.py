@@ -4,6 +4,7 @@ A user's message is the plan that the model follows. "once:a gated_once:b+read:c
 with two calls at once. Each call names an item, and the bank writes down everything that it is asked to do.
 """
 
+import asyncio
 import time
 import uuid
 from collections import Counter
@@ -17,13 +18,15 @@ import psycopg
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langgraph.graph import START, StateGraph
 
-from threadkeep import NOT_APPLIED, App, Approval, Call, RunFailed, tool
+from threadkeep import NOT_APPLIED, App, Approval, Call, CallFailed, RetryLater, RunFailed, ToolError, tool
 from threadkeep.graphs import agent
+from threadkeep.nodes import wait_for
 from threadkeep.state import AgentState
 from threadkeep.testing import FunctionModel, calls, together
 
 KINDS = ("read", "idempotent", "once", "reconciled", "transaction")
 EXPIRY = 0.06
+REFUSAL = "The bank refuses."
 
 
 class Entry(NamedTuple):
@@ -74,11 +77,18 @@ class Bank:
         return next((entry.receipt for entry in self.requests(thread) if entry.key == key), NOT_APPLIED)
 
 
-def _tool(name: str, kind: str, approval: Approval | None = None) -> Any:
+class _TooManyRequests(Exception):
+    status_code = 429
+
+
+def _tool(name: str, kind: str, approval: Approval | None = None, refusal: Any = None, **options: Any) -> Any:
+    """The bank raises `refusal()` at each call's first attempt."""
     effect: Any = "once" if kind == "reconciled" else kind
 
-    @tool(name=name, effect=effect, approval=approval, settle=0, backoff=0)
+    @tool(name=name, effect=effect, approval=approval, settle=0, backoff=0, **options)
     def act(item: str, call: Call) -> Any:
+        if refusal and call.attempt == 1:
+            raise refusal()
         return call.context.apply(kind, item, call)
 
     if kind != "read":
@@ -87,6 +97,11 @@ def _tool(name: str, kind: str, approval: Approval | None = None) -> Any:
         for one in (act, undo):
             one.reconcile(lambda call: call.context.look_up(call.thread_id, call.key))
     return act
+
+
+@tool(effect="read")
+def wait(item: str, call: Call) -> Any:
+    return wait_for("news", key=call.thread_id)
 
 
 def follow_plan(messages: Sequence[BaseMessage]) -> AIMessage:
@@ -100,12 +115,43 @@ def follow_plan(messages: Sequence[BaseMessage]) -> AIMessage:
     return together(*(calls(name, item=item) for name, item in asked))
 
 
+def _without_a_model(tools: dict[str, Any]) -> Any:
+    """One node follows the whole plan. The bank's refusal ends its run, and any other failure does not."""
+
+    async def make(call: str) -> str:
+        name, item = call.split(":")
+        try:
+            return str(await tools[name].acall(item))
+        except CallFailed as failed:
+            if REFUSAL in str(failed):
+                raise
+            return failed.call.status
+
+    async def follow(state: AgentState) -> dict[str, Any]:
+        plan, results = [m.text for m in state.messages if isinstance(m, HumanMessage) and not m.name][-1], []
+        for step in plan.split():
+            if step == "fail":
+                raise RuntimeError("The plan says to fail here.")
+            results += await asyncio.gather(*map(make, step.split("+")))
+        return {"messages": [AIMessage(" ".join(results))]}
+
+    return StateGraph(AgentState).add_node(follow).add_edge(START, "follow")
+
+
 def _graphs() -> dict[str, Any]:
     tools = [_tool(kind, kind) for kind in KINDS] + [_tool(f"gated_{k}", k, Approval()) for k in KINDS]
     tools.append(_tool("expiring", "once", Approval(expires=EXPIRY)))
+    tools += [
+        _tool("keyed", "once", key=lambda args: args["item"]),
+        _tool("gated_keyed", "once", Approval(), key=lambda args: args["item"]),
+        _tool("later", "once", refusal=lambda: RetryLater(0.01), rate="100/s"),
+        _tool("throttled", "idempotent", refusal=_TooManyRequests),
+        _tool("refused", "once", refusal=lambda: ToolError(REFUSAL)),
+        wait,
+    ]
     flat = agent(FunctionModel(follow_plan), tools=tools)
     nested = StateGraph(AgentState).add_node("inner", flat.compile()).add_edge(START, "inner")
-    return {"flat": flat, "nested": nested}
+    return {"flat": flat, "nested": nested, "code": _without_a_model({one.name: one for one in tools})}
 
 
 GRAPHS = _graphs()
