@@ -4,13 +4,13 @@ import asyncio
 import logging
 import math
 import random
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from procrastinate import BaseConnector, JobContext, jobs
 from procrastinate.manager import JobManager
+from psycopg.types.json import Jsonb
 
 from threadkeep._compat.procrastinate import JOB_INSERTED, BareApp
 from threadkeep.database.listener import Listener
@@ -18,6 +18,7 @@ from threadkeep.database.pool import Connection, Database
 from threadkeep.database.process import this_process
 from threadkeep.database.queue import renamed
 from threadkeep.errors import ThreadkeepError
+from threadkeep.workers.slots import Slots, Taken
 
 log = logging.getLogger("threadkeep")
 
@@ -76,7 +77,7 @@ class _Connector(BaseConnector):
 
 
 class Delivery(JobManager):
-    """One worker's end of the queue. It adds a limit for each graph, and a registration that outlives an outage."""
+    """One worker's end of the queue. It adds fair shares of the slots, and a registration that outlives an outage."""
 
     connector: _Connector
 
@@ -85,7 +86,7 @@ class Delivery(JobManager):
         self._db, self._limits, self._concurrency, self._lease = db, limits, concurrency, lease
         self._graphs: dict[str, str] = {}
         """The graph of each queue."""
-        self._busy = Counter[str]()
+        self._slots = Slots({}, concurrency)
         self._id, self._failing = 0, False
 
     async def open(self) -> None:
@@ -94,6 +95,7 @@ class Delivery(JobManager):
             {"graphs": list(self._limits)},
         )
         self._graphs = {row["queue"]: row["graph"] for row in rows}
+        self._slots = Slots({row["queue"]: self._limits[row["graph"]] for row in rows}, self._concurrency)
         await self.beat()
 
     async def run(self, carry_on: Callable[[str, str], Awaitable[None]], grace: float) -> None:
@@ -133,28 +135,27 @@ class Delivery(JobManager):
         """Left to `close`: the worker is listed until its last work has ended."""
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> jobs.Job | None:
-        room = [queue for queue in self._graphs if not self._is_full(queue)]
         try:
             async with self.connector.fetching:
-                job = await super().fetch_job(room, self._id) if room else None
+                rows = await self.connector.execute_query_all_async(
+                    "SELECT * FROM threadkeep_take_job(%(stretches)s, %(worker)s)",
+                    stretches=Jsonb(self._slots.stretches()),
+                    worker=self._id,
+                )
         except (ThreadkeepError, TimeoutError) as error:  # it would stop the worker, and abort its jobs
             if not self._failing and self._concurrency:
                 log.warning("A worker will try again: %s", error)
             self._failing = True
             return None
         self._failing = False
-        if job:
-            self._busy[job.queue] += 1
-        return job
+        for row in rows:
+            self._slots.take(row["id"], Taken(row["queue_name"], row["tenant"], row["sender"]))
+        return jobs.Job.from_row(rows[0]) if rows else None
 
     async def finish_job(self, job: jobs.Job, status: jobs.Status, delete_job: bool) -> None:
-        if self._is_full(job.queue):
+        if job.id is not None and self._slots.free(job.id):
             self.connector.wake.set()
-        self._busy[job.queue] -= 1
         await super().finish_job(job, status, delete_job)
-
-    def _is_full(self, queue: str) -> bool:
-        return self._busy[queue] >= self._limits[self._graphs[queue]]
 
     async def beat(self) -> None:
         """Say that the worker is alive. One that was away for long enough to be forgotten registers again."""
@@ -173,7 +174,7 @@ class Delivery(JobManager):
                 "process": this_process(),
                 "graphs": list(self._limits),
                 "concurrency": self._concurrency,
-                "busy": self._busy.total(),
+                "busy": len(self._slots),
                 "lease": self._lease,
             },
         ):
