@@ -145,6 +145,8 @@ METHODS = [
     method(ALL, "runs.usage", ["graph", "day"]),
     method(ONE, "runs.usage", user="few"),
     method(ONE, "runs.usage", since=0),
+    method(ALL, "audit.events"),
+    method(ONE, "audit.csv", user="few"),
     method(ALL, "wait", "{run}"),
     method(ALL, "events", "{run}"),
     method(ALL, "events", "{deep_run}"),
@@ -178,6 +180,7 @@ METHODS = [
     method(ALL, "threads.prune", "{spare}", keep=10),
     method(ALL, "threads.erase", "{spare}"),
     method(ALL, "threads.erase", user="{leaver}"),
+    method(ONE, "threads.readmit", "{new}"),
     method(
         ALL,
         "copy_to",
@@ -197,6 +200,7 @@ COMMANDS = [
     command(ONE, "migrate"),
     command(ALL, "retry", "--dry-run"),
     command(ALL, "usage"),
+    command(ALL, "audit", "{path}"),
     command(ONE, "snapshot", "long"),
     command(ONE, "show", "long"),
     command(ALL, "show", "long --full"),
@@ -230,6 +234,7 @@ COMMANDS = [
     command(ALL, "import", "{document_file}"),
     command(ALL, "prune", "{spare} --keep 10"),
     command(ALL, "erase", "{spare} --yes"),
+    command(ONE, "readmit", "{new}"),
 ]
 
 ROUTES = [

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from threadkeep.database.codec import WrongKey as WrongKey
     from threadkeep.database.errors import DatabaseDown as DatabaseDown
     from threadkeep.database.errors import ThreadLost as ThreadLost
+    from threadkeep.database.errors import UserErased as UserErased
     from threadkeep.errors import NotFound as NotFound
     from threadkeep.errors import ThreadkeepError as ThreadkeepError
     from threadkeep.errors import UsageError as UsageError
@@ -43,7 +44,7 @@ else:  # so that the command line starts quickly
         "approvals.errors": "AlreadyDecided InvalidDecision NotAllowed",
         "approvals.policy": "Approval",
         "database.codec": "WrongKey",
-        "database.errors": "DatabaseDown ThreadLost",
+        "database.errors": "DatabaseDown ThreadLost UserErased",
         "errors": "NotFound ThreadkeepError UsageError",
         "history.results": "Conflict EditRefused",
         "runs.errors": "RunFailed ThreadBusy",

@@ -12,6 +12,7 @@ from threadkeep.events.event import RequestEvent as RequestEvent
 from threadkeep.events.event import StatusEvent as StatusEvent
 from threadkeep.events.event import StepEvent as StepEvent
 from threadkeep.events.event import TextEvent as TextEvent
+from threadkeep.history.results import AuditEvent as AuditEvent
 from threadkeep.history.results import Outcome as Outcome
 from threadkeep.history.results import TimelineEvent as TimelineEvent
 from threadkeep.history.results import Transition as Transition

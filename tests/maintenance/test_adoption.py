@@ -62,6 +62,14 @@ def test_a_paused_thread_keeps_its_answers_and_each_new_one_goes_to_its_question
     assert (question, run.state["log"]) == (3, [["a", "b", "c"]])
 
 
+def test_a_thread_takes_its_tenant_and_metadata_from_its_config(stock, make_app):
+    stock(graph := three_questions([]), {"amount": 1}, user_id="kim", org=7, plan="pro")
+    app = make_app(graph)
+    app.threads.adopt("g", user_key="user_id", tenant_key="org", metadata_keys=["plan", "absent"])
+    assert [thread.metadata for thread in app.threads.list(tenant="7", user="kim")] == [{"plan": "pro"}]
+    assert answer(app, "a")[1].tenant == "7"
+
+
 def test_finished_tasks_are_not_run_again(stock, make_app):
     ran = []
     first = task(lambda: ran.append("task") or 1, name="first")

@@ -32,7 +32,7 @@ def test_fork_of_a_thread_with_no_user_keeps_its_memories(make_app, model):
 def test_thread_keeps_its_memories_when_it_gets_a_user(make_app, model):
     app = make_app(agent(model, tools=memory_tools()))
     app.run("g", SAID, thread_id="t")
-    app.run("g", "Hi", thread_id="t", user="kim")
+    app.run("g", "Hi", thread_id="t", user="kim", take_over=True)
     assert FACT in model.prompts[-1].system[-1]
 
 

@@ -129,3 +129,14 @@ def _secret() -> str:
 def _hash(secret: str) -> bytes:
     # A secret is 192 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode()).digest()
+
+
+async def revoke_customer(sql: Sql, name: str, tenant: str | None) -> None:
+    """Delete the tokens, links and sessions that this user has as an end customer."""
+    await sql.rows(
+        """
+        DELETE FROM threadkeep_tokens
+        WHERE name = %(name)s AND tenant IS NOT DISTINCT FROM %(tenant)s AND role = 'user'
+        """,
+        {"name": name, "tenant": tenant},
+    )

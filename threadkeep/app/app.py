@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from threadkeep.app.audit import AsyncAudit, Audit
 from threadkeep.app.blocking import Entered, Facade, Portal, blocking, iterating
 from threadkeep.app.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
 from threadkeep.app.memory import AsyncMemories, Memories
@@ -118,6 +119,7 @@ class AsyncApp:
         self.approvals = AsyncApprovals(db, programs)
         self.calls = AsyncCalls(db)
         self.memory = AsyncMemories(bank)
+        self.audit = AsyncAudit(bank.db)
         self.runs = AsyncRuns(db, programs)
         self.threads = AsyncThreads(self.engine, self.trails)
 
@@ -230,12 +232,17 @@ class AsyncApp:
         """Undo the effects of a run that has ended, newest first. Call it again to retry an undo that failed."""
         return await self._driver.compensate(await run_rows.get(self.engine.db, run_id), context)
 
-    async def recover(self) -> list[Run]:
-        """Carry on every stalled run of this App's graphs, and return them. One that fails does not raise."""
-        doubts = Doubts(self.engine, self.engine.programs.graphs)
-        await doubts.look_into_due()
-        await asyncio.gather(*doubts.looking)
-        return await self._driver.recover()
+    @lists_options
+    async def recover(self, **whose: Unpack[Whose]) -> list[Run]:
+        """Carry on every stalled run of this App's graphs, and return them. One that fails does not raise.
+
+        With no filter, it first looks into the calls in doubt that are due.
+        """
+        if not any(whose.values()):
+            doubts = Doubts(self.engine, self.engine.programs.graphs)
+            await doubts.look_into_due()
+            await asyncio.gather(*doubts.looking)
+        return await self._driver.recover(whose)
 
     async def confirm_restore(self, *, by: str) -> None:
         """Let the runs go on that have been held since the database was found restored, copied or behind."""
@@ -277,6 +284,7 @@ class App(Facade[AsyncApp]):
         self.approvals = Approvals(inner.approvals, portal)
         self.calls = Calls(inner.calls, portal)
         self.memory = Memories(inner.memory, portal)
+        self.audit = Audit(inner.audit, portal)
         self.runs = Runs(inner.runs, portal)
         self.threads = Threads(inner.threads, portal)
 

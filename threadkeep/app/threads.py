@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 from threadkeep.app.blocking import Facade, blocking
 from threadkeep.database.errors import DatabaseDown
-from threadkeep.database.filters import Filters, Paging, checked_count
-from threadkeep.database.ids import checked_by, checked_name, new_id
+from threadkeep.database.filters import Filters, Paging, Whose, checked_count
+from threadkeep.database.ids import checked_by, checked_name, new_id, optional_name
 from threadkeep.database.read_only import viewing
 from threadkeep.engine.engine import Engine
 from threadkeep.errors import NotFound, ThreadkeepError, UsageError
@@ -102,10 +102,10 @@ class AsyncThreads:
     async def timeline(
         self, id: str, *, run_id: str | None = None, **page: Unpack[Paging]
     ) -> builtins.list[TimelineEvent]:
-        """Turns, status changes, calls, decisions and edits, in order. `after` may be a `cursor`."""
+        """Turns, status changes, calls, votes, decisions and edits, in order. `after` may be a `cursor`."""
         from threadkeep.history.timeline import timeline
 
-        return await self._read(id, lambda trail, thread: timeline(trail, thread.user, run_id, page))
+        return await self._read(id, lambda trail, thread: timeline(trail.view, thread.id, run_id, page))
 
     async def shown(
         self, id: str, reply_id: str | None = None, *, checkpoint_id: str | None = None
@@ -149,15 +149,21 @@ class AsyncThreads:
         )
         return await self.get(new)
 
+    @lists_options
     async def check(
-        self, *, graph: str | None = None, finished: bool = False, progress: Progress = None
+        self,
+        *,
+        graph: str | None = None,
+        finished: bool = False,
+        progress: Progress = None,
+        **whose: Unpack[Whose],
     ) -> builtins.list[Outcome]:
         """Try each unfinished thread against this App's code. With `finished`, try the others too."""
         from threadkeep.maintenance.checking import candidates, check
 
         if graph is not None:
             self._programs.get(graph)
-        graphs = await candidates(self._db, self._programs, graph, finished)
+        graphs = await candidates(self._db, self._programs, graph, finished, whose)
         return await _each(graphs, partial(check, self._db, self._programs, graphs), progress)
 
     async def adopt(
@@ -166,21 +172,28 @@ class AsyncThreads:
         ids: Collection[str] | None = None,
         *,
         user_key: str | None = None,
+        tenant_key: str | None = None,
+        metadata_keys: Collection[str] = (),
         dry_run: bool = False,
         progress: Progress = None,
     ) -> builtins.list[Outcome]:
         """List stock LangGraph's threads under `graph`, and put their interrupts in the inbox. No node runs.
 
-        `user_key` is the key, in the config or metadata that they were run with, that names their user.
+        `user_key` is the key, in the config or metadata that they were run with, that names their user. `tenant_key`
+        names their tenant, and the values of `metadata_keys` become their metadata.
         """
-        from threadkeep.maintenance.adoption import adopt, unadopted
+        from threadkeep.maintenance.adoption import Keys, adopt, unadopted
 
         self._programs.get(graph)
         if isinstance(ids, str):
             raise UsageError(f"ids is a list of threads' ids: write [{ids!r}].")
+        if isinstance(metadata_keys, str):
+            raise UsageError(f"metadata_keys is a list: write [{metadata_keys!r}].")
+        keys = Keys(user_key, tenant_key, metadata_keys)
         ids = await unadopted(self._db) if ids is None else ids
-        return await _each(ids, partial(adopt, self._db, self._programs, graph, user_key, dry_run), progress)
+        return await _each(ids, partial(adopt, self._db, self._programs, graph, keys, dry_run), progress)
 
+    @lists_options
     async def prune(
         self,
         id: str | None = None,
@@ -188,6 +201,7 @@ class AsyncThreads:
         keep: int | None = None,
         older_than: timedelta | None = None,
         progress: Progress = None,
+        **whose: Unpack[Whose],
     ) -> builtins.list[Outcome]:
         """Delete the steps of a thread, or of all this App's threads, that are both old and not among the last."""
         from threadkeep.maintenance.pruning import candidates, prune
@@ -196,9 +210,13 @@ class AsyncThreads:
             raise UsageError(f"older_than is a timedelta, zero or more; got {older_than!r}.")
         if checked_count("keep", keep) is None and older_than is None:
             raise UsageError("Say what to prune: keep a number of steps, or give an age, or both.")
+        if id is not None and any(whose.values()):
+            raise UsageError("Prune either one thread, by its id, or all that match the filters.")
         thread = None if id is None else await self.get(id)
         graphs = (
-            {thread.id: thread.graph} if thread else await candidates(self._db, self._programs, keep or 1)
+            {thread.id: thread.graph}
+            if thread
+            else await candidates(self._db, self._programs, keep or 1, whose)
         )
         return await _each(
             graphs, partial(prune, self._db, self._programs, graphs, keep or 1, older_than), progress
@@ -224,25 +242,37 @@ class AsyncThreads:
         return await self.get(await restore(self._db, self._engine.memory, document))
 
     async def erase(
-        self, id: str | None = None, *, user: str | None = None, force: bool = False
+        self,
+        id: str | None = None,
+        *,
+        user: str | None = None,
+        tenant: str | None = None,
+        force: bool = False,
     ) -> builtins.list[str]:
-        """Delete a thread, or all of a user's threads and memories, for good. Returns the threads' ids.
+        """Delete a thread, or all of a user's threads, memories and tokens, for good. Returns the threads' ids.
 
         A run that is under way can write nothing more, and starts no more calls. While a call is in doubt or
-        under way, this raises `ThreadBusy`, unless it is forced.
+        under way, this raises `ThreadBusy`, unless it is forced. Whatever would store anything for an erased
+        user raises `UserErased`, until `readmit`. With `tenant`, another's thread is not found.
         """
         from threadkeep.maintenance.erasure import erase
 
         if (id is None) == (user is None):
             raise UsageError("Erase either a thread, by its id, or a user, with user=.")
-        name = checked_name("user" if id is None else "thread_id", user if id is None else id)
-        erased = await erase(self._db, *((None, name) if id is None else (name, None)), force=force)
+        whose = Whose(user=optional_name("user", user), tenant=optional_name("tenant", tenant))
+        erased = await erase(self._db, optional_name("thread_id", id), whose, force=force)
         for thread_id in erased:
             self._engine.warm.pop(thread_id, None)
             self._trails.bookmarks.pop(thread_id, None)
         if id is not None and not erased:
             raise NotFound(f"No thread has the id {id!r}.")
         return erased
+
+    async def readmit(self, user: str, *, tenant: str | None = None) -> bool:
+        """Let a user who was erased start afresh. Returns whether they had been erased."""
+        from threadkeep.maintenance.erasure import readmit
+
+        return await readmit(self._db, checked_name("user", user), optional_name("tenant", tenant))
 
     async def _read(self, id: str, read: "Callable[[Trail, Thread], Awaitable[T]]") -> T:
         thread = await self.get(id)
@@ -287,3 +317,4 @@ class Threads(Facade[AsyncThreads]):
     export = blocking(AsyncThreads.export)
     import_ = blocking(AsyncThreads.import_)
     erase = blocking(AsyncThreads.erase)
+    readmit = blocking(AsyncThreads.readmit)

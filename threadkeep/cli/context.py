@@ -116,11 +116,16 @@ class Cli:
     def table(
         self, found: Sequence[T], header: str, row: Callable[[T], Sequence[object]], empty: str
     ) -> None:
-        """Print a listing: under `--json` as JSON, and otherwise as a table. `header` has a word for each column."""
+        """Print a listing: under `--json` as JSON, and otherwise as a table. `header` has a word for each column.
+
+        A column whose word ends in "?" is left out if it has no value.
+        """
         if self.json:
-            output.json(found)
-        else:
-            output.table(header.split(), map(row, found), empty=empty)
+            return output.json(found)
+        words, rows = header.split(), list(map(row, found))
+        kept = [at for at, word in enumerate(words) if word[-1] != "?" or any(cells[at] for cells in rows)]
+        lines = ([cells[at] for at in kept] for cells in rows)
+        output.table([words[at].removesuffix("?") for at in kept], lines, empty=empty)
 
     def suggest_next_step(self) -> None:
         if self.next_step:

@@ -1,9 +1,10 @@
 """Decides many requests with one command: those that were named, or those that were shown and then confirmed."""
 
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import typer
 
@@ -29,11 +30,14 @@ class Choice:
     all: bool = False
     thread: str | None = None
     tool: str | None = None
-    user: str | None = None
+    whose: Mapping[str, Any] = field(default_factory=dict)
+    approver: str | None = None
+    """Only what this person may decide, who is in the `groups`."""
+    groups: Sequence[str] = ()
 
     def only_one(self, needed_by: Mapping[str, object]) -> str | None:
         """The id, if just one was given. `needed_by` has the values of options that make sense only then."""
-        filtered = any(value is not None for name, value in vars(self).items() if name not in ("ids", "all"))
+        filtered = self.whose or self.thread is not None or self.tool is not None
         if bool(self.ids) == self.all or (filtered and not self.all):
             raise UsageError("Give either the requests' ids, or --all with any filters. Nothing was decided.")
         if len(self.ids) == 1:
@@ -48,8 +52,14 @@ class Choice:
         """The oldest `limit` that match the filters."""
         found: list[Request] = []
         after, size = None, limit + 1 if self.tool is None and kinds is None else max(limit + 1, _PAGE)
+        inbox = app.approvals
+        listing: Callable[..., list[Request]] = (
+            partial(inbox.pending, approver=self.approver, groups=self.groups)
+            if status == "pending"
+            else partial(inbox.list, status=status)
+        )
         while len(found) <= limit:
-            page = app.approvals.list(self.thread, status, user=self.user, after=after, limit=size)
+            page = listing(self.thread, after=after, limit=size, **self.whose)
             found += [r for r in page if self.tool in (None, r.tool) and (kinds is None or r.kind in kinds)]
             if len(page) < size:
                 break
@@ -58,7 +68,15 @@ class Choice:
 
 
 def decide_many(
-    cli: Cli, app: "App", verb: Verb, choice: Choice, limit: int, *, by: str, reason: str | None
+    cli: Cli,
+    app: "App",
+    verb: Verb,
+    choice: Choice,
+    limit: int,
+    *,
+    by: str,
+    groups: Sequence[str],
+    reason: str | None,
 ) -> None:
     """One that cannot be decided is reported, and does not stop the rest. An id that is unknown stops them all."""
     from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision, NotAllowed
@@ -71,7 +89,9 @@ def decide_many(
     decided, refused = [], 0
     for request in requests:
         try:
-            decided.append(done := getattr(app.approvals, verb)(request.id, by=by, reason=reason))
+            decided.append(
+                done := getattr(app.approvals, verb)(request.id, by=by, groups=groups, reason=reason)
+            )
         except (AlreadyDecided, InvalidDecision, NotAllowed, NotFound) as error:
             output.note(f"{request.id[:8]}: {error}")
             refused += 1

@@ -2,16 +2,26 @@
 
 import re
 from datetime import datetime, timedelta, tzinfo
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
+from threadkeep.cli import values
 from threadkeep.errors import UsageError
 
 Thread = Annotated[str | None, Option("--thread", metavar="ID", help="Only this thread's.")]
 Graph = Annotated[str | None, Option("--graph", metavar="NAME", help="Only this graph's.")]
-User = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's.")]
+User = Annotated[
+    str | None, Option("--user", metavar="NAME", help="Only this user's. A tenant's user needs --tenant too.")
+]
 Tenant = Annotated[str | None, Option("--tenant", metavar="NAME", help="Only this tenant's.")]
+Metadata = Annotated[
+    list[str] | None,
+    Option("--metadata", metavar="KEY=VALUE", help="Only those of threads with this. May be repeated."),
+]
+Whose = dict[str, Any]
+"""A command's parameter `whose` stands for the options in `WHOSE`, and gets them as a listing takes them."""
+WHOSE = {"tenant": Tenant, "user": User, "metadata": Metadata}
 Tool = Annotated[str | None, Option("--tool", metavar="NAME", help="Only this tool's.")]
 Since = Annotated[
     str | None,
@@ -20,6 +30,12 @@ Since = Annotated[
 Until = Annotated[str | None, Option("--until", metavar="TIME", help="Before this age or time.")]
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def whose(tenant: str | None, user: str | None, metadata: list[str] | None) -> Whose:
+    """Those that were given."""
+    given = {"tenant": tenant, "user": user, "metadata": values.metadata(metadata)}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def moment(option: str, typed: str | None, zone: tzinfo | None = None) -> timedelta | datetime | None:

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 import typer
 from typer import Argument, Option
 
-from threadkeep.cli import output
+from threadkeep.cli import filters, output
 from threadkeep.cli.context import APP_VARIABLE, DEBUG_VARIABLE, Cli
 from threadkeep.errors import ThreadkeepError
 
@@ -60,6 +60,8 @@ def command(
             closing = ExitStack()
             cli = Cli(shared["app"], shared["database"], bool(shared["json"]), closing)
             with _ending(cli), closing:
+                if takes_whose:
+                    given["whose"] = filters.whose(*map(given.pop, filters.WHOSE))
                 fn(cli, **given)
 
         def keyword(key: str, annotation: Any, default: Any = inspect.Parameter.empty) -> inspect.Parameter:
@@ -68,9 +70,11 @@ def command(
             )
 
         own = list(inspect.signature(fn, eval_str=True).parameters.values())[1:]
+        takes_whose = any(p.name == "whose" for p in own)
         parameters = [
             keyword("_context", typer.Context),
-            *(keyword(p.name, p.annotation, p.default) for p in own),
+            *(keyword(p.name, p.annotation, p.default) for p in own if p.name != "whose"),
+            *(keyword(key, option, None) for key, option in filters.WHOSE.items() if takes_whose),
             *([keyword("_app", Annotated[str | None, _APP], None)] if app else []),
             *([keyword("_database", Annotated[str | None, _DATABASE], None)] if database else []),
             *([keyword("_json", Annotated[bool, _JSON], False)] if json else []),

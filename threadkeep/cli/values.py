@@ -44,20 +44,24 @@ def value(what: str, typed: str, schema: dict[str, Any] | None) -> Any:
     return typed if (rounded or not fits(parsed)) and fits(typed) else parsed
 
 
-def edits(pairs: list[str], schema: dict[str, Any] | None) -> dict[str, Any]:
-    """The arguments that `--set NAME=VALUE` changes."""
+def edits(pairs: list[str], schema: dict[str, Any] | None, option: str = "--set") -> dict[str, Any]:
+    """The arguments that `--set NAME=VALUE` changes, or the values of another such option."""
     changed: dict[str, Any] = {}
     for pair in pairs:
         name, equals, typed = pair.partition("=")
         if not equals or not (name := name.strip()):
-            raise UsageError(f"--set takes NAME=VALUE, such as --set cents=500; got {pair!r}.")
+            raise UsageError(f"{option} takes NAME=VALUE, such as {option} cents=500; got {pair!r}.")
         if name in changed:
-            raise UsageError(f"--set gives {name} twice. Give it once.")
+            raise UsageError(f"{option} gives {name} twice. Give it once.")
         own = (schema or {}).get("properties", {}).get(name)
         if schema and isinstance(own, dict):
             own = own | {key: schema[key] for key in ("$defs", "definitions") if key in schema}
         changed[name] = value(f"The value of {name}", typed, own)
     return changed
+
+
+def metadata(pairs: list[str] | None) -> dict[str, Any] | None:
+    return edits(pairs, None, "--metadata") if pairs else None
 
 
 def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

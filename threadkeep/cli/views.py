@@ -29,6 +29,11 @@ def request(request: "Request") -> None:
     """All that a reviewer decides on. Nothing in it is cut."""
     edited = request.final_args not in (None, request.args)
     votes = ", ".join(vote.by for vote in request.votes)
+    # The deciding vote's note is shown as the reason.
+    decision = request.decided_by, request.reason
+    notes = {
+        vote.by: vote.reason for vote in request.votes if vote.reason and (vote.by, vote.reason) != decision
+    }
     question = request.question
     output.detail(
         {
@@ -49,6 +54,7 @@ def request(request: "Request") -> None:
             "votes": f"{len(request.votes)} of {request.quorum} {votes and f'({votes})'}".strip()
             if request.quorum > 1
             else None,
+            "notes": notes or None,
             "replaces": request.replaces and request.replaces[:8],
             "opened": request.created_at,
             "expires": request.expires_at if request.status == "pending" else None,

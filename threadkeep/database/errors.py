@@ -1,6 +1,6 @@
 """What can go wrong with the database."""
 
-from threadkeep.errors import ThreadkeepError
+from threadkeep.errors import ThreadkeepError, UsageError
 
 
 class DatabaseError(ThreadkeepError):
@@ -9,6 +9,13 @@ class DatabaseError(ThreadkeepError):
 
 class DatabaseDown(DatabaseError):
     """Postgres cannot be reached."""
+
+
+class UserErased(UsageError):
+    """The user has been erased, so nothing more is stored for them."""
+
+    SQLSTATE = "TK001"
+    """What the trigger `threadkeep_refuse_erased` raises."""
 
 
 class ThreadLost(ThreadkeepError):

@@ -41,6 +41,10 @@ def checked_name(what: str, value: object) -> str:
     return value
 
 
+def optional_name(what: str, value: object) -> str | None:
+    return None if value is None else checked_name(what, value)
+
+
 def checked_by(by: object) -> str:
     """The name of whoever decides or edits."""
     return checked_name("by", by).strip()

@@ -18,7 +18,7 @@ from threadkeep.backoff import Backoff
 from threadkeep.database import origin, search_path, watchdog
 from threadkeep.database.address import BACKEND_PID, Address, prepare_threshold
 from threadkeep.database.codec import Codec
-from threadkeep.database.errors import DatabaseDown, DatabaseError
+from threadkeep.database.errors import DatabaseDown, DatabaseError, UserErased
 from threadkeep.database.forking import reset_now_and_in_children
 from threadkeep.database.schema import MIGRATE_FIRST, migrate
 from threadkeep.invoke import in_thread
@@ -165,6 +165,11 @@ class Database:
         self, error: psycopg.Error, pool: object, conn: Connection | None, deadline: float
     ) -> None:
         """Get ready to try again, or raise if that cannot help or has gone on for long enough."""
+        if error.sqlstate == UserErased.SQLSTATE:
+            raise UserErased(
+                "The user has been erased, so nothing was stored for them or in their thread. If they have "
+                "come back, call app.threads.readmit(user, tenant=...) first, or run `threadkeep readmit`."
+            ) from None
         dropped = conn.broken if conn else isinstance(error, psycopg.OperationalError)
         if not (dropped or error.sqlstate in _NOT_NOW):
             advice = f". {MIGRATE_FIRST}" if isinstance(error, errors.InsufficientPrivilege) else ""

@@ -318,6 +318,15 @@ CREATE TABLE threadkeep_store_owners (
 );
 CREATE INDEX threadkeep_store_owners_user ON threadkeep_store_owners (user_id);
 
+-- Users for whom a trigger refuses any new thread, memory or store item.
+CREATE TABLE threadkeep_erased_users (
+    who       uuid NOT NULL,  -- a hash of the tenant and the user
+    digest    uuid NOT NULL,  -- the same, or a hash of the id of a thread that they had
+    erased_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (digest, who)
+);
+CREATE INDEX threadkeep_erased_users_who ON threadkeep_erased_users (who);
+
 CREATE TABLE threadkeep_workers (
     id          bigint PRIMARY KEY REFERENCES threadkeep_queue_workers ON DELETE CASCADE,
     process     text NOT NULL,

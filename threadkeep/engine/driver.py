@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from threadkeep.backoff import Backoff
 from threadkeep.database.errors import DatabaseDown
+from threadkeep.database.filters import Whose
 from threadkeep.database.pool import Transaction
 from threadkeep.engine import claims, family, reminders, submit, transitions
 from threadkeep.engine.claims import Claim, Claimant, Ended
@@ -117,7 +118,7 @@ class Driver:
             raise claimant.undone
         return claimant.undone
 
-    async def recover(self) -> list[Run]:
+    async def recover(self, whose: Whose) -> list[Run]:
         runs, slots = list[Run](), asyncio.Semaphore(_RECOVER_AT_ONCE)
 
         async def one(thread_id: str) -> None:
@@ -135,7 +136,7 @@ class Driver:
         if threads := await run_rows.threads_with_a_start_due(self._db, list(graphs), 10_000):
             await self._db.transaction(partial(transitions.end_delays, thread_ids=threads, option=FOLLOW_UP))
         await asyncio.gather(
-            *(one(r.thread_id) for r in await run_rows.stalled(self._db) if r.graph in graphs)
+            *(one(r.thread_id) for r in await run_rows.stalled(self._db, **whose) if r.graph in graphs)
         )
         await self._engine.hooks.catch_up()
         return sorted(runs, key=lambda run: run.seq)

@@ -10,6 +10,7 @@ from threadkeep.tables.run_record import Status
 At = int | str
 """A point in a thread: the `step` of one of its transitions, or that one's checkpoint id."""
 Patch = list[dict[str, Any]]
+EventKind = Literal["turn", "status", "call", "result", "request", "vote", "decision", "edit", "fork"]
 
 
 class Conflict(ThreadkeepError):
@@ -22,7 +23,7 @@ class EditRefused(UsageError):
 
 @dataclass(frozen=True, kw_only=True)
 class Trigger:
-    """What was behind a transition. `calls` maps ids to tools. `by` names its user, approvers or author.
+    """What was behind a transition. `calls` maps ids to tools. `by` names its sender, voters or author.
 
     The kind "system" closes a step that a stopped run left open, and "prune" stands for all that was pruned.
     """
@@ -57,6 +58,8 @@ class Turn:
     run_id: str
     seq: int
     status: Status
+    by: str | None
+    """Who sent the input: the run's `sent_by`, or else the thread's user."""
     input: Any
     reply: str | None
     steps: int
@@ -69,7 +72,7 @@ class TimelineEvent:
     """`id` is that of the run, call, request or checkpoint. `name` is a tool's, or a request's kind."""
 
     time: datetime
-    kind: Literal["turn", "status", "call", "result", "request", "decision", "edit", "fork"]
+    kind: EventKind
     run_id: str | None
     id: str
     name: str | None
@@ -77,6 +80,26 @@ class TimelineEvent:
     by: str | None
     data: Any
     cursor: str = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditEvent:
+    """An event of a timeline, with whose thread it is in. `args` are those asked for, voted on, approved or run."""
+
+    time: datetime
+    tenant: str | None
+    user: str | None
+    graph: str
+    thread_id: str
+    kind: EventKind
+    by: str | None
+    name: str | None
+    status: str | None
+    args: dict[str, Any] | None
+    data: Any
+    run_id: str | None
+    call_id: str | None
+    id: str
 
 
 @dataclass(frozen=True)

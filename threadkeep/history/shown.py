@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from threadkeep.database.pool import Sql
 from threadkeep.errors import NotFound
@@ -26,10 +26,20 @@ from threadkeep.tables.thread_listing import Thread
 WITHHELD = "[withheld: it was written before a memory was forgotten]"
 
 
-async def shown(trail: Trail, thread: Thread, reply_id: str | None, checkpoint_id: str | None) -> Prompt:
+async def shown(
+    trail: Trail,
+    thread: Thread,
+    reply_id: str | None,
+    checkpoint_id: str | None,
+    *,
+    unanswered: str | None = None,
+) -> Prompt:
+    """`unanswered` is the note of a call that failed, and so left no reply to hold it."""
     view, thread_id, latest = trail.view, trail.thread_id, await trail.head()
     head = (await trail.walk([latest], replay=False))[0].values if latest else {}
     messages = await _messages(trail, checkpoint_id)
+    if unanswered:
+        messages = [*messages, AIMessage("", response_metadata={notes.KEY: unanswered})]
     for place in range(len(messages) - 1, -1, -1):
         if reply_id in (None, getattr(messages[place], "id", None)) and (note := Note.of(messages[place])):
             break

@@ -45,7 +45,10 @@ async def _from_to(trail: Trail, user: str | None, first: int, last: int) -> lis
     # It starts from the transition before, which may be behind an input's checkpoint.
     start = next((at for at in range(first - 1, -1, -1) if not links[at].input), 0)
     walked = await trail.walk([link.id for link in links[start : last + 1]])
-    calls, people = await _behind(trail, walked)
+    runs = list({stored.metadata["run_id"] for stored in walked if "run_step" in stored.metadata})
+    calls, people = await _behind(trail, runs)
+    query = "SELECT id, options ->> 'by' AS by FROM threadkeep_runs WHERE id = ANY(%(runs)s::uuid[])"
+    senders = {row["id"]: row["by"] for row in await trail.rows(query, runs=runs)}
     found: list[Transition] = []
     values: dict[str, Any] = {}
     for link, (before, stored) in zip(links[start:], pairwise([_NOTHING, *walked]), strict=False):
@@ -53,6 +56,7 @@ async def _from_to(trail: Trail, user: str | None, first: int, last: int) -> lis
             continue
         if link.step >= links[first].step:
             ours = "run_step" in stored.metadata
+            sender = senders.get(stored.metadata["run_id"]) if ours else None
             found.append(
                 Transition(
                     step=link.step,
@@ -60,7 +64,7 @@ async def _from_to(trail: Trail, user: str | None, first: int, last: int) -> lis
                     run_id=stored.metadata["run_id"] if ours else None,
                     run_step=stored.metadata.get("run_step"),
                     time=_time(stored),
-                    trigger=_trigger(before, stored, user, calls, people),
+                    trigger=_trigger(before, stored, sender or user, calls, people),
                     patch=list(changes(values, stored.values)),
                 )
             )
@@ -69,7 +73,7 @@ async def _from_to(trail: Trail, user: str | None, first: int, last: int) -> lis
 
 
 def _trigger(
-    before: Stored, stored: Stored, user: str | None, calls: dict[Any, Any], people: list[dict[str, Any]]
+    before: Stored, stored: Stored, sender: str | None, calls: dict[Any, Any], people: list[dict[str, Any]]
 ) -> Trigger:
     metadata = stored.metadata
     if metadata.get("pruned"):
@@ -81,13 +85,14 @@ def _trigger(
         return Trigger(kind="system" if "run_step" in metadata and not by else "edit", by=by)
     nodes = metadata["nodes"] if "nodes" in metadata else _nodes(before, stored)
     if nodes == [START]:
-        return Trigger(kind="input", by=(user,) if user else ())
+        return Trigger(kind="input", by=(sender,) if sender else ())
     made = calls.get((metadata.get("run_id"), metadata.get("run_step")), {})
     deciders = [
-        request["decided_by"]
+        name
         for request in people
         if request["call_id"] in made
         or (not request["call_id"] and before.id and _time(before) < request["decided_at"] <= _time(stored))
+        for name in request["names"]
     ]
     return Trigger(kind="node", nodes=tuple(nodes), calls=made, by=tuple(dict.fromkeys(deciders)))
 
@@ -102,9 +107,8 @@ def _time(stored: Stored) -> datetime:
     return datetime.fromisoformat(stored.checkpoint["ts"])
 
 
-async def _behind(trail: Trail, walked: list[Stored]) -> tuple[dict[Any, Any], list[dict[str, Any]]]:
-    """The calls of these checkpoints' runs, by run and step, and the decisions in those runs."""
-    runs = list({stored.metadata["run_id"] for stored in walked if "run_step" in stored.metadata})
+async def _behind(trail: Trail, runs: list[str]) -> tuple[dict[Any, Any], list[dict[str, Any]]]:
+    """The calls of these runs, by run and step, and their decisions, each with the `names` behind it."""
     rest = "WHERE thread_id = %(thread_id)s AND run_id = ANY(%(runs)s::uuid[])"
     calls: dict[Any, dict[str, str]] = {}
     for call in await trail.rows(
@@ -112,17 +116,25 @@ async def _behind(trail: Trail, walked: list[Stored]) -> tuple[dict[Any, Any], l
         runs=runs,
     ):
         calls.setdefault((call["run_id"], call["step"]), {})[call["id"]] = call["tool"]
-    return calls, await trail.rows(
-        f"SELECT call_id, decided_by, decided_at FROM threadkeep_requests {rest} AND decided_by IS NOT NULL "
-        "ORDER BY seq",
+    decisions = await trail.rows(
+        f"""
+        SELECT call_id, decided_by, decided_at, CASE status WHEN 'approved' THEN votes END AS votes
+        FROM threadkeep_requests {rest} AND decided_by IS NOT NULL ORDER BY seq
+        """,
         runs=runs,
     )
+    for row in decisions:
+        row["names"] = [
+            *(vote["by"] for vote in trail.view.codec.load(row["votes"]) or ()),
+            row["decided_by"],
+        ]
+    return calls, decisions
 
 
 async def turns(trail: Trail, page: Paging) -> list[Turn]:
     runs = await run_rows.search(trail.view, thread_id=trail.thread_id, **page)
     inputs = {
-        row["id"]: said(trail, row["input_type"], row["input"])
+        row["id"]: said(trail.serde, row["input_type"], row["input"])
         for row in await trail.rows(
             "SELECT id, input_type, input FROM threadkeep_runs WHERE id = ANY(%(ids)s::uuid[])",
             ids=[run.id for run in runs],
@@ -134,6 +146,7 @@ async def turns(trail: Trail, page: Paging) -> list[Turn]:
             run_id=run.id,
             seq=run.seq,
             status=run.status,
+            by=run.sent_by or run.user,
             input=inputs[run.id],
             reply=replies.get(run.checkpoint_id) if run.status == "succeeded" else None,
             steps=run.steps,
@@ -144,9 +157,9 @@ async def turns(trail: Trail, page: Paging) -> list[Turn]:
     ]
 
 
-def said(trail: Trail, kind: str, stored: bytes) -> Any:
+def said(serde: Any, kind: str, stored: bytes) -> Any:
     """A run's input: its text, if it is just one message, and otherwise all of it as JSON."""
-    match input := trail.serde.loads_typed((kind, stored)):
+    match input := serde.loads_typed((kind, stored)):
         case {"messages": [BaseMessage(content=str(text))], **rest} if not rest:
             return text
     return as_json(input)

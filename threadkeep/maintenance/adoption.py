@@ -1,12 +1,14 @@
 """Takes in the threads that stock LangGraph wrote. No node runs, and no stored value changes."""
 
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 
 from threadkeep._compat.langgraph import INTERRUPT, NULL_TASK_ID, RESUME, is_reserved
 from threadkeep.approvals.questions import Questions
-from threadkeep.database.ids import checked_name, new_id
+from threadkeep.database.ids import checked_name, new_id, optional_name
+from threadkeep.database.metadata import checked_metadata
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.database.read_only import View, viewing
 from threadkeep.engine import breakpoints
@@ -17,6 +19,14 @@ from threadkeep.history import outside
 from threadkeep.history.results import Conflict, Outcome
 from threadkeep.history.trail import Trail
 from threadkeep.tables import checkpoint_rows, request_rows, run_rows, thread_rows
+
+
+class Keys(NamedTuple):
+    """The keys, in what a stock thread was run with, that have its user, its tenant and its metadata."""
+
+    user: str | None
+    tenant: str | None
+    metadata: Collection[str]
 
 
 async def unadopted(db: Database) -> list[str]:
@@ -32,7 +42,7 @@ async def unadopted(db: Database) -> list[str]:
 
 
 async def adopt(
-    db: Database, programs: Programs, graph: str, user_key: str | None, dry_run: bool, thread_id: str
+    db: Database, programs: Programs, graph: str, keys: Keys, dry_run: bool, thread_id: str
 ) -> Outcome:
     program, run_id = programs.get(graph), new_id()
     draft = outside.DraftBatch(db, checked_name("Its id", thread_id))
@@ -51,12 +61,21 @@ async def adopt(
 
     state = await viewing(db, look)
     head, asked = state.config["configurable"]["checkpoint_id"], len(draft.held.get(request_rows.OPEN, ()))
-    user = state.metadata.get(user_key)
-    user = None if user is None else checked_name(str(user_key), str(user) if type(user) is int else user)
+    user, tenant = _name(state.metadata, keys.user), _name(state.metadata, keys.tenant)
+    metadata = checked_metadata({key: state.metadata[key] for key in keys.metadata if key in state.metadata})
 
     async def take(tx: Transaction) -> None:
         first = {"id": run_id, "options": {}, "open": bool(state.tasks)}
-        if not await thread_rows.create(tx, thread_id, graph, user, first_run=first, time=state.created_at):
+        if not await thread_rows.create(
+            tx,
+            thread_id,
+            graph,
+            user,
+            tenant=tenant,
+            metadata=metadata,
+            first_run=first,
+            time=state.created_at,
+        ):
             if await thread_rows.first_run(tx, thread_id) == first:
                 return  # it landed, and the answer to its commit was lost
             raise Conflict("Threadkeep has it already.")
@@ -74,6 +93,11 @@ async def adopt(
     if not dry_run:
         await db.transaction(take)
     return Outcome(thread_id, requests=asked)
+
+
+def _name(metadata: Mapping[Any, Any], key: str | None) -> str | None:
+    value = metadata.get(key)
+    return optional_name(str(key), str(value) if type(value) is int else value)
 
 
 async def _ask(

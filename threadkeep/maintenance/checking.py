@@ -1,5 +1,7 @@
 """Tries stored threads against the running code, before a deploy. It changes nothing."""
 
+from threadkeep.database.filters import Whose, of_threads
+from threadkeep.database.ids import check_options
 from threadkeep.database.pool import Database
 from threadkeep.database.read_only import View, viewing
 from threadkeep.engine.programs import Programs
@@ -16,16 +18,20 @@ _AFTER_A_GAP = """checkpoint_ns = '' AND parent_checkpoint_id IS NOT NULL AND me
     WHERE (thread_id, checkpoint_ns, checkpoint_id) = (c.thread_id, '', c.parent_checkpoint_id))"""
 
 
-async def candidates(db: Database, programs: Programs, graph: str | None, finished: bool) -> dict[str, str]:
+async def candidates(
+    db: Database, programs: Programs, graph: str | None, finished: bool, whose: Whose
+) -> dict[str, str]:
     """The graph of each thread to check."""
+    check_options("A check", whose, Whose)
+    tests, params = of_threads(db.codec, whose)
     rows = await db.rows(
         f"""
-        SELECT id, graph FROM threadkeep_threads
-        WHERE (%(graph)s::text IS NULL OR graph = %(graph)s)
+        SELECT id, graph FROM threadkeep_threads t
+        WHERE {" AND ".join(["(%(graph)s::text IS NULL OR graph = %(graph)s)", *tests])}
         AND ({"true" if finished else _UNFINISHED} OR id IN (SELECT thread_id FROM checkpoints c WHERE {_AFTER_A_GAP}))
         ORDER BY id
         """,
-        {"graph": graph},
+        params | {"graph": graph},
     )
     return {row["id"]: row["graph"] for row in rows}
 

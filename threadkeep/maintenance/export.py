@@ -18,7 +18,7 @@ from threadkeep.engine import holds
 from threadkeep.errors import UsageError
 from threadkeep.history import outside
 from threadkeep.maintenance import checksum
-from threadkeep.maintenance.erasure import TABLES, Table
+from threadkeep.maintenance.erasure import TABLES, Table, readmit
 from threadkeep.memory import records as memories
 from threadkeep.memory.bank import Bank
 from threadkeep.memory.item import Draft, Memory, Owner, Visitor, readable
@@ -84,13 +84,13 @@ async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
 
 
 async def restore(db: Database, memory: Bank, document: Any) -> str:
-    """Store an exported thread under its own id, and return that."""
+    """Store an exported thread under its own id, and return that. If its user was erased, they are readmitted."""
     document = _verified(document)
     thread_id = checked_name("thread_id", document.get("thread_id"))
     try:
         ids, batches = _prepared(dict(document["tables"]), thread_id, db.codec)
         remembered = [_memory(item, thread_id) for item in document["memories"]]
-        forgotten = document["forgotten"]
+        forgotten, root = document["forgotten"], document["tables"]["threadkeep_threads"][0]
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise UsageError(f"The export is damaged ({error}). Nothing was imported.") from None
     sent = False
@@ -101,6 +101,8 @@ async def restore(db: Database, memory: Bank, document: Any) -> str:
             return  # it landed, and the answer to its commit was lost
         for id in ids:
             await outside.refuse_existing(tx, id)
+        if root.get("user_id") is not None:
+            await readmit(tx, root["user_id"], root.get("tenant"))
         for table, columns, rows in batches:
             await tx.rows(
                 f"INSERT INTO {table.name} ({columns}) SELECT {columns} "

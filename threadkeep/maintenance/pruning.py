@@ -6,6 +6,8 @@ from functools import partial
 from langgraph.channels import DeltaChannel
 
 from threadkeep._compat.langgraph import COUNTERS, DeltaSnapshot
+from threadkeep.database.filters import Whose, of_threads
+from threadkeep.database.ids import check_options
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.database.read_only import View, viewing
 from threadkeep.engine.programs import Programs
@@ -16,14 +18,17 @@ from threadkeep.tables import checkpoint_rows
 from threadkeep.tables.checkpoint_rows import BLOBS, IN_THREAD
 
 
-async def candidates(db: Database, programs: Programs, keep: int) -> dict[str, str]:
+async def candidates(db: Database, programs: Programs, keep: int, whose: Whose) -> dict[str, str]:
     """The graph of each of this App's threads that has more than `keep` checkpoints."""
+    check_options("Pruning", whose, Whose)
+    tests, params = of_threads(db.codec, whose)
     rows = await db.rows(
-        """
-        SELECT id, graph FROM threadkeep_threads WHERE graph = ANY(%(graphs)s) AND EXISTS (
+        f"""
+        SELECT id, graph FROM threadkeep_threads t WHERE {" AND ".join(["graph = ANY(%(graphs)s)", *tests])}
+        AND EXISTS (
             SELECT FROM checkpoints WHERE thread_id = id AND checkpoint_ns = '' OFFSET %(keep)s) ORDER BY id
         """,
-        {"graphs": list(programs.graphs), "keep": keep},
+        params | {"graphs": list(programs.graphs), "keep": keep},
     )
     return {row["id"]: row["graph"] for row in rows}
 

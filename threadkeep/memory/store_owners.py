@@ -33,13 +33,13 @@ async def note_writes(
 
 
 async def erase_user(tx: Sql, user: str, tenant: str | None) -> None:
-    owned = "threadkeep_store_owners WHERE user_id = %(user)s AND tenant IS NOT DISTINCT FROM %(tenant)s"
+    owned = "user_id = %(user)s AND tenant IS NOT DISTINCT FROM %(tenant)s"
     params = {"user": user, "tenant": tenant}
     # `store` does not exist until something has been put in it.
-    if await tx.rows(f"SELECT 1 FROM {owned} LIMIT 1", params):
+    if await tx.rows(f"SELECT 1 FROM threadkeep_store_owners WHERE {owned} LIMIT 1", params):
         await tx.rows(
             f"""
-            WITH o AS (DELETE FROM {owned} RETURNING *) DELETE FROM store s USING o
+            WITH o AS (DELETE FROM threadkeep_store_owners WHERE {owned} RETURNING *) DELETE FROM store s USING o
             WHERE (s.prefix, s.key, s.created_at) = (o.prefix, o.key, o.created_at)
             """,
             params,

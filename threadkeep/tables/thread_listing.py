@@ -71,19 +71,19 @@ async def search(
         where.append(f"(updated_at, t.id) {'<' if newest_first else '>'} (%(updated_at)s, %(id)s)")
         params.update(updated_at=after.updated_at, id=after.id)
     order = "updated_at DESC, t.id DESC" if newest_first else "updated_at, t.id"
-    return await _select(sql, f"WHERE {' AND '.join(where)} ORDER BY {order} LIMIT %(limit)s", params)
+    return await select(sql, f"WHERE {' AND '.join(where)} ORDER BY {order} LIMIT %(limit)s", params)
 
 
 async def get(sql: Sql, id: str) -> Thread:
     params = {"id": checked_name("thread_id", id)}
-    if found := await _select(sql, "WHERE t.id = %(id)s", params):
+    if found := await select(sql, "WHERE t.id = %(id)s", params):
         return found[0]
     stock = await sql.rows("SELECT 1 FROM checkpoints WHERE thread_id = %(id)s LIMIT 1", params)
     hint = " LangGraph has one: take it in with `threadkeep adopt`." if stock else ""
     raise NotFound(f"No thread has the id {id!r}.{hint}")
 
 
-async def _select(sql: Sql, rest: str, params: dict[str, Any]) -> list[Thread]:
+async def select(sql: Sql, rest: str, params: dict[str, Any]) -> list[Thread]:
     rows = await sql.rows(_SELECT + rest, params, prepare=False)
     for row in rows:
         holder = row.pop("holder")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from threadkeep.cli import output, values, views
-from threadkeep.cli.commands.inbox import By, login_name
+from threadkeep.cli.commands.inbox import By, Groups, login_name
 from threadkeep.cli.context import Cli
 from threadkeep.cli.following import Context, context_of
 from threadkeep.cli.frame import command
@@ -37,7 +37,9 @@ def chat(
     thread: Annotated[str | None, Option(metavar="ID", help="The thread to start or go on with.")] = None,
     graph: Annotated[str | None, Option(metavar="NAME", help="Needed if the App has several.")] = None,
     user: Annotated[str | None, Option(metavar="NAME", help="Who owns the thread.")] = None,
+    tenant: Annotated[str | None, Option(metavar="NAME", help="The tenant that it belongs to.")] = None,
     by: By = None,
+    group: Groups = None,
     context: Context = None,
 ) -> None:
     """Talk to a graph, and decide its requests as they come."""
@@ -49,7 +51,9 @@ def chat(
         graph = cli.graph(graph)
     if old and (graph not in (None, old.graph) or (user is not None and old.user not in (None, user))):
         raise UsageError(f"Thread {thread!r} belongs to another graph or user. Use another --thread.")
-    talk = _Chat(app, thread, by, context_of(context))
+    if old and (tenant or user) and tenant != old.tenant:
+        raise UsageError(f"Thread {thread!r} does not belong to this tenant. Check --tenant.")
+    talk = _Chat(app, thread, by, group or [], context_of(context))
     cli.next_step = ("Come back", "chat", f"--thread={thread}")
     output.note(f"Thread {thread}. {_HELP}", dim=True)
     try:
@@ -62,7 +66,11 @@ def chat(
                 talk.resume()
             elif line:
                 name = old.graph if old else str(graph)
-                talk.follow(app.stream(name, line, thread_id=thread, user=user, context=talk.context))
+                talk.follow(
+                    app.stream(
+                        name, line, thread_id=thread, user=user, tenant=tenant, by=by, context=talk.context
+                    )
+                )
     except EOFError:
         output.note()
     cli.suggest_next_step()
@@ -71,8 +79,9 @@ def chat(
 class _Chat:
     """A conversation with one thread, on the terminal."""
 
-    def __init__(self, app: "App", thread: str, by: str | None, context: Any) -> None:
+    def __init__(self, app: "App", thread: str, by: str | None, groups: list[str], context: Any) -> None:
         self.app, self.thread, self.by, self.context = app, thread, by, context
+        self.groups = groups
         self._writing: str | None = None
 
     def recap(self) -> None:
@@ -136,10 +145,11 @@ class _Chat:
     def _decide(self, request: "Request") -> bool:
         from threadkeep.tools.errors import NOT_APPLIED
 
-        inbox, id, by = self.app.approvals, request.id, self.by or login_name()
+        inbox, id = self.app.approvals, request.id
+        who: dict[str, Any] = {"by": self.by or login_name(), "groups": self.groups}
         if request.kind == "question":
             if typed := _read("Answer, or nothing to leave it for later: "):
-                inbox.answer(id, values.value("The answer", typed, request.schema), by=by)
+                inbox.answer(id, values.value("The answer", typed, request.schema), **who)
             return bool(typed)
         choices = ["yes", "no", "later", *["edit"] * (request.kind == "approval")]
         choice = None
@@ -152,15 +162,15 @@ class _Chat:
             result = (
                 values.value("The result", _read("Its result: "), None) if choice == "yes" else NOT_APPLIED
             )
-            self.app.calls.resolve(id, result, by=by)
+            self.app.calls.resolve(id, result, **who)
         elif choice == "no":
-            inbox.reject(id, by=by, reason=_read("Why? ") or None)
+            inbox.reject(id, **who, reason=_read("Why? ") or None)
         elif choice == "yes":
-            inbox.approve(id, by=by)
+            inbox.approve(id, **who)
         elif edits := list(
             iter(lambda: _read("NAME=VALUE, or nothing to approve with the changes so far: "), "")
         ):
-            inbox.approve(id, by=by, args=values.edits(edits, request.schema))
+            inbox.approve(id, **who, args=values.edits(edits, request.schema))
         else:
             raise UsageError("Nothing was changed, so nothing was approved.")
         return True

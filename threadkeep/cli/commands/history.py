@@ -78,11 +78,12 @@ def turns(
             t.started_at,
             took,
             t.status,
+            t.by,
             output.brief(t.input, 40),
             output.brief(t.reply, 40),
         )
 
-    cli.table(found[:limit], "RUN STARTED TOOK STATUS INPUT REPLY", row, "No turns.")
+    cli.table(found[:limit], "RUN STARTED TOOK STATUS BY? INPUT REPLY", row, "No turns.")
     _more(found, limit, "seq")
 
 
@@ -95,7 +96,7 @@ def timeline(
     limit: Limit = 50,
     newest_first: NewestFirst = False,
 ) -> None:
-    """List a thread's turns, calls, decisions, edits and status changes, in order."""
+    """List a thread's turns, calls, votes, decisions, edits and status changes, in order."""
     threads = cli.open().threads
     found = threads.timeline(thread, run_id=run, after=after, limit=limit + 1, newest_first=newest_first)
     cli.table(

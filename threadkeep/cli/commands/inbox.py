@@ -1,7 +1,7 @@
 """`approvals`, and the decisions: `approve`, `reject`, `answer` and `resolve`."""
 
 import getpass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -20,25 +20,33 @@ RequestId = Annotated[str, Argument(help="The request's id, or its first 8 chara
 RequestIds = Annotated[list[str] | None, Argument(help="The requests' ids, or their first 8 characters.")]
 All = Annotated[bool, Option("--all", help="Show the requests that match, ask, and decide just those.")]
 By = Annotated[str | None, Option(metavar="NAME", help="Who decides. Default: your login name.")]
+Groups = Annotated[
+    list[str] | None, Option("--group", metavar="NAME", help="A group that they are in. May be repeated.")
+]
 Resume = Annotated[bool, Option("--resume", help="Then carry the run on here. Needs --app.")]
 
 
 @command("Decide")
 def approvals(
     cli: Cli,
+    whose: filters.Whose,
     id: Annotated[str | None, Argument(help="Show this request alone, open or not.")] = None,
     thread: filters.Thread = None,
     tool: filters.Tool = None,
-    user: filters.User = None,
+    approver: Annotated[str | None, Option(metavar="NAME", help="Only what this person may decide.")] = None,
+    group: Groups = None,
     all: Annotated[bool, Option("--all", help="Closed requests too.")] = False,
     limit: Limit = 50,
 ) -> None:
     """Show what waits for a person, oldest first."""
+    if (group and approver is None) or (all and approver is not None):
+        raise UsageError("--approver lists open requests, so it takes no --all. --group needs --approver.")
     app = cli.open_at(thread)
     if id is not None:
         found = [app.approvals.get(id)]
     else:
-        found = Choice(thread=thread, tool=tool, user=user).find(app, None if all else "pending", limit)
+        choice = Choice(thread=thread, tool=tool, whose=whose, approver=approver, groups=group or ())
+        found = choice.find(app, None if all else "pending", limit)
     if cli.json:
         return output.json(found if id is None else found[0])
     if not found:
@@ -49,6 +57,7 @@ def approvals(
 @command("Decide")
 def approve(
     cli: Cli,
+    whose: filters.Whose,
     ids: RequestIds = None,
     set: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Change an argument. May be repeated.")
@@ -57,44 +66,45 @@ def approve(
     all: All = False,
     thread: filters.Thread = None,
     tool: filters.Tool = None,
-    user: filters.User = None,
     limit: Limit = 50,
     by: By = None,
+    group: Groups = None,
     resume: Resume = False,
     context: Context = None,
 ) -> None:
     """Approve calls, or one with changes, or let paused runs go on."""
-    choice = Choice(ids=ids or [], all=all, thread=thread, tool=tool, user=user)
+    choice = Choice(ids=ids or [], all=all, thread=thread, tool=tool, whose=whose)
     id = choice.only_one(needed_by={"--set": set, "--resume": resume})
-    decision = _Decision(cli, by, resume, context)
+    decision = _Decision(cli, by, group, resume, context)
     inbox = decision.app.approvals
     if id is None:
-        return decide_many(cli, decision.app, "approve", choice, limit, by=decision.by, reason=reason)
+        return decide_many(cli, decision.app, "approve", choice, limit, **decision.who, reason=reason)
     args = values.edits(set, inbox.get(id).schema) if set else None
-    decision.made(inbox.approve(id, by=decision.by, args=args, reason=reason))
+    decision.made(inbox.approve(id, **decision.who, args=args, reason=reason))
 
 
 @command("Decide")
 def reject(
     cli: Cli,
+    whose: filters.Whose,
     ids: RequestIds = None,
     reason: Annotated[str | None, Option(metavar="TEXT", help="Why. The model is told.")] = None,
     all: All = False,
     thread: filters.Thread = None,
     tool: filters.Tool = None,
-    user: filters.User = None,
     limit: Limit = 50,
     by: By = None,
+    group: Groups = None,
     resume: Resume = False,
     context: Context = None,
 ) -> None:
     """Reject calls. Rejecting a question or a pause cancels its run."""
-    choice = Choice(ids=ids or [], all=all, thread=thread, tool=tool, user=user)
+    choice = Choice(ids=ids or [], all=all, thread=thread, tool=tool, whose=whose)
     id = choice.only_one(needed_by={"--resume": resume})
-    decision = _Decision(cli, by, resume, context)
+    decision = _Decision(cli, by, group, resume, context)
     if id is None:
-        return decide_many(cli, decision.app, "reject", choice, limit, by=decision.by, reason=reason)
-    decision.made(decision.app.approvals.reject(id, by=decision.by, reason=reason))
+        return decide_many(cli, decision.app, "reject", choice, limit, **decision.who, reason=reason)
+    decision.made(decision.app.approvals.reject(id, **decision.who, reason=reason))
 
 
 @command("Decide")
@@ -103,13 +113,14 @@ def answer(
     id: RequestId,
     value: Annotated[str, Argument(help="Text, or JSON.")],
     by: By = None,
+    group: Groups = None,
     resume: Resume = False,
     context: Context = None,
 ) -> None:
     """Answer a question."""
-    decision = _Decision(cli, by, resume, context)
+    decision = _Decision(cli, by, group, resume, context)
     inbox = decision.app.approvals
-    decision.made(inbox.answer(id, values.value("The answer", value, inbox.get(id).schema), by=decision.by))
+    decision.made(inbox.answer(id, values.value("The answer", value, inbox.get(id).schema), **decision.who))
 
 
 @command("Decide")
@@ -121,6 +132,7 @@ def resolve(
         bool, Option("--not-applied", help="It did not take effect, so it may run again.")
     ] = False,
     by: By = None,
+    group: Groups = None,
     resume: Resume = False,
     context: Context = None,
 ) -> None:
@@ -131,18 +143,20 @@ def resolve(
     if (result is not None) == not_applied or (result or "").upper().replace("-", "_") == "NOT_APPLIED":
         raise UsageError("Give either the call's result, if it took effect, or --not-applied if it did not.")
     found = NOT_APPLIED if result is None else values.value("The result", result, None)
-    decision = _Decision(cli, by, resume, context)
-    decision.made(decision.app.calls.resolve(id, found, by=decision.by))
+    decision = _Decision(cli, by, group, resume, context)
+    decision.made(decision.app.calls.resolve(id, found, **decision.who))
 
 
 class _Decision:
     """What the four decisions share. All that they were given is checked before anything is recorded."""
 
-    def __init__(self, cli: Cli, by: str | None, resume: bool, context: str | None) -> None:
+    def __init__(
+        self, cli: Cli, by: str | None, groups: list[str] | None, resume: bool, context: str | None
+    ) -> None:
         if context is not None and not resume:
             raise UsageError("A context is never stored, so --context needs --resume.")
         self.cli, self.resume, self.context = cli, resume, context_of(context)
-        self.by = login_name(by)
+        self.who: dict[str, Any] = {"by": login_name(by), "groups": groups or ()}
         self.app = cli.open(graphs=resume)
 
     def made(self, record: "Request | CallRecord") -> None:

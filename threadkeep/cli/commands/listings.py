@@ -23,19 +23,19 @@ _SPEAKERS = {"human": "user", "ai": "model"}
 @command("Look")
 def threads(
     cli: Cli,
+    whose: filters.Whose,
     status: StatusFilter = None,
-    user: filters.User = None,
     graph: filters.Graph = None,
     prefix: Annotated[str | None, Option(metavar="TEXT", help="Only those whose id starts so.")] = None,
     limit: Limit = 50,
 ) -> None:
     """List threads, the most recently active first."""
-    found = cli.open().threads.list(user=user, status=status, graph=graph, prefix=prefix, limit=limit + 1)
+    found = cli.open().threads.list(status=status, graph=graph, prefix=prefix, limit=limit + 1, **whose)
     found = views.page(found, limit)
     cli.table(
         found,
-        "THREAD GRAPH STATUS USER ACTIVE",
-        lambda t: (t.id, t.graph, _status(t), t.user, t.updated_at),
+        "THREAD GRAPH STATUS TENANT? USER ACTIVE",
+        lambda t: (t.id, t.graph, _status(t), t.tenant, t.user, t.updated_at),
         "No threads.",
     )
     if found:
@@ -63,7 +63,9 @@ def show(
     output.detail(
         {
             "graph": found.graph,
+            "tenant": found.tenant,
             "user": found.user,
+            "metadata": found.metadata or None,
             "run": found.run_id and found.run_id[:8],
             "status": _status(found),
             "error": run and run.error,
@@ -87,21 +89,30 @@ def show(
 @command("Look")
 def runs(
     cli: Cli,
+    whose: filters.Whose,
     thread: filters.Thread = None,
     status: StatusFilter = None,
-    user: filters.User = None,
     limit: Limit = 50,
 ) -> None:
     """List runs, the newest first."""
 
     def row(r: "RunRecord") -> tuple[object, ...]:
         tokens = r.usage.total_tokens
-        return r.id[:8], r.thread_id, r.status, r.steps, tokens, r.created_at, output.brief(r.error)
+        return (
+            r.id[:8],
+            r.thread_id,
+            r.sent_by,
+            r.status,
+            r.steps,
+            tokens,
+            r.created_at,
+            output.brief(r.error),
+        )
 
     found = views.page(
-        cli.open_at(thread).runs.list(thread, status, user=user, limit=limit + 1, newest_first=True), limit
+        cli.open_at(thread).runs.list(thread, status, limit=limit + 1, newest_first=True, **whose), limit
     )
-    cli.table(found, "RUN THREAD STATUS STEPS TOKENS CREATED ERROR", row, "No runs.")
+    cli.table(found, "RUN THREAD SENDER? STATUS STEPS TOKENS CREATED ERROR", row, "No runs.")
     if found:
         cli.suggest("Read a thread", "show", *argument(found[0].thread_id))
 
@@ -109,11 +120,11 @@ def runs(
 @command("Look")
 def calls(
     cli: Cli,
+    whose: filters.Whose,
     id: Annotated[str | None, Argument(help="Show all of this call.")] = None,
     thread: filters.Thread = None,
     tool: filters.Tool = None,
     status: StatusFilter = None,
-    user: filters.User = None,
     limit: Limit = 50,
 ) -> None:
     """List tool calls, the newest first, or show one."""
@@ -142,7 +153,7 @@ def calls(
             title=f"Call {call.id[:8]}: {call.status}",
         )
     found = views.page(
-        registry.list(thread, tool, status, user=user, limit=limit + 1, newest_first=True), limit
+        registry.list(thread, tool, status, limit=limit + 1, newest_first=True, **whose), limit
     )
     cli.table(
         found,
@@ -169,10 +180,14 @@ def _is_transcript(messages: Any) -> bool:
 
 
 def _transcript(messages: list[Any], full: bool) -> None:
+    from threadkeep.runs.options import SENT_BY
+
     shown = messages if full else messages[-30:]
     lines: list[tuple[str, object]] = []
     for message in shown:
         speaker, said = _SPEAKERS.get(message.type, message.type), str(message.text)
+        if sender := message.response_metadata.get(SENT_BY):
+            speaker = f"{speaker} (sent by {sender})"
         calls = getattr(message, "tool_calls", ())
         if message.type == "tool" and not full:
             said = output.brief(said, 200)

@@ -20,11 +20,10 @@ _KINDS_SHOWN = 20
 @command("Run")
 def retry(
     cli: Cli,
+    whose: filters.Whose,
     runs: Annotated[list[str] | None, Argument(help="Only these runs.")] = None,
     all: Annotated[bool, Option("--all", help="Every failed run that can be tried again.")] = False,
     graph: filters.Graph = None,
-    user: filters.User = None,
-    tenant: filters.Tenant = None,
     since: filters.Since = None,
     until: filters.Until = None,
     error: Annotated[str | None, Option(metavar="TEXT", help="Only those whose error has this text.")] = None,
@@ -37,7 +36,7 @@ def retry(
     max_seconds: MaxSeconds = None,
 ) -> None:
     """Hand failed runs back to the workers, which go on from the step that failed."""
-    if not (all or dry_run or any((runs, graph, user, tenant, since, until, error, stop_reason))):
+    if not (all or dry_run or any((runs, graph, whose, since, until, error, stop_reason))):
         raise UsageError(
             "Choose runs by id or by a filter such as --since 2h, or give --all. Try --dry-run first."
         )
@@ -45,8 +44,7 @@ def retry(
     found = app.runs.retry(
         runs or None,
         graph=graph,
-        user=user,
-        tenant=tenant,
+        **whose,
         since=filters.moment("--since", since),
         until=filters.moment("--until", until),
         error=error,

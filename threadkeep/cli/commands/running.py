@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from threadkeep.cli import output, values
+from threadkeep.cli import filters, output, values
 from threadkeep.cli.context import Cli, argument
 from threadkeep.cli.following import Context, context_of, follow, summary
 from threadkeep.cli.frame import ThreadId, command
@@ -28,6 +28,11 @@ def run(
     graph: Annotated[str | None, Option(metavar="NAME", help="Needed if the App has several.")] = None,
     thread: Annotated[str | None, Option(metavar="ID", help="The thread to start or go on with.")] = None,
     user: Annotated[str | None, Option(metavar="NAME", help="Who owns the thread.")] = None,
+    tenant: Annotated[str | None, Option(metavar="NAME", help="The tenant that it belongs to.")] = None,
+    metadata: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Add to its metadata. May be repeated.")
+    ] = None,
+    by: Annotated[str | None, Option(metavar="NAME", help="Who sends it, if not the user.")] = None,
     context: Context = None,
     max_steps: MaxSteps = None,
     max_tokens: MaxTokens = None,
@@ -59,6 +64,9 @@ def run(
         given,
         thread_id=thread,
         user=user,
+        tenant=tenant,
+        metadata=values.metadata(metadata),
+        by=by,
         context=context_of(context),
         max_steps=max_steps,
         max_tokens=max_tokens,
@@ -73,6 +81,7 @@ def run(
 @command("Run")
 def resume(
     cli: Cli,
+    whose: filters.Whose,
     thread: Annotated[str | None, Argument(help="The thread's id.")] = None,
     all: Annotated[bool, Option("--all", help="Every stalled run of the App's graphs.")] = False,
     context: Context = None,
@@ -82,8 +91,8 @@ def resume(
     max_seconds: MaxSeconds = None,
 ) -> None:
     """Carry a thread on after a decision, a crash or a failure."""
-    if (thread is not None) == all:
-        raise UsageError("Give either a thread's id, or --all for every stalled run.")
+    if (thread is not None) == all or (whose and not all):
+        raise UsageError("Give either a thread's id, or --all, with any filters, for every stalled run.")
     if all and (context is not None or any((max_steps, max_tokens, max_cost, max_seconds))):
         raise UsageError("--context and the limits are for one thread. With --all, use App(context=...).")
     app = cli.open(graphs=True)
@@ -99,13 +108,13 @@ def resume(
         return follow(cli, app, events, thread)
     cli.next_step = ("Carry on", "resume", "--all")
     with redirect_stdout(sys.stderr):
-        runs = app.recover()
+        runs = app.recover(**whose)
     if cli.json:
         output.json([summary(run) for run in runs])
     else:
         rows = [(r.thread_id, r.id[:8], r.status, output.brief(r.error or r.output)) for r in runs]
         output.table(["THREAD", "RUN", "STATUS", "RESULT"], rows, empty="No run was carried on.")
-    if left := app.runs.stalled():
+    if left := app.runs.stalled(**whose):
         graphs = ", ".join(sorted({run.graph for run in left}))
         output.note(f"Runs still stalled: {len(left):,}, of these graphs: {graphs}.")
     if any(run.status == "awaiting_human" for run in runs):

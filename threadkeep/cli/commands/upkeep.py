@@ -1,7 +1,6 @@
 """`check`, `adopt`, `prune`, `export`, `import` and `erase`."""
 
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -13,9 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from threadkeep.cli import output
+from threadkeep.cli import filters, output
 from threadkeep.cli.context import Cli, argument
-from threadkeep.cli.files import read_json
+from threadkeep.cli.files import read_json, write_new
 from threadkeep.cli.frame import ThreadId, command
 from threadkeep.errors import UsageError
 
@@ -29,6 +28,7 @@ _UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 @command("Operate")
 def check(
     cli: Cli,
+    whose: filters.Whose,
     graph: Annotated[str | None, Option(metavar="NAME", help="Only this graph's threads.")] = None,
     all: Annotated[
         bool, Option("--all", help="Finished threads too, which a new message would load.")
@@ -37,7 +37,7 @@ def check(
     """Try every unfinished thread against your code, before a deploy. Exits with 1 if any would fail."""
     threads = cli.open(graphs=True).threads
     with _progress("Checking") as progress:
-        outcomes = threads.check(graph=graph, finished=all, progress=progress)
+        outcomes = threads.check(graph=graph, finished=all, progress=progress, **whose)
     _report(cli, outcomes, "This code can carry on {} of {} threads.")
 
 
@@ -51,13 +51,23 @@ def adopt(
     user_key: Annotated[
         str | None, Option(metavar="KEY", help="The key in their config that names their user.")
     ] = None,
+    tenant_key: Annotated[str | None, Option(metavar="KEY", help="The one that names their tenant.")] = None,
+    metadata_key: Annotated[
+        list[str] | None, Option(metavar="KEY", help="One to keep as metadata. May be repeated.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list what would be adopted.")] = False,
 ) -> None:
     """Take in stock LangGraph's threads, and put their interrupts in the inbox. No node runs."""
     app = cli.open(graphs=True, create=True)
     with _progress("Adopting") as progress:
         outcomes = app.threads.adopt(
-            cli.graph(graph), threads or None, user_key=user_key, dry_run=dry_run, progress=progress
+            cli.graph(graph),
+            threads or None,
+            user_key=user_key,
+            tenant_key=tenant_key,
+            metadata_keys=metadata_key or (),
+            dry_run=dry_run,
+            progress=progress,
         )
     if not cli.json:
         taken = [(each.thread_id, each.requests) for each in outcomes if not each.problem]
@@ -70,6 +80,7 @@ def adopt(
 @command("Operate")
 def prune(
     cli: Cli,
+    whose: filters.Whose,
     thread: Annotated[str | None, Argument(help="Default: every thread of the App's graphs.")] = None,
     keep: Annotated[int | None, Option(min=1, metavar="N", help="Keep each thread's last N steps.")] = None,
     older_than: Annotated[
@@ -86,7 +97,7 @@ def prune(
         age = timedelta(**{_UNITS[typed[2]]: int(typed[1])})
     threads = cli.open(graphs=True).threads
     with _progress("Pruning") as progress:
-        outcomes = threads.prune(thread, keep=keep, older_than=age, progress=progress)
+        outcomes = threads.prune(thread, keep=keep, older_than=age, progress=progress, **whose)
     deleted = sum(each.checkpoints for each in outcomes)
     _report(cli, outcomes, f"Deleted {deleted:,} checkpoints, from {{}} of {{}} threads.")
 
@@ -103,12 +114,7 @@ def export(
     text = json.dumps(cli.open().threads.export(thread), indent=1)
     if file is None:
         return output.say(text)
-    try:
-        with open(file, "x", encoding="ascii", opener=lambda path, flags: os.open(path, flags, 0o600)) as new:
-            new.write(text + "\n")
-    except OSError as error:
-        raise UsageError(f"{file} was not written: {error.strerror}.") from None
-    output.note(f"Wrote {file}.")
+    write_new(file, [text, "\n"])
 
 
 @command("Operate")
@@ -125,8 +131,9 @@ def erase(
     cli: Cli,
     thread: Annotated[str | None, Argument(help="The thread's id.")] = None,
     user: Annotated[
-        str | None, Option(metavar="NAME", help="All of this user's threads and memories.")
+        str | None, Option(metavar="NAME", help="All of this user's threads, memories and tokens.")
     ] = None,
+    tenant: Annotated[str | None, Option(metavar="NAME", help="The tenant of that user or thread.")] = None,
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
     force: Annotated[bool, Option("--force", help="Even if a call is in doubt or under way.")] = False,
 ) -> None:
@@ -136,11 +143,23 @@ def erase(
     threads = cli.open().threads
     if not yes:
         what = f"thread {thread!r}" if user is None else f"all data of the user {user!r}"
+        what += "" if tenant is None else f" of the tenant {tenant!r}"
         if not sys.stdin.isatty():
             raise UsageError(f"This would erase {what} for good. Add --yes to do that.")
         typer.confirm(output.text(f"Erase {what} for good?"), abort=True, err=True)
-    erased = threads.erase(thread, user=user, force=force)
+    erased = threads.erase(thread, user=user, tenant=tenant, force=force)
     cli.say(erased, f"Erased {len(erased):,} thread{'s' * (len(erased) != 1)}.")
+
+
+@command("Operate")
+def readmit(
+    cli: Cli,
+    user: Annotated[str, Argument(help="The user's name.")],
+    tenant: Annotated[str | None, Option(metavar="NAME", help="Their tenant.")] = None,
+) -> None:
+    """Let a user who was erased start afresh."""
+    was = cli.open().threads.readmit(user, tenant=tenant)
+    cli.say({"readmitted": was}, f"{user} may start afresh." if was else f"{user} had not been erased.")
 
 
 @contextmanager

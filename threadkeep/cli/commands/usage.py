@@ -17,6 +17,7 @@ _PERIOD_FORMATS = {"hour": "%Y-%m-%d %H:%M", "day": "%Y-%m-%d", "week": "%Y-%m-%
 @command("Look")
 def usage(
     cli: Cli,
+    whose: filters.Whose,
     by: Annotated[
         list[str] | None,
         Option(
@@ -25,8 +26,6 @@ def usage(
         ),
     ] = None,
     graph: filters.Graph = None,
-    user: filters.User = None,
-    tenant: filters.Tenant = None,
     since: filters.Since = None,
     until: filters.Until = None,
     timezone: Annotated[str, Option(metavar="NAME", help="Of the periods, --since and --until.")] = "UTC",
@@ -39,8 +38,7 @@ def usage(
     found = cli.open().runs.usage(
         fields,
         graph=graph,
-        user=user,
-        tenant=tenant,
+        **whose,
         since=filters.moment("--since", since, zone),
         until=filters.moment("--until", until, zone),
         timezone=timezone,

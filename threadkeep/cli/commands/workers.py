@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from threadkeep.cli import output
+from threadkeep.cli import filters, output
 from threadkeep.cli.context import Cli
 from threadkeep.cli.frame import command
 from threadkeep.cli.logs import logging_to_stderr
@@ -89,9 +89,9 @@ def _reporting(app: "App", host: str, port: int | None) -> Iterator[None]:
 
 
 @command("Operate")
-def status(cli: Cli) -> None:
+def status(cli: Cli, whose: filters.Whose) -> None:
     """Show the workers, what waits for them or for a person, and what has failed."""
-    now = cli.open().status()
+    now = cli.open().status(**whose)
     if cli.json:
         return output.json(now)
     output.table(
