@@ -308,6 +308,6 @@ def test_every_table_that_names_a_thread_is_exported_and_erased(make_app, sql):
     make_app().threads.list()
     naming = """SELECT table_name FROM information_schema.columns
         WHERE column_name = 'thread_id' AND table_schema = current_schema()"""
-    # What one server has shown is not exported. Its foreign key erases it.
-    apart = {"threadkeep_memories", "threadkeep_showings"}
+    # What one server has shown, and events yet to be sent, are not exported. Their foreign keys erase them.
+    apart = {"threadkeep_memories", "threadkeep_showings", "threadkeep_events"}
     assert {name for (name,) in sql(naming)} - {table.name for table in TABLES} == apart
