@@ -118,7 +118,9 @@ class Ledger:
             rows[request_rows.OPEN_FOR_CALL] = {request.id: request_rows.row(request, codec, expires=expires)}
         if starts:
             rows[BEFORE_EFFECT] = {None: {}}
-        if not call_rows.was_saved(call, await self._batch.commit(rows)):
+        # Two statements that each asked for several keys could deadlock.
+        commit = self._batch.commit if call.keyed and not starts else self._batch.commit_together
+        if not call_rows.was_saved(call, await commit(rows)):
             raise Stopped("The run was asked to stop.") if starts and self._batch.stopping else Overtaken
         self._outcomes = {
             id: c for id, c in self._outcomes.items() if id in self._batch.held.get(call_rows.SAVE, ())

@@ -4,7 +4,7 @@ import asyncio
 import enum
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import chain
 from typing import Any, Protocol
 
@@ -83,6 +83,12 @@ def _text(fence: str, writes: Iterable[Write]) -> str:
     return " ".join(f"WITH fence AS ({fence}){parts} SELECT fence.*{results} FROM fence".split())
 
 
+@dataclass(eq=False)
+class _Share:
+    rows: Rows
+    result: DictRow | None = None
+
+
 class Passenger(Protocol):
     """Has rows that go along with any statement, but are no reason to send one."""
 
@@ -116,6 +122,7 @@ class WriteBatch:
         self.stopping = False
         self.failure: ThreadkeepError | None = None
         self._lock = asyncio.Lock()
+        self._together: list[_Share] = []
         self._flushes = 0
         self._waiting = self._ahead = False
         self._background: set[asyncio.Task[None]] = set()
@@ -170,9 +177,28 @@ class WriteBatch:
     async def commit(self, rows: Rows) -> DictRow:
         """Write `rows` with whatever is held, and return the statement's result."""
         async with self._lock:
-            if any(key in held for key in chain(*rows.values()) if key for held in self.held.values()):
-                await self._send({})  # one statement cannot change a row twice
-            return await self._send(rows)
+            return await self._send_apart(rows)
+
+    async def commit_together(self, rows: Rows) -> DictRow:
+        """As `commit`, but in one statement with whatever other tasks commit at about the same time."""
+        self._together.append(mine := _Share(rows))
+        try:
+            await asyncio.sleep(0)
+            async with self._lock:
+                if mine.result is None:
+                    shares = [share for share in self._together if share.result is None]
+                    result = await self._send_apart(reduce(_merged, (share.rows for share in shares)))
+                    for share in shares:
+                        share.result = result
+        finally:
+            self._together.remove(mine)
+        assert mine.result is not None
+        return mine.result
+
+    async def _send_apart(self, rows: Rows) -> DictRow:
+        if any(key in held for key in chain(*rows.values()) if key for held in self.held.values()):
+            await self._send({})  # one statement cannot change a row twice
+        return await self._send(rows)
 
     async def _send(self, extra: Rows) -> DictRow:
         if self.failure:
