@@ -8,8 +8,9 @@ from langchain_core.messages import HumanMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
 from tests.support import until
-from threadkeep import App, Approval, Call, RetryLater, tool
+from threadkeep import App, Approval, Call, RetryLater, RunFailed, tool
 from threadkeep.graphs import agent
+from threadkeep.nodes import ModelNode, ToolsNode
 from threadkeep.testing import FunctionModel, calls, together
 
 
@@ -180,3 +181,56 @@ def test_a_nodes_call_keeps_its_request_by_holding_the_message_back(desk, make_a
     assert app.run("g", "Any news?", thread_id="t").status == "queued"
     app.approvals.approve(app.approvals.pending()[0].id, by="ana")
     assert (app.resume("t").status, len(desk.paid)) == ("succeeded", 1)
+
+
+def test_a_detached_calls_update_reaches_the_state(desk):
+    desk.refund.updates(lambda call: {"working": {"refunded": call.args["cents"]}})
+    desk.app.approvals.approve(desk.kept().id, by="ana")
+    assert desk.app.resume("t").state["working"] == desk.say("Thanks.").state["working"] == {"refunded": 5}
+
+
+def test_a_follow_up_does_not_run_a_graphs_own_nodes_again(desk, make_app):
+    mails = []
+    graph = StateGraph(MessagesState).add_node("mail", lambda state: mails.append(state["messages"][-1].text))
+    graph.add_node("model", ModelNode(FunctionModel(reply), tools=[desk.refund], on_calls="tools"))
+    graph.add_node("tools", ToolsNode([desk.refund], then="model"))
+    desk.app = make_app(graph.add_edge(START, "mail").add_edge("mail", "model"))
+    desk.app.approvals.approve(desk.kept().id, by="ana")
+    desk.app.resume("t")
+    assert (mails, len(desk.paid), "Refunded." in desk.last_words()) == (["Refund.", "Any news?"], 1, True)
+
+
+def test_a_follow_up_with_nothing_to_do_does_not_bury_a_failed_run(desk, make_app):
+    errors = [OSError()]
+
+    def flaky(messages):
+        if messages[-1].text == "Parcel?" and errors:
+            raise errors.pop()
+        return reply(messages)
+
+    desk.app = make_app(agent(FunctionModel(flaky), tools=[desk.refund]))
+    desk.app.approvals.approve(desk.kept().id, by="ana")
+    with pytest.raises(RunFailed):
+        desk.say("Parcel?")
+    assert (desk.app.resume("t").output, len(desk.paid)) == ("Heard: Parcel?", 1)
+
+
+def test_a_detached_call_never_gets_another_runs_context(desk):
+    with desk.app.worker():
+        desk.app.wait(desk.app.submit("g", "Refund.", thread_id="t", context={"account": "A"}).id)
+    desk.say("Any news?")
+    desk.app.approvals.approve(desk.app.approvals.pending()[0].id, by="ana")
+    desk.app.run("g", "Well?", thread_id="t", context={"account": "B"})
+    desk.app.resume("t")
+    assert desk.paid == [(5, {"account": "A"})]
+
+
+@pytest.mark.parametrize("options", [{"context": {"db": "client"}}, {"compensate": True}])
+def test_a_call_that_a_later_run_could_not_make_holds_the_message_back(desk, options):
+    desk.app.run("g", "Refund.", thread_id="t", **options)
+    assert (desk.say("Any news?").status, len(desk.app.approvals.pending())) == ("queued", 1)
+
+
+def test_undoing_its_run_withdraws_a_detached_call(desk):
+    assert desk.app.compensate(desk.kept().run_id).complete
+    assert desk.app.approvals.pending() == []

@@ -5,6 +5,8 @@ import contextlib
 import itertools
 import operator
 import random
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -416,3 +418,73 @@ def test_a_result_has_its_return_type(make_app, hint, value):
     seen = []
     make_app(single(lambda state: seen.append(get()))).run("g", {})
     assert seen == [value]
+
+
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_read_that_acts_through_other_tools_is_not_made_anew(make_app, pay, paid, has_ended):
+    clock = itertools.count()
+
+    @tool(effect="read")
+    def checkout(at: int) -> None:
+        pay(5)
+        has_ended or pay(500)
+
+    app = make_app(single(lambda state: checkout(next(clock)) or (pay(600) and None)))
+    app.run("g", {}, thread_id="t")
+    decide(app)
+    with pytest.raises(RunFailed, match=r"checkout was not run.*differ in at"):
+        app.resume("t")
+    assert paid == [5]
+
+
+def test_a_tool_that_has_timed_out_starts_no_call(make_app, pay, paid):
+    over = threading.Event()
+
+    @tool(effect="read", timeout=0.05, retries=0)
+    def checkout() -> None:
+        time.sleep(0.15)
+        try:
+            pay(5)
+        finally:
+            over.set()
+
+    def work(state):
+        with pytest.raises(CallFailed):
+            checkout()
+        over.wait(5)
+
+    make_app(single(work)).run("g", {})
+    assert paid == []
+
+
+def test_a_tool_in_an_attribute_cannot_get_round_the_run_either(make_app, pay, paid):
+    class Work:
+        def __init__(self):
+            self.tools = [[pay]]
+
+        def __call__(self, state):
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(self.tools[0][0], [500]))
+
+    with pytest.raises(RunFailed, match="knows of no run"):
+        make_app(single(Work())).run("g", {})
+    assert paid == []
+
+
+def test_a_transaction_tool_joins_the_one_that_calls_it(make_app, sql):
+    sql("CREATE TABLE books (cents int)")
+
+    @tool(effect="transaction")
+    def credit(cents: int, call: Call) -> None:
+        call.connection.execute("INSERT INTO books VALUES (%s)", [cents])
+
+    @tool(effect="transaction")
+    def transfer(cents: int, call: Call) -> None:
+        credit(cents)
+        credit(cents, call)
+        if cents > 5:
+            raise ToolError("Too much.")
+
+    with pytest.raises(RunFailed, match="Too much"):
+        make_app(single(lambda state: transfer(5) or transfer(6))).run("g", {})
+    assert sql("SELECT cents FROM books") == [(5,), (5,)]

@@ -7,9 +7,22 @@ from typing import Annotated, TypedDict
 import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
+from pydantic import BaseModel
 
 from tests.support import replies, results
-from threadkeep import NOT_APPLIED, App, Approval, AsyncApp, Call, CallFailed, ToolError, UsageError, tool
+from threadkeep import (
+    NOT_APPLIED,
+    App,
+    Approval,
+    AsyncApp,
+    Call,
+    CallFailed,
+    RunFailed,
+    ToolError,
+    UsageError,
+    tool,
+)
+from threadkeep.calls import direct, keys
 from threadkeep.graphs import agent
 from threadkeep.testing import calls
 
@@ -155,3 +168,39 @@ async def test_racing_apps_pay_each_invoice_once(database):
         await app.close()
     assert sorted(bank.paid) == sorted(items)
     assert [sorted(run.output["done"]) for run in ended] == [sorted(ended[0].output["done"])] * 3
+
+
+def test_a_failed_run_gives_up_the_keys_of_calls_that_it_never_started(make_app):
+    bank = Bank(rate="20/s")
+    strict = StateGraph(State).add_node("settle", lambda item: {"done": [bank.pay(*item)]})
+    strict.add_conditional_edges(START, lambda state: [Send("settle", item) for item in state["items"]])
+    app, items = make_app(strict), [(name, 5) for name in "abcdef"]
+    bank.errors.append(ToolError("Declined."))
+    with pytest.raises(RunFailed):
+        app.run("g", batch(*items), thread_id="failed")
+    assert sorted(done(app, *items)) == sorted(app.resume("failed").output["done"]) == [1, 2, 3, 4, 5, 6]
+    assert sorted(bank.paid) == items
+
+
+def test_a_node_that_starts_again_may_skip_a_key_but_not_change_its_arguments(make_app, monkeypatch):
+    monkeypatch.setattr(direct, "PATIENCE", 0.05)
+    bank, lists = Bank(), [[("a", 5), ("b", 500)], [("c", 5), ("b", 600)]]
+    graph = StateGraph(State).add_node(
+        "all", lambda state: {"done": [bank.pay(*item) for item in lists.pop(0)]}
+    )
+    app = make_app(graph.add_edge(START, "all"))
+    app.run("g", {}, thread_id="t")
+    app.approvals.approve(app.approvals.pending()[0].id, by="ana")
+    with pytest.raises(RunFailed, match="differ in cents"):
+        app.resume("t")
+    assert bank.paid == [("a", 5), ("c", 5)]
+
+
+async def test_a_key_does_not_depend_on_the_order_of_a_set():
+    class Lot(BaseModel):
+        numbers: set[int]
+
+    pay = tool(lambda: None, name="pay", key=lambda args: args["lot"])
+    one, other = (Lot(numbers=numbers) for numbers in ([0, 8], [8, 0]))
+    assert list(one.numbers) != list(other.numbers)
+    assert await keys.key_for(pay, {"lot": one}, None) == await keys.key_for(pay, {"lot": other}, None)

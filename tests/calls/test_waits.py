@@ -9,10 +9,10 @@ from typing import Annotated, TypedDict
 import httpx
 import pytest
 from langgraph.graph import START, StateGraph
-from langgraph.types import Send
+from langgraph.types import Send, interrupt
 
 from tests.support import replies, results, until
-from threadkeep import AsyncApp, CallFailed, RunFailed, UsageError, tool
+from threadkeep import AsyncApp, CallFailed, RetryLater, RunFailed, UsageError, tool
 from threadkeep.graphs import agent
 from threadkeep.models import ModelUnavailable
 from threadkeep.nodes import outages, wait_for
@@ -233,3 +233,27 @@ def test_a_workers_run_sleeps_through_an_outage_up_to_its_limit(make_app, monkey
         assert (failed.value.run.ended_at - long.created_at).total_seconds() > 1.4
         app.runs.retry(graph="long")
         until(lambda: app.runs.get(long.id).status == "awaiting_tool")
+
+
+def test_a_message_does_not_lose_a_signal_that_the_run_has_yet_to_see(make_app):
+    app = make_app(each(lambda item: interrupt("Well?") if item == "ask" else wait_for(item)))
+    app.run("g", {"items": ["ask", "settled"]}, thread_id="t")
+    assert app.signal("settled", 12)
+    assert app.run("g", {"items": []}, thread_id="t").state["done"] == [12]
+
+
+def test_a_wait_whose_timeout_ended_the_run_waits_again_on_resume(make_app):
+    app = make_app(each(lambda item: wait_for(item, timeout=0)))
+    with pytest.raises(RunFailed, match="No signal 'settled'"):
+        app.run("g", {"items": ["settled"]}, thread_id="t")
+    app.signal("settled", 12)
+    assert app.resume("t").output["done"] == [12]
+
+
+def test_a_tool_that_keeps_asking_for_no_wait_does_not_spin(make_app):
+    @tool
+    def poll(n: int) -> None:
+        raise RetryLater(0)
+
+    app = make_app(each(poll))
+    assert (app.run("g", {"items": [1]}).status, app.calls.list()[0].attempts) == ("awaiting_tool", 4)

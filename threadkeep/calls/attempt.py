@@ -106,22 +106,25 @@ class Attempt:
         self._caller = caller
         self._site = site
         self._undone = undone
+        self.in_transaction: Call | None = None
+        """What a "transaction" tool was given."""
         self._began = time.perf_counter()
         may_repeat = call.effect != "once" or tool.only_runs_a_graph
-        self._visit = Visit(site and site.state, can_pause=bool(site and site.can_pause) and may_repeat)
+        self._visit = Visit(
+            site and site.state, can_pause=bool(site and site.can_pause) and may_repeat, attempt=self
+        )
 
     async def run(self, abandoned: Callable[[Future[Any]], None] | None) -> CallRecord:
         """Return the call as it succeeded, or raise what the tool raised."""
         scope = self._caller
         async with AsyncExitStack() as stack:
+            stack.callback(setattr, self._visit, "is_over", True)
             if self._site and self._site.task and isinstance(scope, RunContext):
                 config = await self._own_config(scope, self._site)
                 stack.callback(var_child_runnable_config.reset, var_child_runnable_config.set(config))
                 stack.push(partial(self._note_questions, scope))
             else:
-                stack.enter_context(
-                    direct.inside(Unrecorded(effects=bool(self.call.undoes) or self.call.attempts == 1))
-                )
+                stack.enter_context(direct.inside(Unrecorded(effects=bool(self.call.undoes))))
             if self.call.effect != "transaction" or isinstance(scope, StandIn):
                 bound = self._bound(self._call(None))
                 return self.succeeded(await self._timed(partial(invoke, bound, abandoned)))
@@ -129,10 +132,18 @@ class Attempt:
             transaction = await stack.enter_async_context(
                 tool_transaction(scope.batch, self.tool.timeout, asynchronous=asynchronous)
             )
-            bound = self._bound(self._call(transaction.connection))
+            self.in_transaction = self._call(transaction.connection)
+            bound = self._bound(self.in_transaction)
             done = self.succeeded(await self._timed(partial(transaction.run, bound)))
             return await _commit(done, transaction, scope)
         raise AssertionError("nothing on the stack swallows an exception")
+
+    def put_on_record(self, hold: Callable[[CallRecord], CallRecord]) -> None:
+        """Before this call acts through another. A node's read has no row until it ends, and must be found again."""
+        if self.call.place and not self.call.version:
+            self.call = hold(self.call.but(status="ready")).but(status="started")
+        if self._site and (outer := self._site.config["configurable"].get(VISIT)) and outer.attempt:
+            outer.attempt.put_on_record(hold)
 
     def succeeded(self, result: object) -> CallRecord:
         if inspect.iscoroutine(result):  # from a thread that outlasted its attempt, so nobody awaits it

@@ -65,6 +65,8 @@ class RunContext:
     """Set when someone streams the run. It takes each `Text` and `Part`, and the records of the run and its calls."""
     outage_limit: float = 0
     """For how many seconds the run sleeps through a provider's outage, rather than fail."""
+    outlasts_run: bool = False
+    """Whether a later run of the thread could make one of its calls, and its user hear of that."""
     replies: dict[str, str] = field(default_factory=dict)
     """Replies whose calls are known not to be in the registry yet, and the task that made each."""
     earlier_effects: dict[str, list[CallRecord]] = field(default_factory=dict)

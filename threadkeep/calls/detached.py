@@ -9,23 +9,31 @@ from threadkeep.tables import call_rows, request_rows, thread_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tools.errors import ToolError
 
-_WHY = "The agent took it back."
-
 
 async def withdraw(scope: RunContext, ledger: Ledger, id: str) -> str:
     """The model takes back one of its thread's. Returns what it is told."""
     kept = [call for call in ledger.open.values() if call.on_message == "detached" and call.id[:8] == id[:8]]
     if not kept:
         raise ToolError("No call with this id awaits review.")
+    call = await _close(scope, ledger, kept[0], "The agent took it back.")
+    if call.status == "withdrawn":
+        ledger.told(call)
+        return "It is withdrawn, and will not run."
+    raise ToolError(f"It is too late to take it back. {result_text(call)}")
 
+
+async def withdraw_all(scope: RunContext, ledger: Ledger) -> None:
+    """Those of a run that is being undone."""
+    for call in list(ledger.open.values()):
+        if call.on_message == "detached" and call.run_id == scope.run_id:
+            await _close(scope, ledger, call, "Its run was undone before it started.")
+
+
+async def _close(scope: RunContext, ledger: Ledger, seen: CallRecord, why: str) -> CallRecord:
     async def close(tx: Transaction) -> CallRecord:
-        if (call := await call_rows.get(tx, kept[0].id)).status in ("pending", "ready"):
-            await call_rows.amend(tx, lifecycle.withdrawn(call, _WHY).but(notice_due=False))
-            await request_rows.withdraw_for(tx, call.id, _WHY)
+        if (call := await call_rows.get(tx, seen.id)).status in ("pending", "ready"):
+            await call_rows.amend(tx, lifecycle.withdrawn(call, why))
+            await request_rows.withdraw_for(tx, call.id, why)
         return await call_rows.get(tx, call.id)
 
-    call = ledger.saved(await thread_rows.as_owner(scope.batch, close))
-    if call.status != "withdrawn":
-        ledger.told(call)
-        raise ToolError(f"It is too late to take it back. {result_text(call)}")
-    return "It is withdrawn, and will not run."
+    return ledger.saved(await thread_rows.as_owner(scope.batch, close))

@@ -9,10 +9,11 @@ import inspect
 import json
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import Any, NoReturn
 
 from langgraph.errors import GraphInterrupt
@@ -20,21 +21,22 @@ from langgraph.errors import GraphInterrupt
 from threadkeep._compat.langgraph import CONF, CONFIG_KEY_RUNTIME, CONFIG_KEY_SCRATCHPAD, NS_SEP
 from threadkeep._compat.nodes import var_child_runnable_config
 from threadkeep.approvals.questions import WAITING
-from threadkeep.calls import detached
+from threadkeep.calls import detached, keys
 from threadkeep.calls.admission import Asked
+from threadkeep.calls.attempt import namespace
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.executor import AnyTool, Executor
 from threadkeep.calls.unrecorded import Unrecorded
 from threadkeep.database.ids import derived_id
 from threadkeep.errors import UsageError
-from threadkeep.invoke import in_hook
+from threadkeep.invoke import in_hook, invoke
 from threadkeep.runs.options import FAILED_CALLS
 from threadkeep.state.node import as_mapping
 from threadkeep.state.signals import insist
 from threadkeep.state.visit import VISIT, Visit
-from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tables.call_rows import WAIT, CallRecord
 from threadkeep.tools import values
-from threadkeep.tools.errors import CallFailed, Stopped
+from threadkeep.tools.errors import CallFailed, NoSignal, Stopped
 from threadkeep.tools.failures import chain
 
 # How long a new call waits, with nothing happening, for earlier ones that its code may be about to ask for.
@@ -49,6 +51,7 @@ class Pass:
     """What one visit has asked for in one place."""
 
     site: NodeTask
+    visit: Visit
     place: str
     unclaimed: dict[str, dict[str, CallRecord]]
     """By tool: the calls of earlier visits that this one has yet to ask for."""
@@ -84,8 +87,8 @@ class DirectCalls:
         self._inherited = frozenset(self._to_retry)
         self._last_failures: dict[str, list[CallRecord]] = {}
         self._in_tasks = Visit(None)
-        self.waits: dict[str, tuple[CallRecord, timedelta | None]] = {}
-        """The waits for signals that have paused their code, with their timeouts."""
+        self.waits: dict[str, tuple[CallRecord, timedelta | None, bool]] = {}
+        """The waits for signals that have paused their code, each with its timeout and whether it is new."""
         self.is_open = True
         """Whether the graph is running. Code that outlives its node must start no call."""
 
@@ -93,7 +96,9 @@ class DirectCalls:
         if inspect.iscoroutinefunction(tool.fn):
             return self.acall(tool, args, kwargs)
         on_loop = threading.get_ident() == self._thread
-        if (here := self.here()) is None or (on_loop and tool.is_harmless and not tool.rate):
+        if joined := _joined(here := self.here(), tool, args, kwargs):
+            return joined()
+        if here is None or (on_loop and tool.is_harmless and not tool.rate):
             return self._unrecorded.call(tool, args, kwargs)
         if on_loop:
             raise UsageError(
@@ -103,7 +108,9 @@ class DirectCalls:
         return asyncio.run_coroutine_threadsafe(self._make(here, tool, (args, kwargs)), self._loop).result()
 
     async def acall(self, tool: AnyTool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if (here := self.here()) is None:
+        if joined := _joined(here := self.here(), tool, args, kwargs):
+            return await invoke(joined)
+        if here is None:
             return await self._unrecorded.acall(tool, args, kwargs)
         work = self._make(here, tool, (args, kwargs))
         if threading.get_ident() == self._thread:
@@ -133,7 +140,7 @@ class DirectCalls:
 
     def _ended_in(self, error: BaseException) -> bool:
         """Note the failures that ended some code. One that it had handled by another call must stay as it is."""
-        failed = [cause.call for cause in chain(error) if isinstance(cause, CallFailed)]
+        failed = [cause.call for cause in chain(error) if isinstance(cause, CallFailed | NoSignal)]
         for failures in self._last_failures.values() if failed else ():
             if any(call in failures for call in failed):
                 self._to_retry.update(call.id for call in failures)
@@ -145,21 +152,44 @@ class DirectCalls:
         site = NodeTask(config, state if isinstance(state, Mapping) else {}, visit.can_pause)
         unclaimed: dict[str, dict[str, CallRecord]] = {}
         for call in self.ledger.made_in(site.place):
-            if call.status not in _HAD_NO_EFFECT and (call.effect != "read" or call.status == "pending"):
+            if self._counts(call) and call.tool != WAIT:
                 unclaimed.setdefault(call.tool, {})[call.id] = call
         own, root = (
             self._last_failures.setdefault(ns, []) for ns in (site.place, site.task.partition(NS_SEP)[0])
         )
         self._to_retry.update(call.id for call in own if is_retry)
         visit.on_error = self._ended_in
-        return Pass(site, site.place, unclaimed, (own,) if own is root else (own, root))
+        return Pass(site, visit, site.place, unclaimed, (own,) if own is root else (own, root))
+
+    def _counts(self, call: CallRecord) -> bool:
+        """Whether making it anew could repeat an effect or a request, its own or that of a call that it made."""
+        own = call.status not in _HAD_NO_EFFECT and (call.effect != "read" or call.status == "pending")
+        return own or call.tool == WAIT or any(map(self._counts, self.ledger.made_in(namespace(call))))
+
+    def takes_up(self, id: str) -> bool:
+        """Whether the call's failure has ended its code, so that it is now to be tried again."""
+        is_due = id in self._to_retry
+        self._to_retry.discard(id)
+        return is_due
+
+    def on_loop(self, work: Callable[..., object], *args: object) -> None:
+        if threading.get_ident() == self._thread:
+            work(*args)
+        else:
+            self._loop.call_soon_threadsafe(work, *args)
+
+    def put_on_record(self, here: Pass) -> None:
+        if here.visit.attempt:
+            here.visit.attempt.put_on_record(self.ledger.hold)
 
     async def _make(self, here: Pass, tool: AnyTool, given: Arguments) -> Any:
         asked = self._asked(here, tool, given)
-        if asked.stored is None and not (tool.key or tool.is_harmless):
-            await self._let_earlier_calls_be_claimed(here, asked)
-        if not self.is_open:
-            raise Stopped(f"{tool.name} was not run: the node that called it is over.")
+        if asked.stored is None and here.unclaimed.get(tool.name):
+            await self._let_earlier_calls_be_claimed(here, asked, await self._key(tool, asked))
+        if here.visit.is_over or not self.is_open:
+            raise Stopped(f"{tool.name} was not run: the code that called it is over.")
+        if not tool.is_harmless:
+            self.put_on_record(here)
         try:
             [call] = await self._executor.perform([asked], {tool.name: tool}, here.site, new=True)
         except GraphInterrupt as pause:
@@ -189,26 +219,48 @@ class DirectCalls:
         if here.unclaimed.get(tool.name, {}).pop(id, None):
             here.progress.set()
         asked = Asked(id, id, tool.name, args, None, place=here.place, stored=self.ledger.placed.get(id))
-        asked.again = id in self._to_retry
-        self._to_retry.discard(id)
+        asked.again = self.takes_up(id)
         if not self.scope.allows(tool.name):
             asked.refusal = f"The tool {tool.name!r} is not among those that this run may use."
         return asked
 
-    async def _let_earlier_calls_be_claimed(self, here: Pass, asked: Asked) -> None:
-        """A new call could be an earlier one under other arguments, until that one has been asked for too."""
-        while earlier := here.unclaimed.get(asked.tool):
-            count = len(earlier)
+    async def _key(self, tool: AnyTool, asked: Asked) -> str | None:
+        try:
+            return tool.key and await keys.key_for(
+                tool, tool.signature.parse(asked.args).values, self.scope.tenant
+            )
+        except Exception:  # a user's validator can raise anything. The call will be refused for that.
+            return ""
+
+    async def _let_earlier_calls_be_claimed(self, here: Pass, asked: Asked, key: str | None) -> None:
+        """A new call could be an earlier one under other arguments, until that one has been asked for too.
+
+        Where the tool has a key, only one with the same `key` could.
+        """
+        while earlier := [call for call in here.unclaimed[asked.tool].values() if key in (None, call.key)]:
+            count = len(here.unclaimed[asked.tool])
             here.progress.clear()
             with suppress(TimeoutError):
                 await asyncio.wait_for(here.progress.wait(), PATIENCE)
-            if len(earlier) == count and not here.progress.is_set():
-                raise _changed(asked, list(earlier.values()))
+            if len(here.unclaimed[asked.tool]) == count and not here.progress.is_set():
+                raise _changed(asked, earlier)
+
+
+def _joined(
+    here: Pass | None, tool: AnyTool, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Callable[[], Any] | None:
+    """A "transaction" tool that another calls is a part of that one's transaction, and so of its call."""
+    outer = here and here.visit.attempt and here.visit.attempt.in_transaction
+    if not outer or tool.effect != "transaction" or tool.approval or tool.key:
+        return None
+    return partial(
+        tool.fn, **tool.named(args, kwargs), **dict.fromkeys(getattr(tool.signature, "hidden", ()), outer)
+    )
 
 
 def _causes(error: BaseException | None) -> list[str]:
     """The calls whose failure the error is, or says that it is from."""
-    if isinstance(error, CallFailed):
+    if isinstance(error, CallFailed | NoSignal):
         return [error.call.id]
     if isinstance(error, BaseExceptionGroup):
         return [id for part in error.exceptions for id in _causes(part)]
@@ -224,5 +276,5 @@ def _changed(asked: Asked, earlier: list[CallRecord]) -> UsageError:
     return UsageError(
         f"{asked.tool} was not run. Before this code started again it made call {nearest.id[:8]} ({nearest.status}), "
         f"which it has not asked for now, and this one could repeat it. They differ in {names}. Give a call the same "
-        "arguments each time, with no timestamp or random value, or give the tool a key=. Then resume."
+        "arguments each time, with no timestamp or random value, then resume."
     )

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
+from langgraph.pregel import Pregel
 
 from threadkeep.calls import keys, lifecycle, repeats
 from threadkeep.calls.admission import Asked, NoApprovers, first_record, review, to_repair
@@ -14,7 +15,7 @@ from threadkeep.calls.attempt import Overtaken
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.ledger import Ledger
 from threadkeep.calls.runner import Runner
-from threadkeep.runs.options import PARENT
+from threadkeep.state.declared import reached
 from threadkeep.tables import call_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
@@ -185,8 +186,7 @@ class Executor:
         except NoApprovers as error:
             return self.ledger.hold(lifecycle.failed(call, str(error)))
         if request and request.on_message == "keep":
-            # Code that waits for a result cannot go on without it, and a child's model does not hear the user.
-            can_detach = asked.reply and PARENT not in scope.options and not isinstance(tool, Delegation)
+            can_detach = asked.reply and scope.outlasts_run and not site.subgraph and _stands_alone(tool)
             call = call.but(on_message="keep" if can_detach else "hold")
         if request or call.effect != "read":
             await scope.saver.confirm_saved(site.config, call.tool)
@@ -222,6 +222,12 @@ class Executor:
         del self._tasks[call_id]
         if not task.cancelled():
             task.exception()  # its node may be gone, and with it anyone to hear of an error
+
+
+def _stands_alone(tool: AnyTool) -> bool:
+    """Whether it can run outside a step: it has no child, no phase to check, and calls no tool or graph."""
+    calls_others = any(isinstance(found, Tool | Pregel) and found is not tool for found in reached(tool.fn))
+    return not (isinstance(tool, Delegation) or tool.requires or tool.moves_to or calls_others)
 
 
 def _is_unsettled(stored: CallRecord, asked: Asked, request: Request | None) -> bool:

@@ -7,6 +7,7 @@ Any other follows that one: it waits, and then takes its outcome or, if nothing 
 import json
 from typing import Any
 
+from pydantic import TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from threadkeep.calls import lifecycle
@@ -18,9 +19,11 @@ from threadkeep.invoke import hook
 from threadkeep.tables import key_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tools.tool import Tool
+from threadkeep.tools.values import in_order
 
 ALREADY_DONE = "This was already done."
 EDITED = "A reviewer changed what it is for, which its key does not allow. Make a new call."
+_ANY = TypeAdapter[Any](Any)
 _UNDER_WAY = ("pending", "ready", "started")
 _IN_DOUBT = "An earlier call for the same thing may have taken effect. A person must settle that first."
 _RESTORED = (
@@ -32,7 +35,7 @@ async def key_for(tool: Tool[..., Any], args: dict[str, Any], tenant: str | None
     """Raises if the arguments give no key, since calls without one would all count as the same."""
     assert tool.key
     try:
-        value = to_jsonable_python(await hook(tool.key, args))
+        value = to_jsonable_python(in_order(_ANY.dump_python(await hook(tool.key, args))))
     except Exception as error:
         raise ValueError(f"the tool's key function raised {type(error).__name__}: {error}") from error
     if value is None or value == "":

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 from psycopg.errors import DeadlockDetected, SerializationFailure
 
 from threadkeep.database.process import this_process
-from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tables.call_rows import WAIT, CallRecord
 from threadkeep.tools.errors import OutcomeUnknown, RetryLater, TimedOut, ToolError
 from threadkeep.tools.failures import had_no_effect, looks_cut_off, throttled
 
@@ -113,12 +113,17 @@ def to_repeat(call: CallRecord, *, unknown: bool) -> CallRecord:
 
 def is_about_to_start(call: CallRecord) -> bool:
     """Whether a user's new message should stop it. Not so a node's call that waits its turn, as for a rate."""
-    return call.status == "ready" and not (call.on_message or (call.place and call.due_at))
+    return call.status == "ready" and not (call.on_message or (call.place and (call.due_at or call.attempts)))
 
 
 def holds_messages(call: CallRecord) -> bool:
     """Whether a new message must wait for it, since it can neither withdraw it nor leave it behind."""
-    return call.is_wait or (call.on_message == "hold" and call.status in ("pending", "ready"))
+    has_unseen_signal = call.tool == WAIT and call.notice_due
+    return (
+        call.is_wait
+        or has_unseen_signal
+        or (call.on_message == "hold" and call.status in ("pending", "ready"))
+    )
 
 
 def compensated(call: CallRecord) -> CallRecord:

@@ -35,6 +35,8 @@ log = logging.getLogger("threadkeep")
 AnyTool = Tool[..., Any]
 
 MAX_BACKOFF = 30
+# For a tool that keeps asking for no wait at all.
+_SHORTEST_SLEEP = 0.25
 _ADVICE = (
     "If this error means that nothing happened, raise ToolError in its place or name its type in the tool's "
     'fails_on. If the tool only reads, give it effect="read".'
@@ -161,6 +163,7 @@ class Runner:
         verdict = lifecycle.after_error(attempt.call, tool, error, tries, can_sleep=can_sleep)
         if verdict.next is Next.PUT_OFF:
             wait = _backoff(1, call.attempts) if verdict.wait is None else verdict.wait
+            wait = max(wait, _SHORTEST_SLEEP) if call.attempts >= 3 else wait
             failed = attempt.failed(error).but(
                 unknown=verdict.unknown, started_at=call.started_at or await self.now()
             )

@@ -51,5 +51,5 @@ async def send(
 async def give_signal(tx: Transaction, call: CallRecord, signal_id: str | None = None) -> bool:
     """End a wait with this signal, or else the oldest for it. The caller holds the thread's lock."""
     for value in (found := await signal_rows.claim(tx, call.key, call.id, call.due_at, signal_id)):
-        await call_rows.amend(tx, lifecycle.succeeded(call, value))
+        await call_rows.amend(tx, lifecycle.succeeded(call, value).but(notice_due=True))
     return bool(found)

@@ -14,7 +14,7 @@ from threadkeep.errors import UsageError
 from threadkeep.seams import seam
 from threadkeep.tables import call_rows, key_rows, signal_rows, thread_rows
 from threadkeep.tables.call_rows import WAIT, CallRecord
-from threadkeep.tools.errors import CallFailed
+from threadkeep.tools.errors import CallFailed, NoSignal
 
 
 def outcome(calls: DirectCalls, name: str, key: str | None, timeout: timedelta | None) -> Any:
@@ -40,11 +40,16 @@ def outcome(calls: DirectCalls, name: str, key: str | None, timeout: timedelta |
             node=here.site.node,
             place=here.place,
         )
+    if is_renewed := calls.takes_up(id) and call.status == "timeout":
+        call = call.but(status="pending", error=None)
     if call.status == "pending":
-        calls.waits[id] = call, timeout
+        calls.waits[id] = call, timeout, is_renewed or not call.version
+        calls.on_loop(calls.put_on_record, here)
         here.wait()
+    if call.notice_due:
+        calls.on_loop(calls.ledger.told, call)
     if call.status == "timeout":
-        raise TimeoutError(call.error)
+        raise NoSignal(call)
     if call.status != "succeeded":
         raise CallFailed(call)
     return copy.deepcopy(call.output)
@@ -58,8 +63,8 @@ async def settle(calls: DirectCalls, executor: Executor) -> None:
         return
     now = await executor.runner.now()
     waits = [
-        call if call.version else ledger.hold(call.but(due_at=None if timeout is None else now + timeout))
-        for call, timeout in calls.waits.values()
+        ledger.hold(call.but(due_at=None if timeout is None else now + timeout)) if is_new else call
+        for call, timeout, is_new in calls.waits.values()
     ]
     await scope.batch.flush()
     has_ended = bool(waits) and await _end(scope, waits, now)

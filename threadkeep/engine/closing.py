@@ -98,6 +98,9 @@ class Closer:
             ]
             known = {message.id for message in snapshot.values.get("messages", [])}
             notices = await self._notices([c for c in news if c.id not in updates], known, stopped_run)
+            for call in news:
+                if call.on_message == "detached" and call.id not in updates:
+                    updates[call.id] = await self._updates(call, NodeTask(config, snapshot.values))
             if said := [*results, *cut_short, *notices]:
                 await self._write_what_fits(said, updates)
         for call in news:
@@ -111,14 +114,17 @@ class Closer:
         for asked in unanswered(site.state.get("messages", []), scope.thread_id, f"{stopped_run} None")[1]:
             results.append(result_message(asked, call := await self._ledger.find(asked.id)))
             if call:
-                updates[call.id] = []
-                try:
-                    updates[call.id] = await state_updates(call, scope.tools.find(call), scope, site)
-                except Exception as error:
-                    _left_out(call.id, error)
+                updates[call.id] = await self._updates(call, site)
             elif await self._may_have_run(asked.tool, stopped_run):
                 results[-1].content = NO_RESULT
         return results, updates
+
+    async def _updates(self, call: CallRecord, site: NodeTask) -> Writes:
+        try:
+            return await state_updates(call, self._scope.tools.find(call), self._scope, site)
+        except Exception as error:
+            _left_out(call.id, error)
+            return []
 
     async def _notices(
         self, news: list[CallRecord], known: set[str], stopped_run: str | None

@@ -51,10 +51,13 @@ class Engine:
         self.warm: LRUCache[WarmHead] = LRUCache(WARM_THREADS)
         self._background: set[asyncio.Task[Any]] = set()
 
+    def has_context(self, run: StoredRun) -> bool:
+        """Whether the run's context, if it had one, is stored or can be made again."""
+        return HAS_CONTEXT not in run.options or bool(self.settings.context) or "context" in run.settings
+
     def check_context(self, run: StoredRun) -> None:
         """For a caller who gave no context. The run's tools would get `None` where they had one."""
-        lacks_it = HAS_CONTEXT in run.options and not self.settings.context and "context" not in run.settings
-        if lacks_it and not lifecycle.is_being_cancelled(run):
+        if not (self.has_context(run) or lifecycle.is_being_cancelled(run)):
             raise UsageError(
                 f"Run {run.id[:8]} was started with a context, which is not stored. Resume it with one, or "
                 "give this App a function that makes it, as in App(graphs, context=lambda run: ...)."

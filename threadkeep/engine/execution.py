@@ -7,7 +7,7 @@ from functools import partial
 
 from threadkeep import telemetry
 from threadkeep.approvals.questions import Questions
-from threadkeep.calls import waits
+from threadkeep.calls import detached, waits
 from threadkeep.calls.compensation import compensate
 from threadkeep.calls.context import RunContext
 from threadkeep.calls.direct import DirectCalls
@@ -162,6 +162,9 @@ class _Execution:
             budget=budget,
             emit=claimant.emit if claimant.run_id in (None, run.id) else None,
             outage_limit=engine.settings.outage if claimant.is_worker else 0,
+            outlasts_run=PARENT not in run.options
+            and not run.options.get("compensate")
+            and engine.has_context(run),
         )
         scope.progress.outage = run.options.get(OUTAGE)
         self._ledger = Ledger(scope, calls, engine.background)
@@ -207,6 +210,10 @@ class _Execution:
         try:
             if outcome.status.ended and not self._batch.failure:
                 await self._closer.leave_in_doubt()
+                if any(call.keyed for call in self._ledger.open.values()):
+                    await thread_rows.as_owner(
+                        self._batch, partial(call_rows.free_keys, thread_id=self._run.thread_id)
+                    )
             return await self._release(outcome)
         except DatabaseError as error:
             if isinstance(error, DatabaseDown) or self._run.undoing:
@@ -251,12 +258,13 @@ class _Execution:
             scope.questions.open("pause", task, 0, description=why)
         if self._holds:
             return Paused(asks=True)
-        await follow_ups.make_calls(self._program, scope, self._executor)
+        is_given = self._claimant.context is not None
+        has_detached = await follow_ups.make_calls(self._run, self._program, scope, self._executor, is_given)
         input = None if stepper.has_begun else await self._intake.input()
-        if FOLLOW_UP in self._run.options and not (
-            stepper.has_begun or await self._closer.ends_on_a_notice()
-        ):
-            return Succeeded()  # a message came first, and the model has been told
+        if has_detached:
+            await thread_rows.as_owner(self._batch, partial(run_rows.drop_follow_ups, thread_id=self._run.thread_id))
+        if FOLLOW_UP in self._run.options and not (stepper.has_begun or await self._is_models_turn()):
+            return Succeeded()
         halt = await self._step(input)
         if halt is not Halt.FINISHED and self._batch.stopping:
             return None
@@ -276,6 +284,10 @@ class _Execution:
         await waits.settle(self._direct, self._executor)
         await self._children.start()
         return Paused(asks=self._children.asking, due_at=scope.progress.wake_at)
+
+    async def _is_models_turn(self) -> bool:
+        """In a follow-up. Any other graph would do its work again on the old state, so its model hears later."""
+        return self._program.only_converses and await self._closer.ends_on_a_notice()
 
     async def _step(self, input: object) -> Halt:
         """Run the graph until it halts. An answer that its task refuses is asked for again."""
@@ -315,6 +327,7 @@ class _Execution:
         return Cancelled()
 
     async def _undo(self) -> Outcome:
+        await detached.withdraw_all(self._scope, self._ledger)
         if len(await run_rows.open_runs(self._batch.db, self._run.thread_id)) == 1:
             await self._withdraw("failed")
             await self._closer.close_calls()

@@ -13,19 +13,29 @@ from threadkeep.engine.stored_state import state_at_call
 from threadkeep.runs.options import FOLLOW_UP
 from threadkeep.tables import run_rows, thread_rows
 from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tables.run_record import StoredRun
 
 _AFTER_A_RESTORE = timedelta(minutes=1)
 
 
-async def make_calls(program: Program, scope: RunContext, executor: Executor) -> None:
-    for call in list(executor.ledger.open.values()):
-        if call.on_message == "detached" and call.status in ("ready", "started"):
-            await _make(call, program, scope, executor)
+async def make_calls(
+    run: StoredRun, program: Program, scope: RunContext, executor: Executor, is_given: bool
+) -> bool:
+    """Returns whether the thread has detached calls. `is_given` says that the run's caller gave it a context."""
+    detached = [call for call in executor.ledger.open.values() if call.on_message == "detached"]
+    for call in (call for call in detached if call.status in ("ready", "started")):
+        origin = await run_rows.get(scope.batch.db, call.run_id)
+        # A call must get its own run's context. Where that is not this run's, it is left to its follow-up.
+        if origin.settings == run.settings and (FOLLOW_UP in run.options or not is_given):
+            await _make(call, origin, program, scope, executor)
+    return bool(detached)
 
 
-async def _make(call: CallRecord, program: Program, scope: RunContext, executor: Executor) -> None:
+async def _make(
+    call: CallRecord, origin: StoredRun, program: Program, scope: RunContext, executor: Executor
+) -> None:
     db, wake_at = scope.batch.db, scope.progress.wake_at
-    if await holds.bars_effects(db, await run_rows.get(db, call.run_id), imports=False):
+    if await holds.bars_effects(db, origin, imports=False):
         again = await executor.runner.now() + _AFTER_A_RESTORE
     else:
         site = NodeTask({CONF: {CONFIG_KEY_CHECKPOINT_NS: ""}}, await state_at_call(db, program, call) or {})

@@ -18,7 +18,9 @@ from threadkeep.checkpointers.reader import Reader
 from threadkeep.database.read_only import View
 from threadkeep.errors import UsageError
 from threadkeep.models.answers import AnswerType, answer_in
+from threadkeep.nodes.memory import RecallNode
 from threadkeep.nodes.model import ModelNode
+from threadkeep.nodes.summarize import SummarizeNode
 from threadkeep.nodes.tools import CallsNode, ToolsNode
 from threadkeep.state import AgentState
 from threadkeep.state.declared import Declared, reached
@@ -31,6 +33,7 @@ from threadkeep.tools.tool import Tool
 MAX_STEPS = 10_000
 # In a checkpoint's metadata: its run has written no message, so the last one is an earlier run's.
 SILENT = "silent"
+_CONVERSING = (ModelNode, CallsNode, RecallNode, SummarizeNode)
 
 
 class Program:
@@ -62,6 +65,11 @@ class Program:
         self.has_start_step = START in self.graph.nodes
         self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
         self._own_nodes = {name: node for name, node in _nodes(self.graph) if isinstance(node, Node)}
+        self.only_converses = all(isinstance(node, _CONVERSING) for _, node in _nodes(self.graph)) or (
+            "model" in self.graph.nodes
+            and any(hasattr(owner_of(n), "registry_tools") for _, n in _nodes(self.graph))
+        )
+        """Whether a run does nothing but ask models and make their calls, as one of a `create_agent` does."""
         self._patient = {name for name, _ in _nodes(self.graph) if _is_patient(self.graph, name)}
 
     def with_store(self, store: BaseStore) -> "Program":

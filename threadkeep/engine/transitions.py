@@ -206,7 +206,8 @@ async def make_way(tx: Transaction, run: StoredRun, its_requests: list[Request])
     left = [call for one in (run, *below) for call in await call_rows.open_calls(tx, one.thread_id)]
     way = lifecycle.make_way(
         restored=await holds.bars_effects(tx, run, imports=False),
-        must_wait=any(r.kind == "doubt" for r in asked) or any(map(calls.holds_messages, left)),
+        must_wait=any(r.kind == "doubt" for r in asked)
+        or any(calls.holds_messages(call) for call in left if call.run_id in theirs or call.run_id == run.id),
         has_unstarted=bool(asked) or any(map(calls.is_about_to_start, left)),
     )
     if way is Way.STOP:

@@ -166,13 +166,14 @@ def _reached(code: Any, package: str | None, seen: dict[int, Any]) -> Iterator[A
             yield from hints(code).values()
             parts, package = list(_named(code)), own
     elif inspect.ismethod(code):
-        parts = [code.__func__]
+        parts = [code.__func__, getattr(code.__self__, "__dict__", None)]
     elif isinstance(code, partial):
         parts = [code.func, *code.args, *code.keywords.values()]
     else:
         # Runnables, tasks and tools hold a function; an agent's response format holds a schema.
         held = [inspect.getattr_static(code, name, None) for name in (*FUNCTIONS, "coroutine", "schema")]
         parts = [part for part in held if callable(part)] or [type(code).__call__]
+        parts.append(getattr(code, "__dict__", None))  # for the tools among its attributes
         if type(code).__name__ == "ToolNode":
             parts, package = list(code.tools_by_name.values()), None
     for part in parts:

@@ -13,6 +13,10 @@ class Visit:
 
     input: Any
     can_pause: bool = True
+    attempt: Any = None
+    """The attempt at a call, if the code is a tool's."""
+    is_over: bool = False
+    """A thread goes on after its timeout, and a task after its node. Neither may then start a call."""
     notes: dict[tuple[int, int], Any] = field(default_factory=dict)
     on_error: Callable[[BaseException], object] | None = None
 

@@ -102,6 +102,8 @@ class Wrapper(Runnable[Any, Any]):
         except Exception as error:
             visit.ended_in(error)
             raise
+        finally:
+            visit.is_over = True
 
     async def _invoke(self, input: Any, config: Any) -> Any:
         if self._waits and (landed := getattr(config[CONF].get(CONFIG_KEY_CHECKPOINTER), "landed", None)):

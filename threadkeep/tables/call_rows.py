@@ -113,7 +113,7 @@ _RECENT_DOUBT = "status = 'in_doubt' AND started_at > now() - interval '12 hours
 # What `withdraw` can spare.
 NOTHING, DETACHED = "false", "on_message = 'detached'"
 WAITING = f"""on_message IS NOT NULL OR tool = '{WAIT}'
-    OR (place IS NOT NULL AND due_at IS NOT NULL AND status = 'ready')"""
+    OR (place IS NOT NULL AND (due_at IS NOT NULL OR attempts > 0) AND status = 'ready')"""
 _NEVER = "'9000-01-01Z'"
 
 # The owner's write. It replaces the version that the owner saw, or an older one of its own, since the batch
@@ -325,6 +325,19 @@ async def withdraw(sql: Sql, thread_id: str, reason: str, spared: str) -> None:
         WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND undoes IS NULL AND ({spared}) IS NOT TRUE
         """,
         {"thread_id": thread_id, "error": sql.codec.dump(reason)},
+    )
+
+
+async def free_keys(sql: Sql, thread_id: str) -> None:
+    """As a run fails: have its calls that neither acted nor wait for a person give their keys up, until a resume."""
+    await sql.rows(
+        f"""
+        UPDATE threadkeep_calls c SET status = 'pending', follows = id, epoch = NULL, version = version + 1
+        WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND keyed AND follows IS NULL AND NOT unknown
+        AND ({DETACHED}) IS NOT TRUE
+        AND NOT EXISTS (SELECT FROM threadkeep_requests WHERE call_id = c.id AND status = 'pending')
+        """,
+        {"thread_id": thread_id},
     )
 
 

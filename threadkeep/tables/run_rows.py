@@ -248,6 +248,19 @@ async def delete(tx: Transaction, run: StoredRun) -> None:
     await thread_rows.find_last_run(tx, run.thread_id)
 
 
+async def drop_follow_ups(tx: Transaction, thread_id: str) -> None:
+    """Delete those that have yet to start, if another run has left them nothing to make or to tell."""
+    await tx.rows(
+        """
+        DELETE FROM threadkeep_runs WHERE thread_id = %(id)s AND ended_at IS NULL AND start_at IS NOT NULL
+        AND options ? 'follow_up' AND NOT EXISTS (
+            SELECT FROM threadkeep_calls WHERE thread_id = %(id)s AND untold AND on_message = 'detached'
+            AND status <> 'pending')
+        """,
+        {"id": thread_id},
+    )
+
+
 async def add_options(tx: Transaction, run_id: str, options: dict[str, Any]) -> None:
     await tx.rows(
         "UPDATE threadkeep_runs SET options = options || %(options)s WHERE id = %(id)s",

@@ -22,7 +22,7 @@ class Run(Protocol):
 
 current: ContextVar[Run | None] = ContextVar("run", default=None)
 
-# The tools that the nodes of this process's running graphs call, each with the number of those runs.
+# The tools that the nodes of this process's running graphs call, each with the number of those runs. `None` counts all.
 _in_use: Counter[object] = Counter()
 _lock = threading.Lock()
 
@@ -30,7 +30,7 @@ _lock = threading.Lock()
 @contextlib.contextmanager
 def inside(run: Run, tools: Collection[object] = ()) -> Iterator[None]:
     """Send the calls of the present code to `run`. `tools` are those that it is known to call."""
-    token = current.set(run)
+    token, tools = current.set(run), [*tools, None]
     with _lock:
         _in_use.update(tools)
     try:
@@ -57,15 +57,11 @@ async def withdraw_call(id: str) -> str:
 def run_for(tool: Any) -> Run | None:
     """A thread that a node starts knows nothing of the run, and cannot be told from one that is outside any."""
     run = current.get()
-    if (
-        run is None
-        and tool in _in_use
-        and not tool.is_harmless
-        and threading.current_thread() is not threading.main_thread()
-    ):
+    is_guarded = (tool in _in_use and not tool.is_harmless) or (_in_use and (tool.approval or tool.key))
+    if run is None and is_guarded and threading.current_thread() is not threading.main_thread():
         raise UsageError(
-            f"{tool.name} was not run: it was called from a thread that knows of no run, while a run that calls it is "
-            "under way. In a node, use asyncio.to_thread, LangChain's ContextThreadPoolExecutor or "
+            f"{tool.name} was not run: it was called from a thread that knows of no run, while a run that may call it "
+            "is under way. In a node, use asyncio.to_thread, LangChain's ContextThreadPoolExecutor or "
             f"`await {tool.name}.acall(...)`. Outside a run, call {tool.name}.fn."
         )
     return run

@@ -32,6 +32,14 @@ class CallFailed(ThreadkeepError):
         self.call = call
 
 
+class NoSignal(TimeoutError):
+    """A `wait_for` has timed out."""
+
+    def __init__(self, call: CallRecord) -> None:
+        super().__init__(call.error)
+        self.call = call
+
+
 class OutcomeUnknown(ThreadkeepError):
     """Raise it in a tool whose request went unanswered. The run waits until the call's outcome is known."""
 

@@ -26,7 +26,7 @@ def as_json(tool: Tool[..., Any], given: dict[str, Any]) -> dict[str, Any]:
     data = {}
     for name, value in given.items():
         try:
-            data[name] = to_jsonable_python(_ordered(value), by_alias=True, round_trip=True)
+            data[name] = to_jsonable_python(in_order(value), by_alias=True, round_trip=True)
         except ValueError as error:
             raise UsageError(f"{tool.name} was not run: {name} cannot be recorded as JSON. {error}") from None
         if _MASK in to_json(data[name]) and _has_secret(value):
@@ -67,9 +67,13 @@ def result_of(tool: Tool[..., Any], call: CallRecord) -> Any:
         return copy.deepcopy(output)
 
 
-def _ordered(value: Any) -> Any:
-    """A set's order differs from one process to the next, and a call is known by its arguments."""
-    return sorted(value, key=to_json) if isinstance(value, set | frozenset) else value
+def in_order(value: Any) -> Any:
+    """A set's order differs from one process to the next, and a call is known by its arguments and its key."""
+    if isinstance(value, set | frozenset):
+        return sorted(map(in_order, value), key=to_json)
+    if type(value) in (list, tuple):
+        return list(map(in_order, value))
+    return {key: in_order(item) for key, item in value.items()} if type(value) is dict else value
 
 
 def _has_secret(value: Any) -> bool:

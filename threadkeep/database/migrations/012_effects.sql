@@ -26,11 +26,13 @@ BEGIN
         IF OLD.status IN ('pending', 'ready') THEN
             DELETE FROM threadkeep_keys WHERE (key, call_id) = (OLD.key, OLD.id);
         END IF;
-    ELSIF NEW.status IN ('failed', 'timeout', 'rejected', 'withdrawn', 'compensated') AND NOT NEW.unknown THEN
+    ELSIF NEW.status IN ('failed', 'timeout', 'rejected', 'withdrawn', 'compensated') AND NOT NEW.unknown
+        OR NEW.follows IS NOT NULL
+    THEN
         DELETE FROM threadkeep_keys WHERE (key, call_id) = (NEW.key, NEW.id);
-    ELSIF holder IS NULL AND NEW.follows IS NULL THEN
+    ELSIF holder IS NULL THEN
         INSERT INTO threadkeep_keys VALUES (NEW.key, NEW.id) ON CONFLICT DO NOTHING;
-    ELSIF holder <> NEW.id AND NEW.status = 'succeeded' AND NEW.follows IS NULL THEN
+    ELSIF holder <> NEW.id AND NEW.status = 'succeeded' THEN
         -- A late success, or an imported one, takes the key from a call that has yet to start.
         UPDATE threadkeep_keys SET call_id = NEW.id WHERE (key, call_id) = (NEW.key, holder)
         AND EXISTS (SELECT FROM threadkeep_calls WHERE id = holder AND status IN ('pending', 'ready'));
