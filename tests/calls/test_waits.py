@@ -13,6 +13,7 @@ from langgraph.types import Send, interrupt
 
 from tests.support import replies, results, until
 from threadkeep import AsyncApp, CallFailed, RetryLater, RunFailed, UsageError, tool
+from threadkeep.calls.ledger import Ledger
 from threadkeep.graphs import agent
 from threadkeep.models import ModelUnavailable
 from threadkeep.nodes import outages, wait_for
@@ -126,6 +127,27 @@ async def test_signals_that_race_their_waiters_are_never_lost(database):
             return (await app.wait(run.id, timeout=30)).output["done"]
 
         assert await asyncio.gather(*map(one, range(40))) == [[n] for n in range(40)]
+
+
+async def test_calls_whose_starts_were_held_up_do_not_go_in_a_burst(database, monkeypatch):
+    times, start, resumed = [], Ledger.start, asyncio.Event()
+
+    @tool(rate="50/s")
+    async def pay(n: int) -> None:
+        times.append(time.monotonic())
+
+    async def held_up(ledger, call):
+        asyncio.get_running_loop().call_later(0.3, resumed.set)
+        await resumed.wait()
+        return await start(ledger, call)
+
+    async def work(state):
+        await asyncio.gather(*map(pay.acall, range(10)))
+
+    monkeypatch.setattr(Ledger, "start", held_up)
+    async with AsyncApp({"g": StateGraph(State).add_node(work).add_edge(START, "work")}, database) as app:
+        await app.run("g", {"items": []})
+    assert times[-1] - times[0] > 6 / 50
 
 
 async def test_a_rate_holds_across_apps(database):

@@ -125,12 +125,21 @@ def test_undo_that_keeps_killing_its_process_is_given_up_and_can_be_tried_again(
     assert app.compensate(run.id).complete
 
 
-def test_deaths_at_different_steps_do_not_add_up(bank, app):
+@pytest.mark.parametrize("graph", ["flat", "code"])
+def test_deaths_at_different_steps_or_calls_do_not_add_up(bank, app, graph):
     deadly = parts.Deadly(bank.folder, bank.database)
-    job = Job(" ".join(f"reconciled:{n}" for n in range(6)))
+    job = Job(" ".join(f"reconciled:{n}" for n in range(6)), graph)
     ends = [kills.kill_at(None, parts.run, deadly, job, "t").value for _ in range(7)]
     assert ends == [None] * 6 + ["succeeded"]
     assert [entry.item for entry in bank.effects("t")] == job.items
+
+
+def test_signals_keep_their_order_when_a_run_dies_before_it_looks_for_them(bank, app):
+    app.signal("news", "first", key="t")
+    parts.kill("after writing threadkeep_calls", bank, Job("wait:a wait:b", "code"))
+    assert [call.status for call in app.calls.list("t", tool="threadkeep.wait")] == ["pending"]
+    app.signal("news", "second", key="t")
+    assert app.resume("t").output == "first second"
 
 
 def test_harness_does_not_send_again_an_input_that_is_about_to_land(bank, stack):

@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections import defaultdict
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -22,20 +23,23 @@ class Pacer:
         self._queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._busy_until: dict[str, float] = {}
 
+    def queue(self, tool: Tool[..., Any]) -> AbstractAsyncContextManager[Any]:
+        """Held from a call's turn until its start is on disk. Starts that were held up would go in a burst."""
+        return self._queues[tool.name.removesuffix(".undo")] if tool.rate else nullcontext()
+
     async def turn(self, tool: Tool[..., Any], *, can_sleep: bool) -> float | None:
         """Return `None` when it is the call's turn, or the seconds for which its run should sleep first."""
         if tool.rate is None:
             return None
         name, patience = tool.name.removesuffix(".undo"), timedelta(seconds=SHORT_WAIT)
-        async with self._queues[name]:
-            while True:
-                if (left := self._busy_until.get(name, 0) - time.monotonic()) > 0:
-                    if can_sleep:
-                        return left
-                    await asyncio.sleep(left)
-                wait = await rate_rows.take_turn(self._db, name, gap_of(tool.rate), patience)
-                if wait <= patience:
-                    await asyncio.sleep(wait.total_seconds())
-                    return None
-                # Runs that were turned away together should not all come back together.
-                self._busy_until[name] = time.monotonic() + wait.total_seconds() + random.uniform(-1, 1)
+        while True:
+            if (left := self._busy_until.get(name, 0) - time.monotonic()) > 0:
+                if can_sleep:
+                    return left
+                await asyncio.sleep(left)
+            wait = await rate_rows.take_turn(self._db, name, gap_of(tool.rate), patience)
+            if wait <= patience:
+                await asyncio.sleep(wait.total_seconds())
+                return None
+            # Runs that were turned away together should not all come back together.
+            self._busy_until[name] = time.monotonic() + wait.total_seconds() + random.uniform(-1, 1)

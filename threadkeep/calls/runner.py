@@ -136,14 +136,10 @@ class Runner:
     ) -> CallRecord:
         """Make one attempt. "ready" means that another should follow."""
         can_sleep = site is not None and site.can_pause
-        if tool.rate and not self.closing and (wait := await self._pacer.turn(tool, can_sleep=can_sleep)):
-            return self.ledger.hold(lifecycle.put_off(call, await self.now() + timedelta(seconds=wait)))
-        if self.closing:
-            raise Stopped("The run is stopping.")
         with reconcile.under_way(call):
-            attempt = Attempt(
-                await self.ledger.start(lifecycle.started(call)), tool, self._scope, site, undone
-            )
+            if (started := await self._start(call, tool, can_sleep=can_sleep)).due_at:
+                return started
+            attempt = Attempt(started, tool, self._scope, site, undone)
             try:
                 with telemetry.call(attempt.call) as ended:
                     ended(done := await attempt.run(partial(self._abandoned, attempt)))
@@ -174,6 +170,15 @@ class Runner:
         if call.status == "ready":
             await asyncio.sleep(verdict.wait or _backoff(tool.backoff, tries))
         return call
+
+    async def _start(self, call: CallRecord, tool: AnyTool, *, can_sleep: bool) -> CallRecord:
+        """The call as started, or with a `due_at` if its turn is far off."""
+        async with self._pacer.queue(tool):
+            if tool.rate and not self.closing and (wait := await self._pacer.turn(tool, can_sleep=can_sleep)):
+                return self.ledger.hold(lifecycle.put_off(call, await self.now() + timedelta(seconds=wait)))
+            if self.closing:
+                raise Stopped("The run is stopping.")
+            return await self.ledger.start(lifecycle.started(call))
 
     async def _after_error(
         self, attempt: Attempt, error: Exception, verdict: Verdict, undone: Any, by_model: bool

@@ -40,16 +40,17 @@ async def send(
             except NotFound:
                 return False  # it has just been erased
             if (call := await call_rows.find(tx, waiter.id)) and call.is_wait:
-                await give_signal(tx, call, id)
+                # An older signal goes first, if the waiter's run has yet to look for it.
+                await give_signal(tx, call)
                 await run_rows.wake(tx, call.run_id)
-                return True
+                return await signal_rows.was_delivered(tx, id)
         return False
 
     return await db.transaction(deliver)
 
 
-async def give_signal(tx: Transaction, call: CallRecord, signal_id: str | None = None) -> bool:
-    """End a wait with this signal, or else the oldest for it. The caller holds the thread's lock."""
-    for value in (found := await signal_rows.claim(tx, call.key, call.id, call.due_at, signal_id)):
+async def give_signal(tx: Transaction, call: CallRecord) -> bool:
+    """End a wait with the oldest signal for it. The caller holds the thread's lock."""
+    for value in (found := await signal_rows.claim(tx, call.key, call.id, call.due_at)):
         await call_rows.amend(tx, lifecycle.succeeded(call, value).but(notice_due=True))
     return bool(found)

@@ -171,8 +171,11 @@ async def begin(
 ) -> StoredRun:
     """Mark the run as carried on by a new owner. An owner that died counts only if the run got no further."""
     head = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = r.thread_id)"
+    # One step can be a batch of thousands of calls.
+    acted = """EXISTS (SELECT FROM threadkeep_calls WHERE run_id = r.id AND place IS NOT NULL AND epoch = r.epoch
+        AND status = 'succeeded' AND effect <> 'read')"""
     counted = f""", checkpoint_id = {head},
-        crashes = CASE WHEN checkpoint_id IS DISTINCT FROM {head} THEN 1 ELSE crashes + 1 END"""
+        crashes = CASE WHEN checkpoint_id IS DISTINCT FROM {head} OR {acted} THEN 1 ELSE crashes + 1 END"""
     [row] = await tx.rows(
         f"""
         WITH overtaken AS (

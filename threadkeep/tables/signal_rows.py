@@ -40,19 +40,17 @@ async def signalled(sql: Sql, topics: list[str]) -> set[str]:
     return set(row["found"])
 
 
-async def claim(
-    tx: Transaction, topic: str, call_id: str, deadline: datetime | None, id: str | None
-) -> list[Any]:
-    """Give the call this signal, or else the topic's oldest, if that came in time. Returns its value in a list."""
+async def claim(tx: Transaction, topic: str, call_id: str, deadline: datetime | None) -> list[Any]:
+    """Give the call the topic's oldest signal, if that came in time. Returns its value in a list."""
     rows = await tx.rows(
-        f"""
+        """
         UPDATE threadkeep_signals s SET call_id = %(call_id)s, value = NULL FROM (
-            SELECT id, value FROM threadkeep_signals WHERE {"id = %(id)s" if id else "topic = %(topic)s"}
+            SELECT id, value FROM threadkeep_signals WHERE topic = %(topic)s
             AND call_id IS NULL AND created_at > now() - %(age)s AND coalesce(created_at <= %(deadline)s, true)
             ORDER BY created_at LIMIT 1 FOR UPDATE SKIP LOCKED) was
         WHERE s.id = was.id RETURNING was.value
         """,
-        {"topic": topic, "call_id": call_id, "id": id, "deadline": deadline, "age": KEPT_FOR},
+        {"topic": topic, "call_id": call_id, "deadline": deadline, "age": KEPT_FOR},
     )
     return [tx.codec.load(row["value"]) for row in rows]
 
