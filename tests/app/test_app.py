@@ -2,6 +2,8 @@
 
 import asyncio
 import operator
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, TypedDict
@@ -334,3 +336,17 @@ def test_request_that_is_submitted_again_gets_its_answer(make_app):
     run = app.submit("g", "hi", thread_id="t", request_id="r")
     assert (run.status, run.output) == ("succeeded", "Done.")
     assert [e.run.at_rest for e in app.events(run.id) if e.type == "status"] == [False, False, True]
+
+
+@pytest.mark.slow
+def test_an_app_can_be_closed_at_exit(database):
+    code = """
+import atexit, sys
+from tests.support import replies
+from threadkeep import App
+from threadkeep.graphs import agent
+app = App({"g": agent(replies())}, sys.argv[1])
+atexit.register(app.close)
+app.run("g", "Hi")
+"""
+    assert subprocess.run([sys.executable, "-c", code, database], capture_output=True, text=True).stderr == ""

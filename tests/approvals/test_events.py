@@ -63,3 +63,20 @@ def test_nothing_is_stored_for_a_graph_that_no_app_listens_to(make_app, sql):
     make_app({"other": paying()}, on_event=print).recover()
     make_app(paying()).run("g", "Pay.")
     assert sql("SELECT count(*) FROM threadkeep_events") == [(0,)]
+
+
+def test_a_threads_events_keep_their_order_across_workers(make_app):
+    seen = []
+
+    def slow(event):
+        if event.type == "request.opened":
+            inbox.approve(event.request.id, by="ana")
+            time.sleep(0.8)
+        seen.append(event.type)
+
+    one, other = (make_app(paying(), on_event=slow) for _ in range(2))
+    inbox = make_app().approvals
+    with one.worker(), other.worker():
+        one.submit("g", "Pay.")
+        until(lambda: len(seen) == 3)
+    assert seen == ["request.opened", "request.decided", "run.ended"]

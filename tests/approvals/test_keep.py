@@ -1,7 +1,9 @@
 """With `on_message="keep"`, the user goes on talking while staff decide."""
 
+import operator
 import re
 import time
+from typing import Annotated
 
 import pytest
 from langchain_core.messages import HumanMessage
@@ -11,6 +13,7 @@ from tests.support import until
 from threadkeep import App, Approval, Call, RetryLater, RunFailed, tool
 from threadkeep.graphs import agent
 from threadkeep.nodes import ModelNode, ToolsNode
+from threadkeep.state import AgentState
 from threadkeep.testing import FunctionModel, calls, together
 
 
@@ -183,10 +186,14 @@ def test_a_nodes_call_keeps_its_request_by_holding_the_message_back(desk, make_a
     assert (app.resume("t").status, len(desk.paid)) == ("succeeded", 1)
 
 
-def test_a_detached_calls_update_reaches_the_state(desk):
-    desk.refund.updates(lambda call: {"working": {"refunded": call.args["cents"]}})
+def test_a_detached_calls_update_reaches_the_state_once(desk, make_app):
+    class State(AgentState):
+        refunded: Annotated[int, operator.add] = 0
+
+    desk.refund.updates(lambda call: {"refunded": call.args["cents"]})
+    desk.app = make_app(agent(FunctionModel(reply), tools=[desk.refund], state=State))
     desk.app.approvals.approve(desk.kept().id, by="ana")
-    assert desk.app.resume("t").state["working"] == desk.say("Thanks.").state["working"] == {"refunded": 5}
+    assert desk.app.resume("t").state["refunded"] == desk.say("Thanks.").state["refunded"] == 5
 
 
 def test_a_follow_up_does_not_run_a_graphs_own_nodes_again(desk, make_app):

@@ -2,7 +2,7 @@
 
 import time
 from typing import Literal
-from urllib.parse import urlsplit
+from urllib.parse import quote_plus, urlsplit
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -13,6 +13,7 @@ from threadkeep.graphs import agent
 from threadkeep.nodes import AskNode
 from threadkeep.state import AgentState
 from threadkeep.testing import FunctionModel, calls
+from threadkeep.tools.secrets import described
 
 
 @pytest.fixture
@@ -231,3 +232,12 @@ def test_no_stored_error_has_a_value_of_the_context(make_app, sql, kind):
     assert failed.value.run.options.get("error_is_for_user", False) == (kind is ToolError)
     stored = str(sql("SELECT blob FROM checkpoint_writes")) + str(app.threads.export("t"))
     assert ("SECRET" in stored, "hunter2x" in stored, "Bad key" in stored) == (False, False, True)
+
+
+def test_a_secret_is_masked_in_a_url_and_before_an_error_is_cut():
+    key = "AKIA/abc+def=="
+    assert (
+        described(OSError(f"GET /?key={quote_plus(key)}"), {"key": key})
+        == "OSError: GET /?key=[from the context]"
+    )
+    assert "AKIA" not in described(OSError("." * 9985 + key), {"key": key})

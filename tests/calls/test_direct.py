@@ -488,3 +488,36 @@ def test_a_transaction_tool_joins_the_one_that_calls_it(make_app, sql):
     with pytest.raises(RunFailed, match="Too much"):
         make_app(single(lambda state: transfer(5) or transfer(6))).run("g", {})
     assert sql("SELECT cents FROM books") == [(5,), (5,)]
+
+
+@pytest.mark.parametrize("policy", [None, RetryPolicy(initial_interval=0.01)])
+def test_after_an_error_only_the_reads_since_the_last_effect_are_made_again(make_app, pay, paid, policy):
+    clock = itertools.count()
+
+    @tool(effect="read")
+    def look(what: str) -> int:
+        return next(clock)
+
+    def work(state):
+        pay(look("price"))
+        if look("is it ready") < 2:
+            raise ConnectionError
+
+    app = make_app(single(work, retry_policy=policy))
+    with pytest.raises(RunFailed) if policy is None else contextlib.nullcontext():
+        app.run("g", {}, thread_id="t")
+    assert (app.resume("t").status, paid) == ("succeeded", [0])
+
+
+def test_a_retry_policy_leaves_a_failure_that_did_not_end_the_node(make_app, pay):
+    errors = [ConnectionError()]
+
+    def work(state):
+        with contextlib.suppress(CallFailed):
+            pay(-1)
+        if errors:
+            raise errors.pop()
+
+    app = make_app(single(work, retry_policy=RetryPolicy(initial_interval=0.01)))
+    app.run("g", {})
+    assert app.calls.list()[0].attempts == 1

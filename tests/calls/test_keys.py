@@ -204,3 +204,14 @@ async def test_a_key_does_not_depend_on_the_order_of_a_set():
     one, other = (Lot(numbers=numbers) for numbers in ([0, 8], [8, 0]))
     assert list(one.numbers) != list(other.numbers)
     assert await keys.key_for(pay, {"lot": one}, None) == await keys.key_for(pay, {"lot": other}, None)
+
+
+def test_a_message_withdraws_a_models_call_that_waits_for_a_key(make_app):
+    bank = Bank()
+    app = make_app(
+        {"g": bank.graph, "chat": agent(replies(calls("pay", invoice="a", cents=500)), tools=[bank.pay])}
+    )
+    app.run("g", batch(("a", 500)))
+    first = app.run("chat", "Pay.", thread_id="t")
+    app.run("chat", "No, don't.", thread_id="t")
+    assert (app.runs.get(first.id).status, app.calls.list("t")[0].status) == ("cancelled", "withdrawn")

@@ -157,7 +157,7 @@ def test_sub_agent_in_a_task_that_starts_in_another_order_needs_a_person_to_repe
     with pytest.raises(RunFailed):
         app.run("g", "hi", thread_id="t")
     assert (app.resume("t").status, paid) == ("awaiting_human", ["A"])
-    assert "another of its sub-agents made this call" in app.approvals.pending()[0].description
+    assert "another of its tasks made this call" in app.approvals.pending()[0].description
 
 
 def booker(kind, log, *errors):

@@ -1,6 +1,7 @@
 """Waits that hold nothing: for a signal, a rate, another system's 429 and a provider's outage."""
 
 import asyncio
+import contextlib
 import itertools
 import operator
 import time
@@ -279,3 +280,35 @@ def test_a_tool_that_keeps_asking_for_no_wait_does_not_spin(make_app):
 
     app = make_app(each(poll))
     assert (app.run("g", {"items": [1]}).status, app.calls.list()[0].attempts) == ("awaiting_tool", 4)
+
+
+def test_a_failed_run_takes_a_signal_only_once_it_is_resumed(make_app):
+    errors = [OSError()]
+
+    def work(state):
+        with contextlib.suppress(TimeoutError):
+            wait_for("first", timeout=0.2)
+        if errors:
+            raise errors.pop()
+
+    graph = StateGraph(State).add_node(work).add_node("wait", lambda state: {"done": [wait_for("settled")]})
+    app = make_app(graph.add_edge(START, "work").add_edge(START, "wait"))
+    app.run("g", {}, thread_id="t")
+    time.sleep(0.2)
+    with pytest.raises(RunFailed):
+        app.resume("t")
+    assert not app.signal("settled", 12)
+    assert app.resume("t").output["done"] == [12]
+
+
+def test_an_outage_does_not_start_a_users_own_code_again(make_app):
+    mails, inner = [], failing(1).compile()
+
+    async def work(state):
+        mails.append("sent")
+        await inner.ainvoke({"messages": "Hi"})
+
+    app = make_app(StateGraph(State).add_node(work).add_edge(START, "work"))
+    with app.worker(), pytest.raises(RunFailed, match="Overloaded"):
+        app.wait(app.submit("g", {}).id)
+    assert mails == ["sent"]

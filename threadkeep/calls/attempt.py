@@ -114,6 +114,10 @@ class Attempt:
             site and site.state, can_pause=bool(site and site.can_pause) and may_repeat, attempt=self
         )
 
+        self._visit.is_under_code = not tool.only_runs_a_graph or bool(
+            site and Visit.restarts_code(site.config)
+        )
+
     async def run(self, abandoned: Callable[[Future[Any]], None] | None) -> CallRecord:
         """Return the call as it succeeded, or raise what the tool raised."""
         scope = self._caller

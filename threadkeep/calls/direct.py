@@ -57,6 +57,8 @@ class Pass:
     """By tool: the calls of earlier visits that this one has yet to ask for."""
     last_failures: tuple[list[CallRecord], ...]
     """The calls that have failed since any was made, so that no effect rests on them: here, and in its root task."""
+    last_reads: list[str]
+    """Those that it has made since its last effect. They are made again after an error, which they may have caused."""
     made: Counter[str] = field(default_factory=Counter)
     pause: GraphInterrupt | None = None
     progress: asyncio.Event = field(default_factory=asyncio.Event)
@@ -68,6 +70,13 @@ class Pass:
         what = json.dumps([tool, args], sort_keys=True)
         self.made[what] += 1
         return derived_id(run_id, self.place, what, self.made[what])
+
+    def go_on(self, *, reads: bool) -> None:
+        """What the code does from here may rest on its earlier outcomes, which must therefore stay as they are."""
+        for failures in self.last_failures:
+            failures.clear()
+        if not reads:
+            self.last_reads.clear()
 
     def wait(self, pause: GraphInterrupt | None = None) -> NoReturn:
         self.pause = pause or GraphInterrupt((WAITING,))
@@ -86,6 +95,7 @@ class DirectCalls:
         self._to_retry = {id for id, c in self.ledger.placed.items() if ended_it.get(id) == c.version}
         self._inherited = frozenset(self._to_retry)
         self._last_failures: dict[str, list[CallRecord]] = {}
+        self._last_reads: dict[str, list[str]] = {}
         self._in_tasks = Visit(None)
         self.waits: dict[str, tuple[CallRecord, timedelta | None, bool]] = {}
         """The waits for signals that have paused their code, each with its timeout and whether it is new."""
@@ -136,6 +146,7 @@ class DirectCalls:
     def failures(self, error: BaseException | None) -> dict[str, int]:
         """The calls that the run's next owner is to try again, with their versions. `error` has ended the run."""
         ids = self._to_retry if error and self._ended_in(error) else self._to_retry & self._inherited
+        ids = ids.union(*self._last_reads.values()) if error else ids
         return {id: call.version for id in ids if (call := self.ledger.placed.get(id))}
 
     def _ended_in(self, error: BaseException) -> bool:
@@ -157,9 +168,11 @@ class DirectCalls:
         own, root = (
             self._last_failures.setdefault(ns, []) for ns in (site.place, site.task.partition(NS_SEP)[0])
         )
-        self._to_retry.update(call.id for call in own if is_retry)
+        self._to_retry.update(call.id for call in own if is_retry and visit is self._in_tasks)
+        self._to_retry.update(self._last_reads.get(site.place, ()) if is_retry else ())
         visit.on_error = self._ended_in
-        return Pass(site, visit, site.place, unclaimed, (own,) if own is root else (own, root))
+        self._last_reads[site.place] = reads = list[str]()
+        return Pass(site, visit, site.place, unclaimed, (own,) if own is root else (own, root), reads)
 
     def _counts(self, call: CallRecord) -> bool:
         """Whether making it anew could repeat an effect or a request, its own or that of a call that it made."""
@@ -204,6 +217,8 @@ class DirectCalls:
             for failures in here.last_failures:
                 failures.append(call)
             raise CallFailed(call)
+        if tool.is_harmless and (asked.again or asked.stored is None):
+            here.last_reads.append(call.id)
         return values.result_of(tool, call)
 
     def _asked(self, here: Pass, tool: AnyTool, given: Arguments) -> Asked:
@@ -214,8 +229,7 @@ class DirectCalls:
         with self.lock:
             id = here.id_for(self.scope.run_id, tool.name, args)
         self.scope.tools.add_called(here.site.node, tool)
-        for failures in here.last_failures:
-            failures.clear()
+        here.go_on(reads=tool.is_harmless)
         if here.unclaimed.get(tool.name, {}).pop(id, None):
             here.progress.set()
         asked = Asked(id, id, tool.name, args, None, place=here.place, stored=self.ledger.placed.get(id))

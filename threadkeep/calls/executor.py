@@ -234,7 +234,9 @@ def _is_unsettled(stored: CallRecord, asked: Asked, request: Request | None) -> 
     """Whether a stored call has yet to be let through: it is to be tried again, or has only asked for its key."""
     if stored.status == "pending":
         return stored.keyed and (request is None or request.status != "pending")
-    return asked.again and stored.status in ("failed", "timeout")
+    return asked.again and (
+        stored.status in ("failed", "timeout") or (stored.effect, stored.status) == ("read", "succeeded")
+    )
 
 
 async def _all(work: Sequence[Coroutine[Any, Any, T]]) -> list[T]:

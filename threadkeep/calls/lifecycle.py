@@ -113,6 +113,8 @@ def to_repeat(call: CallRecord, *, unknown: bool) -> CallRecord:
 
 def is_about_to_start(call: CallRecord) -> bool:
     """Whether a user's new message should stop it. Not so a node's call that waits its turn, as for a rate."""
+    if call.status == "pending":
+        return bool(call.follows) and not (call.place or call.on_message)
     return call.status == "ready" and not (call.on_message or (call.place and (call.due_at or call.attempts)))
 
 

@@ -175,7 +175,9 @@ class Runner:
         """The call as started, or with a `due_at` if its turn is far off."""
         async with self._pacer.queue(tool):
             if tool.rate and not self.closing and (wait := await self._pacer.turn(tool, can_sleep=can_sleep)):
-                return self.ledger.hold(lifecycle.put_off(call, await self.now() + timedelta(seconds=wait)))
+                later = lifecycle.put_off(call, await self.now() + timedelta(seconds=wait))
+                # One that is stored as put off stays so, or each turn of a batch would write all its rows.
+                return later if call.due_at else self.ledger.hold(later)
             if self.closing:
                 raise Stopped("The run is stopping.")
             return await self.ledger.start(lifecycle.started(call))

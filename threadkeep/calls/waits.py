@@ -24,6 +24,7 @@ def outcome(calls: DirectCalls, name: str, key: str | None, timeout: timedelta |
     scope, args = calls.scope, {"name": name, "key": key}
     with calls.lock:
         id = here.id_for(scope.run_id, WAIT, args)
+    here.go_on(reads=False)
     if (call := calls.ledger.placed.get(id)) is None:
         call = CallRecord(
             id=id,

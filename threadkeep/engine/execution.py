@@ -262,7 +262,9 @@ class _Execution:
         has_detached = await follow_ups.make_calls(self._run, self._program, scope, self._executor, is_given)
         input = None if stepper.has_begun else await self._intake.input()
         if has_detached:
-            await thread_rows.as_owner(self._batch, partial(run_rows.drop_follow_ups, thread_id=self._run.thread_id))
+            await thread_rows.as_owner(
+                self._batch, partial(run_rows.drop_follow_ups, thread_id=self._run.thread_id)
+            )
         if FOLLOW_UP in self._run.options and not (stepper.has_begun or await self._is_models_turn()):
             return Succeeded()
         halt = await self._step(input)
@@ -359,8 +361,8 @@ class _Execution:
         self._cause = error
         if self._run.undoing:
             self._claimant.undone = error
-        text = printable(str(error)) if isinstance(error, ThreadkeepError) else describe(error)
-        text = masked(text, self._scope.context)
+        mask = partial(masked, context=self._scope.context)
+        text = printable(mask(str(error))) if isinstance(error, ThreadkeepError) else describe(error, mask)
         return lifecycle.after_error(self._run, stopping=stopping, stop_reason=reason, error=text)
 
     def _drop_refused_rows(self) -> None:

@@ -7,14 +7,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import psycopg
 
 from threadkeep.database.forking import reset_now_and_in_children
 from threadkeep.database.pool import Connection, Database
 from threadkeep.database.watchdog import cut
-from threadkeep.invoke import in_thread
 from threadkeep.tables.thread_rows import RENEW
 
 log = logging.getLogger("threadkeep")
@@ -79,7 +77,11 @@ class Heartbeat:
         if thread:
             if self._db.reserved:
                 cut(self._db.reserved)
-            await asyncio.wrap_future(in_thread(partial(thread.join, 1)))
+            deadline = time.monotonic() + 1
+            while (
+                thread.is_alive() and time.monotonic() < deadline
+            ):  # at exit, no thread can be had to wait in
+                await asyncio.sleep(0.001)
 
     def _keep_beating(self, stop: threading.Event) -> None:
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:

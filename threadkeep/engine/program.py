@@ -65,10 +65,7 @@ class Program:
         self.has_start_step = START in self.graph.nodes
         self.has_transcript = not isinstance(self.graph.channels.get("messages", LastValue(list)), LastValue)
         self._own_nodes = {name: node for name, node in _nodes(self.graph) if isinstance(node, Node)}
-        self.only_converses = all(isinstance(node, _CONVERSING) for _, node in _nodes(self.graph)) or (
-            "model" in self.graph.nodes
-            and any(hasattr(owner_of(n), "registry_tools") for _, n in _nodes(self.graph))
-        )
+        self.only_converses = _only_converses(self.graph)
         """Whether a run does nothing but ask models and make their calls, as one of a `create_agent` does."""
         self._patient = {name for name, _ in _nodes(self.graph) if _is_patient(self.graph, name)}
 
@@ -147,6 +144,14 @@ class Program:
 def placeholder() -> Program:
     """Stands in for a graph whose code this process does not have, so that its run can still be cancelled."""
     return Program(StateGraph(AgentState).add_node("none", lambda state: None).add_edge(START, "none"))
+
+
+def _only_converses(graph: Any) -> bool:
+    nodes = dict(_nodes(graph))
+    has_our_middleware = any(hasattr(owner_of(node), "registry_tools") for node in nodes.values())
+    return ("model" in nodes and has_our_middleware) or all(
+        isinstance(node, _CONVERSING) for node in nodes.values()
+    )
 
 
 def _is_patient(graph: Any, name: str) -> bool:

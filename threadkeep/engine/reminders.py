@@ -11,25 +11,23 @@ from threadkeep.errors import NotFound
 from threadkeep.tables import request_rows, thread_rows
 from threadkeep.tables.request_rows import Request
 
-_AT_ONCE = 200
+_AT_ONCE = 1000
 
 
 async def send_due(db: Database, graphs: list[str]) -> None:
-    while True:
-        for request in (found := await request_rows.due(db, graphs, _AT_ONCE)):
-            with suppress(NotFound):  # its thread was erased
-                await db.transaction(partial(_act, request))
-        if len(found) < _AT_ONCE:
-            return
+    """A worker comes back for whatever is left."""
+    for request in await request_rows.due(db, graphs, _AT_ONCE):
+        with suppress(NotFound):  # its thread was erased
+            await db.transaction(partial(_act, request))
 
 
 async def _act(seen: Request, tx: Transaction) -> None:
     await thread_rows.lock(tx, seen.thread_id)
-    request = next((r for r in await request_rows.still_open(tx, seen.thread_id) if r.id == seen.id), None)
-    if request and request.status == "expired":
-        await transitions.expire(tx, request)  # a run that waits for it is due by itself
-    elif request:
-        await request_rows.remind(tx, *_advanced(request, await request_rows.now(tx)))
+    for request in await request_rows.still_open(tx, seen.thread_id, seen.id):
+        if request.status == "expired":
+            await transitions.expire(tx, request)  # a run that waits for it is due by itself
+        else:
+            await request_rows.remind(tx, *_advanced(request, await request_rows.now(tx)))
 
 
 def _advanced(request: Request, now: datetime) -> tuple[Request, datetime | None]:

@@ -9,7 +9,7 @@ from langchain_core.runnables import RunnableConfig
 from threadkeep.approvals.questions import wait
 from threadkeep.calls.context import RunContext
 from threadkeep.models import ModelUnavailable
-from threadkeep.state.visit import VISIT
+from threadkeep.state.visit import Visit
 from threadkeep.tables import request_rows
 
 _SHORTEST, _LONGEST = 2, 60
@@ -19,7 +19,7 @@ async def sleep_through(scope: RunContext, config: RunnableConfig, error: Except
     """Pause the task, which has done nothing but ask the model. Returns if the run should fail instead."""
     if not isinstance(error, ModelUnavailable) or not scope.outage_limit:
         return
-    if (visit := config["configurable"].get(VISIT)) and not visit.can_pause:
+    if Visit.restarts_code(config):
         return
     scope.progress.outage = since = scope.progress.outage or time.time()
     if (age := time.time() - since) < scope.outage_limit:

@@ -89,7 +89,9 @@ class Wrapper(Runnable[Any, Any]):
 
     async def ainvoke(self, input: Any, config: Any = None, **kwargs: Any) -> Any:
         outer, signals = config[CONF].get(SIGNALS), Signals()
-        visit = Visit(input, can_pause=getattr(config[CONF].get(VISIT), "can_pause", True))
+        visit = Visit(input, code=None if self._direct or self._child else config[CONF]["checkpoint_ns"])
+        if above := config[CONF].get(VISIT):
+            visit.can_pause, visit.is_under_code = above.can_pause, Visit.restarts_code(config)
         try:
             try:
                 return await self._invoke(input, self._configured(config, signals, visit))

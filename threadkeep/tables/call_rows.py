@@ -243,9 +243,9 @@ async def effects_in_family(sql: Sql, thread_id: str) -> list[CallRecord]:
 
 
 async def first_waiter(sql: Sql, topic: str) -> CallRecord | None:
-    """The `wait_for` that the topic's next signal is for. A failed run may never go on, so it comes last."""
+    """The `wait_for` that the topic's next signal is for. A failed run may never go on, so it gets none."""
     rest = f""" c WHERE key = %(topic)s AND tool = '{WAIT}' AND status = 'pending' AND coalesce(due_at > now(), true)
-        ORDER BY (SELECT ended_at IS NOT NULL FROM threadkeep_runs WHERE id = c.run_id), seq LIMIT 1"""
+        AND (SELECT ended_at IS NULL FROM threadkeep_runs WHERE id = c.run_id) ORDER BY seq LIMIT 1"""
     return next(iter(await _select(sql, rest, {"topic": topic})), None)
 
 

@@ -47,7 +47,8 @@ async def take(
 ) -> list[EventRow]:
     """Some events that are due, oldest first, which are this process's for `lease` seconds.
 
-    With `gone`, those that have failed or that one of these processes had taken are due too.
+    With `gone`, those that have failed or that one of these processes had taken are due too. None is taken while an
+    earlier one of its thread is being delivered.
     """
     early = "" if gone is None else "OR process IS NULL OR process = ANY (%(gone)s)"
     rows = await sql.rows(
@@ -55,8 +56,11 @@ async def take(
         UPDATE threadkeep_events SET process = %(process)s, attempts = attempts + 1,
             due_at = now() + %(lease)s * interval '1 second'
         WHERE seq = ANY (ARRAY(
-            SELECT seq FROM threadkeep_events WHERE graph = ANY (%(graphs)s) AND seq > %(after)s
+            SELECT seq FROM threadkeep_events e WHERE graph = ANY (%(graphs)s) AND seq > %(after)s
             {"AND thread_id = %(thread_id)s" if thread_id else ""} AND (due_at <= now() {early})
+            AND NOT EXISTS (
+                SELECT FROM threadkeep_events WHERE thread_id = e.thread_id AND seq < e.seq AND due_at > now()
+                AND process <> ALL (coalesce(%(gone)s::text[], '{{}}')) AND process IS NOT NULL)
             ORDER BY seq LIMIT 32 FOR UPDATE SKIP LOCKED))
         RETURNING {", ".join(EventRow._fields)}
         """,

@@ -182,10 +182,10 @@ async def search(
     return _records(sql, await sql.rows(_SELECT + rest, params, prepare=None if thread_id else False))
 
 
-async def still_open(sql: Sql, thread_id: str) -> list[Request]:
-    """The thread's requests whose end has not been written, expired ones included."""
-    rest = " WHERE thread_id = %(thread_id)s AND status = 'pending'"
-    return _records(sql, await sql.rows(_SELECT + rest, {"thread_id": thread_id}))
+async def still_open(sql: Sql, thread_id: str, id: str | None = None) -> list[Request]:
+    """The thread's requests whose end has not been written, expired ones included. With `id`, only that one."""
+    rest = f" WHERE {'id = %(id)s' if id else 'thread_id = %(thread_id)s'} AND status = 'pending'"
+    return _records(sql, await sql.rows(_SELECT + rest, {"thread_id": thread_id, "id": id}))
 
 
 async def store(sql: Sql, request: Request) -> Request:

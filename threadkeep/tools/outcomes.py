@@ -1,5 +1,6 @@
 """Turns whatever a tool returned or raised into something that can always be recorded."""
 
+from collections.abc import Callable
 from typing import Any
 
 from pydantic_core import to_json
@@ -43,9 +44,9 @@ def shown_part(output: Any) -> Any:
     return output.get(SHOWN, output) if isinstance(output, dict) else output
 
 
-def describe(error: BaseException) -> str:
-    """An error in one piece of text."""
-    message = text_of(error, str)
+def describe(error: BaseException, mask: Callable[[str], str] = str) -> str:
+    """An error in one piece of text. `mask` sees all of its message, before that is cut."""
+    message = mask(text_of(error, str))
     if isinstance(error, ToolError | ReportedError | RetryLater | TimedOut):
         return shortened(message, MAX_ERROR)
     return shortened(f"{type(error).__name__}: {message}".removesuffix(": "), MAX_ERROR)

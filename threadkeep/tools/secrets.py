@@ -3,9 +3,10 @@
 import inspect
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from threadkeep.tools.outcomes import describe
 
@@ -18,7 +19,7 @@ _QUOTED = re.compile(r"input_value=.*?, (?=input_type=)", re.DOTALL)
 
 
 def described(error: BaseException, context: Any) -> str:
-    return masked(describe(error), context)
+    return describe(error, partial(masked, context=context))
 
 
 def masked(text: str, context: Any) -> str:
@@ -37,6 +38,7 @@ def masked(text: str, context: Any) -> str:
 def _forms(value: str) -> Iterator[str]:
     """The value as an error may quote it, and the parts of it that an error may quote alone."""
     yield from (value, repr(value)[1:-1], value.removeprefix("Bearer "))
+    yield from (encode(value, errors="replace") for encode in (quote, partial(quote, safe=""), quote_plus))
     for found in _PASSWORD.finditer(value):
         yield from (found[1] or found[2], unquote(found[1] or found[2]))
 
