@@ -66,6 +66,12 @@ def keep_context(programs: Programs, new: NewRun, options: RunOptions) -> None:
 async def submit(db: Database, programs: Programs, graph: str, input: Any, options: SubmitOptions) -> Run:
     start = None if (given := options.pop("start", None)) is None else checked_moment("start", given)
     new = accept_for_worker(programs, graph, input, options, delayed=start is not None)
+    if (
+        start is None
+        and new.request_id is None
+        and (queued := await run_rows.enqueue_on_idle_thread(db, new))
+    ):
+        return queued.result()
 
     async def store(tx: Transaction) -> StoredRun:
         if start is None:

@@ -95,6 +95,21 @@ async def start_on_idle_thread(
     return record(rows[0], sql.codec), head
 
 
+async def enqueue_on_idle_thread(sql: Sql, new: NewRun) -> StoredRun | None:
+    """Store a queued run in one statement, if its thread is new or has nothing left over."""
+    rows = await sql.rows(
+        f"""
+        WITH t AS ({thread_rows.TAKE_IDLE}), r AS (
+            INSERT INTO threadkeep_runs (id, thread_id, status, input_type, input, options, settings, due_at)
+            SELECT %(id)s, id, 'queued', %(input_type)s, %(input)b, options || %(options)s, %(settings)s, now()
+            FROM t RETURNING *)
+        SELECT {_COLUMNS} FROM r, t
+        """,
+        _params(new, sql.codec) | {"owner": None, "lease": None},
+    )
+    return record(rows[0], sql.codec) if rows else None
+
+
 async def enqueue(tx: Transaction, new: NewRun, reserved: float) -> None:
     """Store a queued run. For `reserved` seconds, only its caller may start it."""
     await tx.rows(
