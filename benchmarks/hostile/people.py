@@ -7,6 +7,7 @@ import asyncio
 import random
 import time
 from contextlib import suppress
+from typing import Any
 
 from benchmarks.hostile import bank
 from benchmarks.hostile.agents import task
@@ -46,13 +47,11 @@ EXPECTED = (
 
 async def play(app: AsyncApp, books: Books, workers: bool) -> None:
     """Take a scenario to its end, from wherever it stands."""
-    async with asyncio.TaskGroup() as group:
-        webhooks = group.create_task(_send_signals(app, books))
-        await asyncio.gather(*(People(app, books, workers, t).play() for t in scenario(books.name).threads))
-        webhooks.cancel()
+    playing = asyncio.gather(*(People(app, books, workers, t).play() for t in scenario(books.name).threads))
+    await asyncio.gather(playing, _send_signals(app, books, playing))
 
 
-async def _send_signals(app: AsyncApp, books: Books) -> None:
+async def _send_signals(app: AsyncApp, books: Books, playing: asyncio.Future[Any]) -> None:
     """The bank sends an invoice's next signal only once its last has been taken, and until then sends that again."""
 
     async def send(invoice: str, number: int) -> None:
@@ -61,7 +60,7 @@ async def _send_signals(app: AsyncApp, books: Books) -> None:
             books.note("delivered", value=value)
 
     plan = scenario(books.name)
-    while plan.signal:
+    while plan.signal and not playing.done():
         await asyncio.sleep(0.25 if books.read("signal") else 0.03)
         with suppress(*EXPECTED):
             for request in books.read("request") if plan.signal == "early" else ():
