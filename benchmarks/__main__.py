@@ -17,7 +17,19 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks import cache, commands, commits, disk, listings, memory, report, rounds, server, turns
+from benchmarks import (
+    cache,
+    commands,
+    commits,
+    disk,
+    listings,
+    memory,
+    node_calls,
+    report,
+    rounds,
+    server,
+    turns,
+)
 from benchmarks.distance import away
 from benchmarks.measure import Bench
 from threadkeep.database.embedded import EmbeddedServer
@@ -31,6 +43,7 @@ ROWS = {
         rounds.openai_chat,
         rounds.anthropic,
         rounds.dbos,
+        node_calls.node_call,
         rounds.concurrent,
         turns.airline,
         turns.approval,

@@ -229,25 +229,32 @@ class Floor(Contestant):
         _check_messages(thread, self.ends.pop(thread.id))
 
 
+def configure_dbos(bench: Bench, schema: str, stack: AsyncExitStack) -> None:
+    """Declare its steps next, and then launch it."""
+    from dbos import DBOS
+    from sqlalchemy import URL
+
+    place: Any = conninfo_to_dict(bench.url)
+    url = URL.create("postgresql", place.pop("user"), place.pop("password", None), query=place)
+    url = url.set(database=bench.admin.info.dbname)
+    stack.callback(DBOS.destroy, destroy_registry=True)
+    DBOS(
+        config={
+            "name": "bench",
+            "system_database_url": url.render_as_string(hide_password=False),
+            "dbos_system_schema": schema,
+            "log_level": "ERROR",
+        }
+    )
+
+
 class Dbos(Contestant):
     """A blocking DBOS workflow with two steps a round, on plain dicts. A thread lasts for one turn."""
 
     async def open(self) -> None:
         from dbos import DBOS
-        from sqlalchemy import URL
 
-        place: Any = conninfo_to_dict(self.bench.url)
-        url = URL.create("postgresql", place.pop("user"), place.pop("password", None), query=place)
-        url = url.set(database=self.bench.admin.info.dbname)
-        self.stack.callback(DBOS.destroy, destroy_registry=True)
-        DBOS(
-            config={
-                "name": "bench",
-                "system_database_url": url.render_as_string(hide_password=False),
-                "dbos_system_schema": self.schema,
-                "log_level": "ERROR",
-            }
-        )
+        configure_dbos(self.bench, self.schema, self.stack)
 
         @DBOS.step()
         def model(texts: list[str]) -> dict[str, Any]:

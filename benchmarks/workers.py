@@ -12,12 +12,14 @@ import psutil
 from langchain_core.messages import AIMessage, BaseMessage
 
 from benchmarks.sites import Site, machine, new_server, new_site, postgres_cpu, until
-from threadkeep import App, Approval, tool
+from threadkeep import App, Approval, Call, tool
 from threadkeep.graphs import agent
+from threadkeep.nodes import wait_for
 from threadkeep.testing import FunctionModel, calls
 
 LEASE = 3
 ROUNDS = 20
+_WAITING = "SELECT count(*) FROM threadkeep_runs WHERE status = 'awaiting_tool'"
 RESULT = " ".join(f"{n * 7919 % 10007:x}" for n in range(225))  # 1 kB
 
 
@@ -50,6 +52,12 @@ async def effect() -> str:
     return RESULT
 
 
+@tool(effect="read")
+def listen(call: Call) -> float:
+    wait_for("news", key=call.thread_id, timeout=86_400)
+    return clock()
+
+
 def reply(messages: list[BaseMessage]) -> AIMessage | str:
     """The message "TOOL TIMES [PID]" asks for calls of a tool."""
     name, times, *first = messages[0].text.split()
@@ -58,7 +66,7 @@ def reply(messages: list[BaseMessage]) -> AIMessage | str:
     return calls(name, **({"first": int(first[0])} if first else {}))
 
 
-GRAPHS = {"g": agent(FunctionModel(reply), tools=[gated, clock, stall, fetch, effect])}
+GRAPHS = {"g": agent(FunctionModel(reply), tools=[gated, clock, stall, fetch, effect, listen])}
 worker_app = App(GRAPHS, lease=LEASE)
 
 
@@ -88,6 +96,44 @@ def pick_up(site: Site, scale: float) -> Iterator[str]:
             yield f"{waiting:,} waiting threads, decision to the call: {spread(decided[2:])}"
             yield f"{waiting:,} waiting threads, submit to the first call: {spread(submitted[2:])}"
             yield f"{waiting:,} waiting threads, worker's memory: {megabytes(worker)} MB"
+
+
+def signals(site: Site, scale: float) -> Iterator[str]:
+    """What a worker does while runs wait for signals, and the time from `signal` to the call that follows."""
+    app, seconds = site.app, max(2, 30 * scale)
+    app.run("g", "listen 1", thread_id="waiting")
+    for wanted in (100, max(101, int(100_000 * scale))):
+        site.copy("waiting", wanted - site.value(_WAITING))
+        waiting, took = f"{site.value(_WAITING):,} runs that wait for signals", []
+        with site.worker() as worker:
+            for _ in range(max(4, int(60 * scale))):
+                thread = (run := app.submit("g", "listen 1")).thread_id
+                until(lambda: app.threads.get(thread).status == "awaiting_tool", 0.01)  # noqa: B023
+                began = time.time()
+                app.signal("news", key=thread)
+                app.wait(run.id, timeout=60)
+                took.append(app.calls.list(thread, "clock")[0].output - began)
+            yield f"{waiting}, signal to the next call: {spread(took[2:])}"
+            yield f"{waiting}, an idle worker, each second: {_idle(site, worker, seconds)}"
+            yield f"{waiting}, worker's memory: {megabytes(worker)} MB"
+
+
+def _idle(site: Site, worker: subprocess.Popen[bytes], seconds: float) -> str:
+    """Each of an idle worker's statements is a transaction. Postgres reports their counts up to a second late."""
+
+    def read() -> list[float]:
+        counts = "SELECT xact_commit, blks_hit + blks_read FROM pg_stat_database WHERE datname = current_database()"
+        ours = sum(psutil.Process(worker.pid).cpu_times()[:2])
+        return [*site.conn.execute(counts).fetchall()[0], ours, postgres_cpu(site)]
+
+    site.conn.execute("VACUUM ANALYZE")  # or else autovacuum would, and be counted
+    site.conn.execute("SELECT pg_stat_force_next_flush()")
+    time.sleep(min(seconds, 11))  # an idle connection takes ten seconds to report
+    before = read()
+    time.sleep(seconds)
+    statements, pages, cpu, db = ((b - a) / seconds for a, b in zip(before, read(), strict=True))
+    used = f"worker CPU {cpu * 1000:.0f} ms, Postgres CPU {db * 1000:.0f} ms"
+    return f"{statements:.0f} statements, {pages:.0f} pages, {used}"
 
 
 def takeover(site: Site, scale: float) -> Iterator[str]:
@@ -150,7 +196,7 @@ def memory(site: Site, scale: float) -> Iterator[str]:
         yield f"one worker, runs of one step: {total / (time.monotonic() - began):.0f} a second"
 
 
-PARTS = {part.__name__.replace("_", "-"): part for part in (pick_up, takeover, step_cost, memory)}
+PARTS = {part.__name__.replace("_", "-"): part for part in (pick_up, signals, takeover, step_cost, memory)}
 
 
 def main(argv: list[str] | None = None) -> None:
