@@ -268,6 +268,13 @@ class World:
         return self._waiting("refund 1")
 
     @property
+    def linked(self) -> str:
+        """Gives the client "link" the secret of a link to a new request."""
+        secret = self.app.link(self.approval, by="bo", url=self.served.url).partition("#")[2]
+        self.clients.setdefault("link", self.served.client(role=None)).headers["x-api-key"] = secret
+        return ""
+
+    @property
     def question(self) -> str:
         return self._waiting("ask 1")
 
