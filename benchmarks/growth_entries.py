@@ -167,6 +167,7 @@ METHODS = [
     method(ONE, "approvals.answer", "{question}", "That one.", by="bo"),
     method(ONE, "signal", "news", key="{listener}"),
     method(ONE, "signal", "news", key="{new}", request_id="{new}"),
+    method(ONE, "link", "{approval}", by="bo", url="https://example.com"),
     method(ONE, "calls.resolve", "{doubt}", "sent", by="bo"),
     method(ONE, "recover", "{stalled}", work=lambda world, _: world.app.recover()),
     method(ALL, "cancel", "{paused}"),
@@ -254,7 +255,10 @@ ROUTES = [
             "/console/thread/step?id=long&step={tool_step}",
         )
     ),
-    *(route(ONE, f"GET {path}", "few") for path in ("/approvals?closed=true", "/calls", "/console/threads")),
+    *(
+        route(ONE, f"GET {path}", "few")
+        for path in ("/approvals?closed=true", "/approvals?mine=true", "/memory")
+    ),
     *(
         route(ALL, f"GET {path}")
         for path in (
@@ -293,6 +297,12 @@ ROUTES = [
     route(ONE, "POST /approvals/{approval}/approve"),
     route(ONE, "POST /approvals/{approval}/reject"),
     route(ONE, "POST /approvals/{question}/answer", value="That one."),
+    route(ONE, "GET /approvals?mine=true&limit=5"),
+    route(ONE, "GET /decide"),
+    route(ONE, "GET /decide/request?{linked}", "link"),
+    route(ONE, "POST /decide/request?{linked}", "link", decision="approve"),
+    route(ONE, "POST /runs/wait", "few", assistant_id="g", input="book 1"),
+    route(ONE, "POST /signals/{topic}?key={listener}"),
     route(ONE, "POST /calls/{doubt}/resolve", applied=True, result="sent"),
     route(ONE, "POST /threads"),
     route(ALL, "PATCH /threads/{working}", metadata={"team": 2}),

@@ -53,7 +53,7 @@ async def test_streamed_task_waits_for_someone_who_may_decide(connect, paid):
     assert status.state == types.TaskState.TASK_STATE_INPUT_REQUIRED
     [waiting] = MessageToDict(status.message.parts[1].data)["interrupts"]
     answer = {"data": {waiting["id"]: APPROVE}}
-    with pytest.raises(errors.InvalidParamsError, match="needs the role"):
+    with pytest.raises(errors.InvalidParamsError, match="waits for staff"):
         await send(user, "n", answer, taskId=task.id)
     assert paid == []
     await send(await connect("cy", "approver"), "o", answer, taskId=task.id)
@@ -72,10 +72,11 @@ async def test_roles_and_owners_hold(connect):
     for refused in (
         viewer.cancel_task(cancel),
         send(viewer, "n", {"text": "hi"}),
-        send(other, "n", {"text": "hi"}, contextId="t"),
     ):
         with pytest.raises(errors.InvalidParamsError):
             await refused
+    [own] = await send(other, "n", {"text": "hi"}, contextId="t")
+    assert (own.task.context_id, own.task.artifacts[0].parts[0].text) == ("t", "You said hi")
     for refused in (other.cancel_task(cancel), other.get_task(types.GetTaskRequest(id=sent.task.id))):
         with pytest.raises(errors.TaskNotFoundError):
             await refused

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import threading
+from functools import partial
 
 import httpx
 import pytest
@@ -19,17 +20,22 @@ from threadkeep.graphs import agent
 from threadkeep.server import Principal, create_app, guard
 from threadkeep.testing import FunctionModel
 
-EVERYONE = {"viewer", "approver", "user", "admin"}
+STAFF = {"viewer", "approver", "admin"}
+EVERYONE = STAFF | {"user"}
 # Who may use a route: the first that matches counts. A write that matches none is for admins alone.
 RULES = (
+    (r"\w+ /decide/request", set()),
+    (r"GET (/|/docs|/openapi.json|/sign-in|/calls.*|/console/.*|/assistants/.*/(sub)?graphs?.*)", STAFF),
+    (r"POST /console/.*(cancel|resume|messages)", {"admin"}),
+    (r"POST /approvals/.*", {"approver", "user", "admin"}),
     (
         r"GET .*|\w+ /session|POST .*/(search|count|namespaces|history|state/checkpoint)|POST /a2a/.*",
         EVERYONE,
     ),
-    (r"POST /approvals/.*|POST /calls/.*", {"approver", "admin"}),
+    (r"POST /calls/.*", {"approver", "admin"}),
     (r"POST /threads/[^/]*/(runs(/wait|/stream)?|state)", {"approver", "user", "admin"}),
     (
-        r"POST /threads|PATCH /threads/.*|POST /runs.*|POST .*/(cancel|resume|messages|copy)",
+        r"POST /threads|PATCH /threads/.*|POST /runs.*|POST .*/(cancel|copy)",
         {"user", "admin"},
     ),
     (r"DELETE /memory/.*|\w+ /store/items", {"user", "admin"}),
@@ -61,7 +67,10 @@ def test_every_route_against_every_role_and_no_token(served):
     wrong.headers["authorization"] = "Bearer tk_wrong"
     for method, path in routes(served.api):
         for client in (nobody, wrong):
-            assert send(client, method, path, {})[0] == (200 if path == "/ok" else 401), (method, path)
+            assert send(client, method, path, {})[0] == (200 if path in ("/ok", "/decide") else 401), (
+                method,
+                path,
+            )
         may = next(roles for rule, roles in RULES if re.fullmatch(rule, f"{method} {path}"))
         statuses = {role: send(client, method, path, {})[0] for role, client in clients.items()}
         assert {role for role, status in statuses.items() if status not in (401, 403)} == may, (method, path)
@@ -73,7 +82,7 @@ def test_confined_caller_finds_nothing_of_another_on_any_route(serve, paid):
     bo, admin, eve = served.sdk("bo", "user"), served.client(), served.client(role=None)
     bo.runs.wait("private-thread", "g", input=said("private 5"), if_not_exists="create")
     memory = admin.post("/memory", json={"user": "bo", "text": "private"}).json()
-    [request] = served.client("bo", "user").get("/approvals").json()
+    [request] = admin.get("/approvals").json()
     before = bo.threads.get_state("private-thread")
     place = {"thread_id": "private-thread", "run_id": request["run_id"], "assistant_id": "g"}
     place["checkpoint_id"] = before["checkpoint"]["checkpoint_id"]
@@ -81,7 +90,7 @@ def test_confined_caller_finds_nothing_of_another_on_any_route(serve, paid):
         {},
         {"value": 1},
         {"applied": True},
-        {"assistant_id": "g", "input": "x", "if_not_exists": "create"},
+        {"assistant_id": "g", "input": "x"},
     )
     for method, path in routes(served.api):
         ids = [request["id"], request["call_id"], memory["id"], request["run_id"]] if "{id}" in path else [""]
@@ -96,10 +105,8 @@ def test_confined_caller_finds_nothing_of_another_on_any_route(serve, paid):
                     path
                 )
     assert "private" not in eve.post("/threads/search", json={}).text
-    assert (
-        eve.post("/threads", json={"thread_id": "private-thread", "if_exists": "do_nothing"}).status_code
-        == 409
-    )
+    own = eve.post("/threads", json={"thread_id": "private-thread", "if_exists": "do_nothing"}).json()
+    assert (own["metadata"]["user_id"], own["values"]) == ("eve", {})
     assert eve.post("/threads", json={"metadata": {"user_id": "bo"}}).status_code == 403
     assert (bo.threads.get_state("private-thread"), paid) == (before, [])
     assert admin.get(f"/memory/{memory['id']}").json() == memory
@@ -108,13 +115,12 @@ def test_confined_caller_finds_nothing_of_another_on_any_route(serve, paid):
 def test_user_cannot_take_a_thread_that_has_no_owner(served, sdk, sql):
     sdk.threads.create(thread_id="ours")
     sql("INSERT INTO checkpoints (thread_id, checkpoint_id, checkpoint) VALUES ('stock', '1', '{}')")
+    bo = served.sdk("bo", "user")
     for thread in ("ours", "stock"):
-        assert (
-            refusal(
-                served.sdk("bo", "user").runs.create, thread, "g", input=said("hi"), if_not_exists="create"
-            )
-            == 404
-        )
+        assert refusal(bo.runs.create, thread, "g", input=said("hi")) == 404
+        bo.runs.wait(thread, "g", input=said("hi"), if_not_exists="create")
+    assert sdk.threads.get("ours")["values"] == {}
+    assert refusal(sdk.threads.get, "stock") == 404
 
 
 def test_idempotency_key_never_leads_to_another_owners_thread(served):
@@ -143,9 +149,15 @@ def test_each_caller_has_its_own_idempotency_keys(served, path):
 
 def test_memory_routes(served):
     admin, bo = served.client(), served.client("bo", "user")
-    id = admin.post("/memory", json={"user": "bo", "text": "Likes tea"}).json()["id"]
+    noted = admin.post("/memory", json={"user": "bo", "text": "Complains about tea"}).json()["id"]
+    remember = partial(served.app.memory.remember, user="bo", thread_id="t")
+    served.call(remember("Buys cheap tea", source="tool"))
+    id = served.call(remember("Likes tea")).id
+    assert bo.get(f"/memory/{noted}").status_code == bo.delete(f"/memory/{noted}").status_code == 404
+    assert [m["id"] for m in bo.get("/memory?limit=1").json()] == [id]
     assert [m["id"] for m in bo.get("/memory/recall?query=tea").json()] == [id]
-    assert bo.delete(f"/memory/{id}").json()["forgotten_by"] == "bo"
+    assert bo.delete(f"/memory/{id}").json()["forgotten_at"]
+    assert admin.get(f"/memory/{id}").json()["forgotten_by"] == "bo"
     assert bo.get("/memory").json() == []
 
 

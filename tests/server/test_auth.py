@@ -68,7 +68,12 @@ def test_filter_decides_who_shares_a_thread_and_only_an_approver_approves(serve,
     cy.runs.wait(None, "g", input=said("hi"))
     eve.threads.create(metadata={"team": "red"})
     assert [who.threads.count() for who in (bo, cy, eve)] == [2, 2, 1]
-    assert refusal(eve.threads.get, "t") == refusal(pause, eve, "6") == refusal(eve.threads.copy, "t") == 404
+    assert (
+        refusal(eve.threads.get, "t")
+        == refusal(resume, eve, APPROVE)
+        == refusal(eve.threads.copy, "t")
+        == 404
+    )
     answer = {pause(cy, "7")["id"]: APPROVE}
     assert (refusal(resume, bo, answer), paid) == (403, [])
     resume(boss, answer)
@@ -96,7 +101,7 @@ def test_handler_that_refuses_all_leaves_no_route_open(serve, auth):
         statuses = {
             send(boss, method, url, place, body)[0] for body in (*bodies, {"namespace": ["a"], "key": "k"})
         }
-        assert statuses - {422} == {200 if path in ("/ok", "/info") else 403}, (method, path)
+        assert statuses - {422} == {200 if path in ("/ok", "/info", "/decide") else 403}, (method, path)
 
 
 def test_most_specific_handler_is_asked_and_may_change_the_request(serve, auth):

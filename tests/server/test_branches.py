@@ -78,7 +78,7 @@ def test_any_mix_of_turns_and_branches_keeps_every_past_state(serve, graph):
         {"messages": lines[-1]}
     )
     for id in chance.sample(sorted(states), 8):
-        assert cold.sdk().threads.get_state("t", checkpoint_id=id)["values"] == states[id]
+        assert cold.sdk("bo", "user").threads.get_state("t", checkpoint_id=id)["values"] == states[id]
     served.call(served.app.threads.prune("t", keep=3))
     assert texts(say(sdk, "last"))[:-2] == texts({"messages": lines[-1]})
 
@@ -186,7 +186,7 @@ def test_copy_has_the_owner_and_the_metadata_and_asks_again(served, sdk, paid):
     bo = served.client("bo", "user")
     bo.post("/threads", json={"thread_id": "t", "metadata": {"topic": "shoes"}})
     assert bo.post("/threads/t/copy").json()["values"] == {}
-    old = pause(sdk, "5")
+    old = pause(served.sdk("bo", "user"), "5")
     copy = bo.post("/threads/t/copy").json()
     assert copy["metadata"] == {"topic": "shoes", "graph_id": "g", "user_id": "bo"}
     assert served.client("eve", "user").post("/threads/t/copy").status_code == 404

@@ -69,7 +69,7 @@ def test_answer_never_reaches_a_request_that_it_was_not_meant_for(sdk, paid, mon
 def test_user_cannot_approve_and_approver_cannot_run(served, paid):
     user, approver = served.sdk("bo", "user"), served.sdk("cy", "approver")
     pause(user, "5")
-    assert refusal(resume, user, APPROVE) == refusal(pause, approver, "6") == 403
+    assert refusal(resume, user, APPROVE) == refusal(approver.runs.wait, "t", "g", input=said("6")) == 403
     assert "__interrupt__" in user.runs.wait("t", "g")
     assert paid == []
 

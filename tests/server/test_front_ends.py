@@ -100,8 +100,9 @@ def test_result_has_only_the_fields_of_the_output_schema(serve):
 
 def test_filler_results_are_dropped_and_the_waiting_call_never_runs(served, paid):
     sdk = served.sdk("bo", "user")
-    first, asking = sdk.runs.wait("t", "g", input=said("5"), if_not_exists="create")["messages"]
-    filler = {"type": "tool", "id": "f", "tool_call_id": asking["tool_calls"][0]["id"], "content": "filler"}
+    first, _ = sdk.runs.wait("t", "g", input=said("5"), if_not_exists="create")["messages"]
+    [call] = served.sdk().threads.get("t")["values"]["messages"][-1]["tool_calls"]
+    filler = {"type": "tool", "id": "f", "tool_call_id": call["id"], "content": "filler"}
     [typed] = said("never mind")["messages"]
     for messages in ([filler], [typed, filler], [filler, first]):
         assert refusal(sdk.runs.create, "t", "g", input={"messages": messages}) == 403

@@ -182,7 +182,7 @@ def test_graphs_that_are_no_conversation(serve):
     graph = (
         StateGraph(Sum).add_node("add", lambda s: {"n": s["n"] + 1, "seen": [s["n"]]}).add_edge(START, "add")
     )
-    sdk = serve({"sum": graph, "double": double}).sdk("bo", "user")
+    sdk = serve({"sum": graph, "double": double}).sdk()
     assert sdk.runs.wait(None, "sum", input={"n": 1}) == {"n": 2, "seen": [1]}
     assert sdk.runs.wait(None, "double", input=4) == RemoteGraph("double", sync_client=sdk).invoke(4) == 8
 

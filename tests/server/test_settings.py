@@ -18,8 +18,11 @@ class Context:
 def reporter():
     """Says what its node was given, and keeps that in the store."""
 
-    class State(TypedDict):
+    class Output(TypedDict):
         seen: dict
+
+    class State(Output):
+        pass
 
     def report(state, config, runtime):
         given = {
@@ -30,7 +33,11 @@ def reporter():
         runtime.store.put(("reports",), "last", given)
         return {"seen": given | {"context": [runtime.context.tone, runtime.context.user_id]}}
 
-    return StateGraph(State, context_schema=Context).add_node(report).add_edge(START, "report")
+    return (
+        StateGraph(State, context_schema=Context, output_schema=Output)
+        .add_node(report)
+        .add_edge(START, "report")
+    )
 
 
 def seen(sdk, thread=None, **options):

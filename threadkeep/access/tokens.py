@@ -1,4 +1,4 @@
-"""Tokens, one-time sign-in links and browser sessions, and all SQL on their table."""
+"""Tokens, sign-in links, browser sessions and links to a request, and all SQL on their table."""
 
 import hashlib
 import secrets
@@ -12,10 +12,10 @@ from threadkeep.database.ids import SHORT_ID, checked_name, new_id
 from threadkeep.database.pool import Sql
 from threadkeep.errors import NotFound, UsageError
 
-Kind = Literal["token", "link", "session"]
+Kind = Literal["token", "link", "session", "decision"]
 
 LIFE: dict[Kind, timedelta] = {"link": timedelta(minutes=15), "session": timedelta(days=7)}
-_COLUMNS = "id, kind, name, role, tenant, groups, created_at"
+_COLUMNS = "id, kind, name, role, tenant, groups, request_id, created_at"
 _LIVE = "(expires_at IS NULL OR expires_at > now())"
 
 
@@ -27,6 +27,7 @@ class Token:
     role: Role
     tenant: str | None
     groups: list[str]
+    request_id: str | None
     created_at: datetime
 
     @property
@@ -43,6 +44,8 @@ async def create(
     *,
     tenant: str | None = None,
     groups: Collection[str] = (),
+    request_id: str | None = None,
+    life: timedelta | None = None,
 ) -> str:
     """Store a new credential and return its secret, which cannot be had again."""
     who, secret = (
@@ -52,14 +55,19 @@ async def create(
     await sql.rows(
         """
         WITH lapsed AS (DELETE FROM threadkeep_tokens WHERE expires_at <= now())
-        INSERT INTO threadkeep_tokens (id, hash, kind, name, role, tenant, groups, parent, expires_at)
-        VALUES (%(id)s, %(hash)s, %(kind)s, %(name)s, %(role)s, %(tenant)s, %(groups)s, %(parent)s,
-            now() + %(life)s::interval)
+        INSERT INTO threadkeep_tokens (id, hash, kind, name, role, tenant, groups, request_id, parent, expires_at)
+        VALUES (%(id)s, %(hash)s, %(kind)s, %(name)s, %(role)s, %(tenant)s, %(groups)s, %(request_id)s,
+            %(parent)s, now() + %(life)s::interval)
         ON CONFLICT DO NOTHING
         """,
         vars(who)
-        | {"id": new_id(), "hash": _hash(secret), "kind": kind, "parent": parent, "life": LIFE.get(kind)}
-        | {"groups": list(who.groups)},
+        | {
+            "id": new_id(),
+            "hash": _hash(secret),
+            "kind": kind,
+            "parent": parent,
+        }
+        | {"groups": list(who.groups), "request_id": request_id, "life": LIFE.get(kind, life)},
     )
     return secret
 

@@ -1,10 +1,11 @@
 """`AsyncApp`, and `App`, which is the same with blocking methods."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from threadkeep.access import links
 from threadkeep.app.audit import AsyncAudit, Audit
 from threadkeep.app.blocking import Entered, Facade, Portal, blocking, iterating
 from threadkeep.app.listings import Approvals, AsyncCalls, AsyncRuns, Calls, Runs
@@ -228,6 +229,21 @@ class AsyncApp:
         """
         return await signals.send(self.engine.db, name, value, key, tenant, request_id)
 
+    async def link(
+        self,
+        request_id: str,
+        *,
+        by: str,
+        url: str,
+        groups: Collection[str] = (),
+        expires: float | timedelta = 86_400,
+    ) -> str:
+        """A link with which `by` decides this one request, on a page of the server that browsers find at `url`.
+
+        Opening it decides nothing. Whoever has it can decide under that name, until it `expires`.
+        """
+        return await links.create(self.engine.db, request_id, by, groups, url, expires)
+
     async def compensate(self, run_id: str, *, context: Any = None) -> "Compensation":
         """Undo the effects of a run that has ended, newest first. Call it again to retry an undo that failed."""
         return await self._driver.compensate(await run_rows.get(self.engine.db, run_id), context)
@@ -320,6 +336,7 @@ class App(Facade[AsyncApp]):
     stream_resume = iterating(AsyncApp.stream_resume)
     cancel = blocking(AsyncApp.cancel)
     signal = blocking(AsyncApp.signal)
+    link = blocking(AsyncApp.link)
     compensate = blocking(AsyncApp.compensate)
     recover = blocking(AsyncApp.recover)
     confirm_restore = blocking(AsyncApp.confirm_restore)

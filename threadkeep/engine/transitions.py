@@ -247,6 +247,7 @@ async def _enter(tx: Transaction, new: NewRun) -> StoredRun | None:
             f"Thread {thread.id!r} has history and no owner, and {new.user} would see all of it. Use another "
             "thread_id, or pass take_over=True."
         )
+    await _check_meant(tx, thread, new)
     is_derived = thread.id == thread_for(new.graph, new.user, new.tenant, new.request_id)
     if is_derived and (thread.user, thread.tenant) != (new.user, new.tenant):
         # The caller named no thread, and anyone can work this id out and take it first.
@@ -254,3 +255,15 @@ async def _enter(tx: Transaction, new: NewRun) -> StoredRun | None:
     if not (earlier := await run_rows.same_as(tx, new)):
         await thread_rows.add_metadata(tx, thread.id, new.metadata)
     return earlier
+
+
+async def _check_meant(tx: Transaction, thread: thread_rows.Locked, new: NewRun) -> None:
+    """A client may have chosen this id first, to read what someone who takes it for a new thread puts there."""
+    if (new.user, new.tenant) == (thread.user, thread.tenant):
+        return
+    claimed = await thread_rows.claimed_by(tx, thread.id)
+    if claimed == "user" or (claimed and new.tenant is None):
+        raise UsageError(
+            f"A client of the server chose the id {thread.id!r}, and reads that thread. If it is the one you "
+            "mean, give its user= and any tenant=."
+        )

@@ -7,14 +7,15 @@ To add a route, put it on a router that `application.py` includes:
         """The thread's turns."""                              # shown on the OpenAPI page
         return Json(await app.threads.turns(thread.id, limit=limit))
 
-Those names are in `routing.py`. `guard.py` has already refused callers without a credential, cross-site writes
-and oversized bodies. Every route takes one of `Reader`, `Decider`, `Runner` and `Admin`; a test checks each route
-against each role. A confined caller must not learn of others' threads: take `OwnThread`, pass `caller.user` to
-listings, and pass any record that was fetched by its id through `own`. A route of LangGraph's API asks `caller.reach`,
-which is where the handlers of an `Auth` are applied. What a client would write into
-a thread goes through `inputs.checked`. Raise a `ThreadkeepError` to refuse:
-`errors.py` picks the status. The server may be mounted under a prefix, so pages use relative URLs or `root`.
-In tests, the `serve` fixture runs a real server.
+Those names are in `routing.py`. `guard.py` has already refused callers without a credential, cross-site writes and
+oversized bodies. Every route takes one of `Reader`, `Decider`, `Runner` and `Admin`; a test checks each route
+against each role. A caller must not learn of another user's or tenant's threads: take `OwnThread`, pass
+`caller.scope` to listings, and pass any record that was fetched by its id through `own`. A route is closed to
+customers unless it is marked `@for_customers`, and then says only what `Sees` lets through (`access/views.py`). A
+route of LangGraph's API asks `caller.reach`, which is where the handlers of an `Auth` are applied. What a client
+would write into a thread goes through `inputs.checked`. Raise a `ThreadkeepError` to refuse: `errors.py` picks the
+status. The server may be mounted under a prefix, so pages use relative URLs or `root`. In tests, the `serve`
+fixture runs a real server.
 '''
 
 from typing import TYPE_CHECKING

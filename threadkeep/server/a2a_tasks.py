@@ -13,14 +13,18 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from pydantic_core import from_json
 
 from threadkeep.access.principal import Principal
+from threadkeep.access.views import view_for
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.events.durable import wait_is_over
-from threadkeep.events.event import TextEvent
+from threadkeep.events.event import Event, PartEvent, TextEvent
 from threadkeep.runs.errors import RunFailed
+from threadkeep.runs.options import PARENT
+from threadkeep.runs.streams import Wanted
 from threadkeep.server import errors
 from threadkeep.server.protocol import interrupts
 from threadkeep.server.protocol.starting import RunRequest, start
+from threadkeep.server.protocol.streams import error_of
 from threadkeep.server.protocol.wire import dumps
 from threadkeep.server.routing import allowed, own
 from threadkeep.tables import run_rows
@@ -61,9 +65,10 @@ class Tasks(RequestHandler):
 
     def __init__(self, app: AsyncApp, caller: Principal, graph: str) -> None:
         self._app, self._caller, self._graph = app, caller, graph
+        self._view = view_for(app.engine.programs, caller)
 
     async def on_message_send(self, params: types.SendMessageRequest, context: Any) -> types.Task:
-        with _as_rpc():
+        with _as_rpc(self._caller):
             run, _ = await self._start(params)
             if not params.configuration.return_immediately:
                 with suppress(RunFailed):
@@ -73,7 +78,7 @@ class Tasks(RequestHandler):
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: Any
     ) -> AsyncGenerator[Any]:
-        with _as_rpc():
+        with _as_rpc(self._caller):
             async with aclosing(self._follow(*await self._start(params))) as events:
                 async for event in events:
                     yield event
@@ -81,17 +86,17 @@ class Tasks(RequestHandler):
     async def on_subscribe_to_task(
         self, params: types.SubscribeToTaskRequest, context: Any
     ) -> AsyncGenerator[Any]:
-        with _as_rpc():
+        with _as_rpc(self._caller):
             async with aclosing(self._follow(await self._run(params.id), "")) as events:
                 async for event in events:
                     yield event
 
     async def on_get_task(self, params: types.GetTaskRequest, context: Any) -> types.Task:
-        with _as_rpc():
+        with _as_rpc(self._caller):
             return await self._task((await self._run(params.id)).id)
 
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: Any) -> types.Task:
-        with _as_rpc():
+        with _as_rpc(self._caller):
             allowed(self._caller, "run")
             run = await self._run(params.id)
             if (await self._app.cancel(run.thread_id, run_id=run.id)).status != Status.CANCELLED:
@@ -111,7 +116,7 @@ class Tasks(RequestHandler):
     async def _run(self, id: str) -> RunRecord:
         with suppress(NotFound):
             run = await own(self._app, self._caller, await run_rows.get(self._app.engine.db, id))
-            if run.graph == self._graph:
+            if run.graph == self._graph and not (self._caller.is_customer and PARENT in run.options):
                 return run
         raise rpc.TaskNotFoundError
 
@@ -124,11 +129,12 @@ class Tasks(RequestHandler):
         asked: dict[str, Any] = {"input": given, "if_not_exists": "create"}
         if message.task_id:
             run = await self._run(message.task_id)
-            if run.status != Status.AWAITING_HUMAN or thread_id not in (None, run.thread_id):
+            context = self._caller.name_of(run.thread_id)
+            if run.status != Status.AWAITING_HUMAN or thread_id not in (None, context):
                 raise UsageError(
                     "That task waits for no answer in this context. Send the message without a taskId."
                 )
-            thread_id, asked = run.thread_id, {"command": {"resume": given}}
+            thread_id, asked = context, {"command": {"resume": given}}
         request = RunRequest.model_validate({"assistant_id": self._graph, **asked})
         return await start(self._app, self._caller, thread_id, request, message.message_id or None)
 
@@ -139,10 +145,13 @@ class Tasks(RequestHandler):
             types.TaskState.TASK_STATE_WORKING,
         ):
             return
-        place, writing = dict[str, Any](task_id=run.id, context_id=run.thread_id), None
-        async with aclosing(cast(AsyncGenerator[Any], self._app.events(run.id, after=after))) as events:
-            async for event in events:
-                if isinstance(event, TextEvent) and not event.subgraph:
+        place, writing = dict[str, Any](task_id=run.id, context_id=task.context_id), None
+        wanted = Wanted(frozenset(["messages"]), False) if self._caller.is_customer else None
+        async with aclosing(
+            cast(AsyncGenerator[Any], self._app.follower.events(run.id, after, wanted))
+        ) as events:
+            async for found in events:
+                if event := self._text(found, writing):
                     # Each reply replaces the one before it, and the run's output replaces the last.
                     piece = types.Artifact(artifact_id=_OUTPUT, parts=[types.Part(text=event.text)])
                     yield types.TaskArtifactUpdateEvent(
@@ -154,10 +163,16 @@ class Tasks(RequestHandler):
             yield types.TaskArtifactUpdateEvent(**place, artifact=artifact, last_chunk=True)
         yield types.TaskStatusUpdateEvent(**place, status=task.status)
 
+    def _text(self, event: Event, writing: str | None) -> TextEvent | None:
+        if not self._caller.is_customer:
+            return event if isinstance(event, TextEvent) and not event.subgraph else None
+        part = self._view.part(self._graph, event, [writing]) if isinstance(event, PartEvent) else None
+        return TextEvent(part.data[0].content, part.data[0].id) if part and part.data[0].content else None
+
     async def _task(self, run_id: str) -> types.Task:
         run: Run = await self._app.runs.get(run_id)
         state = _STATES[run.status] if wait_is_over(run) or run.status == Status.QUEUED else "WORKING"
-        said: list[Any] = [run.error] if state == "FAILED" else []
+        said: list[Any] = [await error_of(self._app, self._view, run)] if state == "FAILED" else []
         if state == "INPUT_REQUIRED":
             pending = await self._app.approvals.pending(run.thread_id)
             words = [
@@ -165,8 +180,12 @@ class Tasks(RequestHandler):
                 if isinstance(r.question, str)
                 else r.description or f"Waits for a person's {r.kind}."
                 for r in pending
+                if self._view.reads(r)
             ]
-            said = ["\n".join(words), {"interrupts": interrupts.shown(pending)}]
+            said = [
+                "\n".join(words) or interrupts.WAITING["status"],
+                {"interrupts": interrupts.shown(self._view, pending)},
+            ]
         status: dict[str, Any] = {"state": f"TASK_STATE_{state}", "timestamp": run.moves[-1][1]}
         if said:
             parts = [_part(value) for value in said]
@@ -175,8 +194,17 @@ class Tasks(RequestHandler):
                 "role": "ROLE_AGENT",
                 "parts": parts,
             }
-        artifacts = [{"artifactId": _OUTPUT, "parts": [_part(run.output)]}] if state == "COMPLETED" else []
-        task = {"id": run.id, "contextId": run.thread_id, "status": status, "artifacts": artifacts}
+        artifacts = (
+            [{"artifactId": _OUTPUT, "parts": [_part(self._view.output(run))]}]
+            if state == "COMPLETED"
+            else []
+        )
+        task = {
+            "id": run.id,
+            "contextId": self._caller.name_of(run.thread_id),
+            "status": status,
+            "artifacts": artifacts,
+        }
         ParseDict(from_json(dumps(task)), parsed := types.Task())
         return parsed
 
@@ -205,12 +233,12 @@ def _whole_numbers(value: Any) -> Any:
 
 
 @contextmanager
-def _as_rpc() -> Iterator[None]:
+def _as_rpc(caller: Principal) -> Iterator[None]:
     try:
         yield
     except rpc.A2AError:
         raise
     except Exception as error:  # the SDK would show the caller its text
-        status, body = errors.described(error)
+        status, body = errors.described(error, caller)
         kind = rpc.InternalError if status >= 500 else rpc.InvalidParamsError
         raise kind(message=body["detail"]) from error

@@ -7,12 +7,13 @@ from fastapi import APIRouter, Request, Response
 
 from threadkeep.server.errors import Unsupported
 from threadkeep.server.protocol.assistants import Graph
-from threadkeep.server.routing import Json, Reader, TheApp, root
+from threadkeep.server.routing import Json, Reader, TheApp, for_customers, root
 
 router = APIRouter(tags=["A2A"])
 
 
 @router.get("/a2a/{assistant_id}/.well-known/agent-card.json")
+@for_customers
 async def agent_card(request: Request, graph: Graph) -> Json:
     """The graph's agent card."""
     url = f"{request.url.scheme}://{request.url.netloc}{quote(root(request))}/a2a/{quote(graph, safe='')}"
@@ -20,6 +21,7 @@ async def agent_card(request: Request, graph: Graph) -> Json:
 
 
 @router.post("/a2a/{assistant_id}")
+@for_customers
 async def call_agent(request: Request, app: TheApp, caller: Reader, graph: Graph) -> Response:
     """A2A 1.0 over JSON-RPC. A context is a thread, and a task is a run. Each method needs the same role as here."""
     response: Response = await _tasks().answer(request, app, caller, graph)

@@ -15,12 +15,27 @@ except ImportError:
 
 from langgraph_sdk import Auth
 
+from threadkeep.access.links import PAGE
+from threadkeep.access.principal import Principal
 from threadkeep.app.app import App, AsyncApp
 from threadkeep.database.embedded import EmbeddedServer
-from threadkeep.server import agents, console, cors, errors, handlers, inbox, memory, reference, sessions
+from threadkeep.server import (
+    agents,
+    console,
+    cors,
+    errors,
+    handlers,
+    inbox,
+    links,
+    memory,
+    reference,
+    sessions,
+    signals,
+)
 from threadkeep.server.guard import HEALTH, Authenticate, Guard
 from threadkeep.server.protocol import assistants, runs, showings, store, threads
-from threadkeep.server.routing import Json, TheApp
+from threadkeep.server.routing import Json, TheApp, staff_only_by_default
+from threadkeep.server.work import MAX_OPEN_RUNS
 from threadkeep.workers.worker import WorkerOptions
 
 MAX_BODY = 4 * 1024 * 1024
@@ -34,6 +49,8 @@ def create_app(
     max_body: int = MAX_BODY,
     allow_origins: Collection[str] = (),
     user_settings: Collection[str] = (),
+    user_graphs: Collection[str] | None = None,
+    max_open_runs: int = MAX_OPEN_RUNS,
 ) -> FastAPI:
     """The API, the console and a worker, to serve or to mount in another ASGI app.
 
@@ -41,6 +58,8 @@ def create_app(
     `Principal` or `None`. It may also be LangGraph's `Auth`, whose handlers are then applied. With `worker=False`,
     runs wait for a worker elsewhere. Pages on `allow_origins` may call the API with a token in a header, and never
     with cookies. `user_settings` are the keys of a run's config and context that others than admins may set.
+    A customer may run `user_graphs`, by default those that no other graph delegates to, and may have
+    `max_open_runs` unfinished runs.
     """
     if not isinstance(app, App | AsyncApp):
         raise UsageError("create_app takes an App, such as create_app(App({'support': graph})).")
@@ -49,6 +68,9 @@ def create_app(
     if isinstance(authenticate, Auth):
         authenticate = handlers.authenticating(authenticate)
     life = _Lifespan(app, worker)
+    defaults = Principal("a customer", graphs=user_graphs, max_open_runs=max_open_runs)
+    for name in user_graphs or ():
+        life.app.engine.programs.get(name)
     api = FastAPI(
         title="Threadkeep",
         version=version("threadkeep"),
@@ -59,15 +81,17 @@ def create_app(
         redirect_slashes=False,
     )
     api.state.threadkeep, api.state.user_settings = life.app, tuple(user_settings)
-    api.add_middleware(Guard, life.app.engine.db, authenticate, max_body, life.start)
+    api.add_middleware(Guard, life.app.engine.db, authenticate, defaults, max_body, life.start)
     cors.allow(api, allow_origins)
     for kind in errors.HANDLED:
         api.add_exception_handler(kind, errors.respond)
     api.get(HEALTH, tags=["Access"])(health)
+    api.get(PAGE, include_in_schema=False)(links.page)
+    staff_only = Depends(staff_only_by_default)
     for part in (assistants, threads, runs, store):
-        api.include_router(part.router, dependencies=[Depends(showings.tell_clients_apart)])
-    for part in (sessions, inbox, memory, agents, reference, console):
-        api.include_router(part.router, dependencies=[Depends(handlers.only_for_principals)])
+        api.include_router(part.router, dependencies=[staff_only, Depends(showings.tell_clients_apart)])
+    for part in (sessions, inbox, links, signals, memory, agents, reference, console):
+        api.include_router(part.router, dependencies=[staff_only, Depends(handlers.only_for_principals)])
     return api
 
 

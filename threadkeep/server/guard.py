@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 from urllib.parse import unquote
 
@@ -12,17 +13,19 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from threadkeep.access import tokens
+from threadkeep.access.links import PAGE
 from threadkeep.access.principal import Principal
 from threadkeep.database.pool import Database
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.invoke import invoke
-from threadkeep.server import errors, sessions
+from threadkeep.server import errors, links, sessions
 from threadkeep.server.errors import Forbidden, TooLarge, Unauthenticated
 from threadkeep.server.routing import root
 
 Authenticate = Callable[[Request], Principal | Awaitable[Principal | None] | None]
 
 HEALTH = "/ok"
+_OPEN = (HEALTH, PAGE)
 _RECHECK = 1.0
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -46,12 +49,14 @@ class Guard:
         app: ASGIApp,
         db: Database,
         authenticate: Authenticate | None,
+        defaults: Principal,
         max_body: int,
         ready: Callable[[], Awaitable[None]],
     ) -> None:
         self._app = app
         self._db = db
         self._authenticate = authenticate
+        self._defaults = defaults
         self._max_body = max_body
         self._ready = ready
 
@@ -63,8 +68,8 @@ class Guard:
         request, send = Request(scope, receive), partial(_with_headers, send)
         path = scope["path"].removeprefix(root(request))
         try:
-            if path != HEALTH:
-                request.state.caller = await self._caller(request, path)
+            if path not in _OPEN:
+                request.state.caller = self._with_defaults(await self._caller(request, path))
             body = [await self._body(request)]
             await self._ready()
         except ClientDisconnect:
@@ -78,12 +83,16 @@ class Guard:
         async def replay() -> Message:
             return {"type": "http.request", "body": body.pop()} if body else await receive()
 
-        if path != HEALTH:
+        if path not in _OPEN:
             send = self._while_allowed(request, send)
         try:
             await self._app({**scope, "path": _routed(scope), "headers": _labelled(request)}, replay, send)
         except* _Lapsed:
             pass  # the response has no end, so the client comes back and is told why
+
+    def _with_defaults(self, caller: Principal) -> Principal:
+        unset = [name for name in ("graphs", "max_open_runs") if getattr(caller, name) is None]
+        return replace(caller, **{name: getattr(self._defaults, name) for name in unset})
 
     def _while_allowed(self, request: Request, send: Send) -> Send:
         """A stream can outlast its caller's access, so that is checked again as the pieces go out."""
@@ -115,7 +124,13 @@ class Guard:
         given = secret or request.cookies.get(sessions.cookie_name(request))
         if given and (token := await tokens.find(self._db, given)):
             signing_in = (request.method, path) == ("POST", sessions.PATH)
-            if token.kind == ("token" if secret else "session") or (token.kind == "link" and signing_in):
+            uses = {
+                "token": secret,
+                "session": not secret,
+                "link": signing_in,
+                "decision": path == links.PATH,
+            }
+            if uses[token.kind]:
                 request.state.token = token
                 return token.principal
         if self._authenticate and (caller := await invoke(partial(self._authenticate, request))) is not None:

@@ -30,7 +30,7 @@ _ACTIONS = {
     "crons": _CHANGES,
     "store": ("put", "get", "search", "delete", "list_namespaces"),
 }
-_ROLES: tuple[Role, ...] = ("admin", "approver")
+_ROLES: tuple[Role, ...] = ("admin", "approver", "viewer")
 
 
 class User(dict[str, Any]):
@@ -93,9 +93,21 @@ def authenticating(auth: Auth) -> Callable[[Request], Awaitable[Principal]]:
         given = {name: _ARGUMENTS[name](request) for name in wanted}
         account = _account(await _asked(partial(authenticate, **given), Unauthenticated))
         role: Role = next((role for role in _ROLES if f"threadkeep:{role}" in account.permissions), "user")
-        return HandledCaller(account.identity, role, True, account=account, handlers=handlers)
+        tenants, groups = _named(account, "tenant"), _named(account, "group")
+        if tenants[1:]:
+            raise TypeError("@auth.authenticate gave one caller several tenants.")
+        where: dict[str, Any] = {"tenant": tenants[0] if tenants else None, "groups": groups}
+        return HandledCaller(account.identity, role, True, **where, account=account, handlers=handlers)
 
     return caller
+
+
+def _named(account: User, kind: str) -> list[str]:
+    """The names in permissions such as "threadkeep:tenant:acme"."""
+    start = f"threadkeep:{kind}:"
+    return sorted(
+        {given.removeprefix(start) for given in map(str, account.permissions) if given.startswith(start)}
+    )
 
 
 async def only_for_principals(request: Request) -> None:

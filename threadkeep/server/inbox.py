@@ -1,13 +1,28 @@
 """Routes for approvals and calls. Whoever decides is the caller: no body can name someone else."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Depends
 
 from threadkeep.approvals.errors import InvalidDecision
-from threadkeep.errors import NotFound
-from threadkeep.server.routing import Body, Decider, Json, Paged, Reader, TheApp, own
+from threadkeep.errors import NotFound, UsageError
+from threadkeep.server.errors import Forbidden
+from threadkeep.server.routing import (
+    Body,
+    Decider,
+    Json,
+    Paged,
+    Reader,
+    Sees,
+    TheApp,
+    allowed,
+    for_customers,
+    narrowed,
+    own,
+    stored_id,
+)
 from threadkeep.tables.call_rows import CallStatus
+from threadkeep.tables.request_rows import Request
 from threadkeep.tools.errors import NOT_APPLIED
 
 router = APIRouter(tags=["Approvals and calls"])
@@ -30,39 +45,74 @@ class ResolutionBody(Body):
     result: Any = None
 
 
+async def _to_decide(app: TheApp, caller: Reader, id: str) -> Request:
+    if not caller.is_customer:
+        allowed(caller, "decide")
+    request = await own(app, caller, await app.approvals.get(id))
+    if caller.is_customer and not caller.decides(request):
+        raise Forbidden("This request is for staff to decide.")
+    return request
+
+
+ToDecide = Annotated[Request, Depends(_to_decide)]
+
+
 @router.get("/approvals")
+@for_customers
 async def list_requests(
-    app: TheApp, caller: Reader, page: Paged, thread_id: str | None = None, closed: bool = False
+    app: TheApp,
+    view: Sees,
+    page: Paged,
+    thread_id: str | None = None,
+    tenant: str | None = None,
+    closed: bool = False,
+    mine: bool = False,
 ) -> Json:
-    """What waits for a person, oldest first. With `closed`, also what has been decided."""
-    return Json(await app.approvals.list(thread_id, None if closed else "pending", user=caller.user, **page))
+    """What waits for a person, oldest first. `closed` adds the rest; `mine` is what the caller may decide."""
+    caller = view.caller
+    thread_id = await stored_id(app, caller, thread_id)
+    only: dict[str, Any] = {**narrowed(caller, tenant=tenant), **page}
+    if not mine:
+        found = await app.approvals.list(thread_id, None if closed else "pending", **only)
+    elif closed:
+        raise UsageError("Nobody may decide a closed request. Give either mine or closed.")
+    elif caller.is_customer or caller.may("decide"):
+        found = await app.approvals.pending(thread_id, approver=caller.name, **caller.standing, **only)
+    else:
+        found = []
+    return Json([view.request(request) for request in found])
 
 
 @router.get("/approvals/{id}")
-async def get_request(app: TheApp, caller: Reader, id: str) -> Json:
+@for_customers
+async def get_request(app: TheApp, view: Sees, id: str) -> Json:
     """A request, open or closed."""
-    return Json(await own(app, caller, await app.approvals.get(id)))
+    return Json(view.request(await own(app, view.caller, await app.approvals.get(id))))
 
 
 @router.post("/approvals/{id}/approve")
-async def approve(app: TheApp, caller: Decider, id: str, body: ApprovalBody | None = None) -> Json:
+@for_customers
+async def approve(app: TheApp, view: Sees, request: ToDecide, body: ApprovalBody | None = None) -> Json:
     """Approve a call or a pause. `args` replaces some or all of the call's arguments."""
-    request, body = await own(app, caller, await app.approvals.get(id)), body or ApprovalBody()
-    return Json(await app.approvals.approve(request.id, by=caller.name, args=body.args, reason=body.reason))
+    given = vars(body or ApprovalBody()) | view.caller.deciding(request)
+    return Json(view.request(await app.approvals.approve(request.id, **given)))
 
 
 @router.post("/approvals/{id}/reject")
-async def reject(app: TheApp, caller: Decider, id: str, body: RejectionBody | None = None) -> Json:
+@for_customers
+async def reject(app: TheApp, view: Sees, request: ToDecide, body: RejectionBody | None = None) -> Json:
     """Reject a call; the model is given the reason. Rejecting a question or a pause cancels its run."""
-    request = await own(app, caller, await app.approvals.get(id))
-    return Json(await app.approvals.reject(request.id, by=caller.name, reason=body.reason if body else None))
+    given = vars(body or RejectionBody()) | view.caller.deciding(request)
+    return Json(view.request(await app.approvals.reject(request.id, **given)))
 
 
 @router.post("/approvals/{id}/answer")
-async def answer(app: TheApp, caller: Decider, id: str, body: AnswerBody) -> Json:
+@for_customers
+async def answer(app: TheApp, view: Sees, request: ToDecide, body: AnswerBody) -> Json:
     """Answer a question."""
-    request = await own(app, caller, await app.approvals.get(id))
-    return Json(await app.approvals.answer(request.id, body.value, by=caller.name))
+    return Json(
+        view.request(await app.approvals.answer(request.id, body.value, **view.caller.deciding(request)))
+    )
 
 
 @router.get("/calls")
@@ -73,9 +123,11 @@ async def list_calls(
     thread_id: str | None = None,
     tool: str | None = None,
     status: CallStatus | None = None,
+    tenant: str | None = None,
 ) -> Json:
     """The registry of calls, oldest first."""
-    return Json(await app.calls.list(thread_id, tool, status, user=caller.user, **page))
+    thread_id = await stored_id(app, caller, thread_id)
+    return Json(await app.calls.list(thread_id, tool, status, **narrowed(caller, tenant=tenant), **page))
 
 
 @router.get("/calls/{id}")
@@ -96,4 +148,5 @@ async def resolve(app: TheApp, caller: Decider, id: str, body: ResolutionBody) -
         id = (await own(app, caller, await app.approvals.get(id))).id
     except NotFound:
         id = (await own(app, caller, await app.calls.get(id))).id
-    return Json(await app.calls.resolve(id, body.result if body.applied else NOT_APPLIED, by=caller.name))
+    result = body.result if body.applied else NOT_APPLIED
+    return Json(await app.calls.resolve(id, result, by=caller.name, **caller.standing))

@@ -7,12 +7,15 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from threadkeep._compat.langgraph import MESSAGE_REDUCERS, OVERWRITE, ROOT, reducer_of
+from threadkeep.access import surface
 from threadkeep.access.principal import Principal
+from threadkeep.access.views import StaffView, view_for
 from threadkeep.app.app import AsyncApp
 from threadkeep.engine.program import Program
 from threadkeep.errors import UsageError
 from threadkeep.history.plain import as_json
 from threadkeep.models.window import AUTHOR
+from threadkeep.runs.options import SENT_BY
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.protocol import states
 from threadkeep.state.messages import as_messages
@@ -20,6 +23,7 @@ from threadkeep.tables.thread_listing import Thread
 
 _BOOKKEEPING = ("step", "memories", "history_summary")
 _MESSAGE_REDUCERS = (*MESSAGE_REDUCERS, "merge_messages")
+_CLOSED = "A customer may write {!r:.60} only if it is in the graph's own input_schema."
 _BLOCKS = ("text", "text-plain", "image", "image_url", "file", "document", "audio", "input_audio", "video")
 
 
@@ -40,35 +44,54 @@ async def checked(
     """
     program = app.engine.programs.get(graph)
     builder = getattr(program.graph, "builder", None)
+    if builder and ROOT in builder.channels:
+        _check_bare(caller, builder.channels[ROOT], given)
     if not builder or not isinstance(given, dict):
-        if builder and ROOT in builder.channels and _holds_messages("", builder.channels[ROOT]):
-            raise UsageError("This graph's state is a bare list of messages. Put it in a field, `messages`.")
         return given
     stored: dict[str, Any] | None = None
 
     async def held(name: str) -> Any:
         nonlocal stored
         if stored is None:
-            stored = await _stored(app, thread, at) if thread and thread.graph else {}
+            stored = await _stored(app, caller, thread, at) if thread and thread.graph else {}
         return stored.get(name)
 
     values = {}
     for name, value in given.items():
         if isinstance(value, dict) and OVERWRITE in (*value, value.get("type")):
             raise UsageError(f"{name!r:.60} cannot be overwritten over HTTP. Send an ordinary update.")
-        if _holds_messages(name, builder.channels.get(name)):
+        is_closed = caller.is_customer and name not in surface.inputs(program)
+        if _holds_messages(name, builder.channels.get(name)) and not is_closed:
             values[name] = await _new_messages(caller, _parsed(name, value), partial(held, name), edit)
-        elif (refusal := _refusal(caller, program, name)) is None:
+        elif (refusal := _CLOSED.format(name) if is_closed else _refusal(caller, program, name)) is None:
             values[name] = value
         elif value and value != await held(name):
             raise Forbidden(refusal)
     return values
 
 
-async def _stored(app: AsyncApp, thread: Thread, at: str | None) -> Any:
-    if at is None:
-        return await app.threads.state(thread.id, json=True)
-    return as_json(await states.values(app, thread.id, thread.graph, at))  # it may be on another branch
+def _check_bare(caller: Principal, channel: Any, given: Any) -> None:
+    """Of a graph whose state is one value, with no fields."""
+    if caller.is_customer:
+        raise Forbidden("This graph's input is its whole state, which a customer may not write.")
+    if _holds_messages("", channel) and not isinstance(given, dict):
+        raise UsageError("This graph's state is a bare list of messages. Put it in a field, `messages`.")
+
+
+async def _stored(app: AsyncApp, caller: Principal, thread: Thread, at: str | None) -> Any:
+    """As the caller sees it, or a refusal would tell a right guess at a hidden value from a wrong one."""
+    programs = app.engine.programs
+    whole = await states.values(app, StaffView(programs, caller), thread.id, thread.graph, at)
+    seen = as_json(view_for(programs, caller).values(thread.graph, whole))
+    for name, value in whole.items() if caller.is_customer else ():
+        # A new message with the id of a hidden one would replace it.
+        if (
+            ids := [{"id": m.id} for m in value if isinstance(m, BaseMessage)]
+            if isinstance(value, list)
+            else []
+        ):
+            seen[name] = [*ids, *seen.get(name, ())]
+    return seen
 
 
 def _refusal(caller: Principal, program: Program, name: str) -> str | None:
@@ -122,14 +145,19 @@ def _vetted(caller: Principal, message: BaseMessage, old: Any, edit: bool) -> Ba
         raise Forbidden(
             f"The thread has another message with the id {message.id!r:.60}. Give this one a new id."
         )
-    blocks = [block for block in message.content if isinstance(block, dict)]
-    calls = getattr(message, "tool_calls", None) or getattr(message, "invalid_tool_calls", None)
-    if (
-        calls
-        or message.type not in ("human", "ai", "system")
-        or any(b.get("type") not in _BLOCKS for b in blocks)
-    ):
+    if not _is_only_words(message):
         raise Forbidden("A client cannot write tool calls or their results. Send text, images or files.")
     if (message.type != "human" or message.name == AUTHOR) and not caller.may("manage"):
         raise Forbidden("Only an admin may write a message that is not the user's own.")
-    return type(message)(content=message.content, id=message.id, name=message.name)
+    stamp = {SENT_BY: caller.name} if edit and message.type == "human" else {}
+    return type(message)(content=message.content, id=message.id, name=message.name, response_metadata=stamp)
+
+
+def _is_only_words(message: BaseMessage) -> bool:
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    calls = getattr(message, "tool_calls", None) or getattr(message, "invalid_tool_calls", None)
+    return (
+        not calls
+        and message.type in ("human", "ai", "system")
+        and all(b.get("type") in _BLOCKS for b in blocks)
+    )

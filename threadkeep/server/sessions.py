@@ -14,7 +14,7 @@ from threadkeep.access.principal import RIGHTS, Principal, Role
 from threadkeep.database.ids import derived_id
 from threadkeep.database.pool import Database
 from threadkeep.server.errors import Unauthenticated
-from threadkeep.server.routing import Json, Reader, TheApp, root
+from threadkeep.server.routing import Json, Reader, TheApp, for_customers, root
 
 PATH = "/session"
 router = APIRouter(tags=["Access"])
@@ -52,12 +52,14 @@ async def sign_in_page(request: Request, caller: Reader) -> Response:
 
 
 @router.get(PATH)
+@for_customers
 async def whoami(caller: Reader) -> Json:
     """The caller's name, role and rights."""
     return Json(_shown(caller))
 
 
 @router.post(PATH)
+@for_customers
 async def sign_in(request: Request, app: TheApp, caller: Reader) -> Json:
     """Trade a token, or the secret of a sign-in link, for a cookie that lasts a week."""
     token: tokens.Token | None = getattr(request.state, "token", None)
@@ -69,6 +71,7 @@ async def sign_in(request: Request, app: TheApp, caller: Reader) -> Json:
 
 
 @router.delete(PATH, status_code=204)
+@for_customers
 async def sign_out(request: Request, app: TheApp, caller: Reader) -> Response:
     """End the browser's session."""
     await tokens.sign_out(app.engine.db, request.cookies.get(cookie_name(request), ""))
@@ -77,7 +80,8 @@ async def sign_out(request: Request, app: TheApp, caller: Reader) -> Response:
 
 
 def _shown(caller: Principal) -> dict[str, object]:
-    return vars(caller) | {"rights": RIGHTS[caller.role]}
+    names = ("name", "role", "confined", "tenant", "groups")
+    return {name: getattr(caller, name) for name in names} | {"rights": RIGHTS[caller.role]}
 
 
 def _set_cookie(request: Request, response: Response, secret: str, seconds: int) -> None:

@@ -37,6 +37,16 @@ def serve(
             metavar="KEY", help="Let end users set this key of a run's config and context. Repeat for more."
         ),
     ] = None,
+    user_graph: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Let end users run only this graph. Repeat for more. By default, each that is not delegated to.",
+        ),
+    ] = None,
+    max_open_runs: Annotated[
+        int, Option(min=1, metavar="N", help="The most unfinished runs that one end user may have.")
+    ] = 20,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Log each run's outcome.")] = False,
 ) -> None:
     """Start the HTTP API, the console and a worker. Graphs come from --app, or else from ./langgraph.json."""
@@ -57,6 +67,8 @@ def serve(
         worker=worker and {"concurrency": concurrency},
         allow_origins=origins,
         user_settings=user_setting or (),
+        user_graphs=user_graph or None,
+        max_open_runs=max_open_runs,
     )
 
     async def run() -> None:

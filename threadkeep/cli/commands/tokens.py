@@ -45,7 +45,7 @@ def create(
 
 @command("Operate", name="token list")
 def list_(cli: Cli, tenant: Annotated[str | None, Option(help="Only this tenant's.")] = None) -> None:
-    """List tokens, and the browsers that signed in by a link."""
+    """List tokens, the browsers that signed in by a link, and live links to a request."""
     from threadkeep.access import tokens
 
     cli.table(

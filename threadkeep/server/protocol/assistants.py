@@ -11,10 +11,11 @@ from pydantic import Field
 
 from threadkeep._compat.langgraph import NS_SEP
 from threadkeep.access.principal import Principal
+from threadkeep.access.views import StaffView
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import NotFound
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply, selected
-from threadkeep.server.routing import Reader, TheApp
+from threadkeep.server.routing import Reader, Sees, TheApp, for_customers
 
 router = APIRouter(tags=["Assistants"])
 
@@ -37,12 +38,18 @@ class AssistantSearch(AssistantFilter):
     select: list[str] | None = None
 
 
-async def _graph(app: TheApp, caller: Reader, assistant_id: str) -> str:
+async def _graph(view: Sees, assistant_id: str) -> str:
     name = unquote(assistant_id)
-    if not await _may(caller, "read", assistant_id=name, metadata={}):
+    if not await _may(view.caller, "read", assistant_id=name, metadata={}):
         raise NotFound(f"No assistant has the id {name!r:.60}.")
-    app.engine.programs.get(name)
-    return name
+    return known(view, name)
+
+
+def known(view: StaffView, graph: str) -> str:
+    if view.caller.is_customer and graph not in view.graphs():
+        raise NotFound(f"No assistant has the id {graph!r:.60}.")
+    view.programs.get(graph)
+    return graph
 
 
 async def _may(caller: Principal, action: str, **value: Any) -> bool:
@@ -55,15 +62,17 @@ Graph = Annotated[str, Depends(_graph)]
 
 
 @router.get("/info")
+@for_customers
 async def info(caller: Reader) -> Reply:
     """The server's version."""
     return Reply({"version": version("threadkeep"), "server": "threadkeep", "flags": {"strict_resume": True}})
 
 
 @router.post("/assistants/search")
-async def search_assistants(app: TheApp, caller: Reader, body: AssistantSearch) -> Reply:
+@for_customers
+async def search_assistants(view: Sees, body: AssistantSearch) -> Reply:
     """The graphs that this server runs."""
-    names = await _matching(app, caller, body)
+    names = await _matching(view, body)
     names = names if body.sort_by.endswith("_at") else sorted(names)
     names = names if body.sort_order == "asc" else names[::-1]
     end = body.offset + body.limit
@@ -72,12 +81,14 @@ async def search_assistants(app: TheApp, caller: Reader, body: AssistantSearch) 
 
 
 @router.post("/assistants/count")
-async def count_assistants(app: TheApp, caller: Reader, body: AssistantFilter) -> Reply:
+@for_customers
+async def count_assistants(view: Sees, body: AssistantFilter) -> Reply:
     """How many a search would find."""
-    return Reply(len(await _matching(app, caller, body)))
+    return Reply(len(await _matching(view, body)))
 
 
 @router.get("/assistants/{assistant_id}")
+@for_customers
 async def get_assistant(graph: Graph) -> Reply:
     """One graph, by its name."""
     return Reply(_assistant(graph))
@@ -90,9 +101,10 @@ async def get_graph(app: TheApp, graph: Graph, xray: bool | int = False) -> Repl
 
 
 @router.get("/assistants/{assistant_id}/schemas")
-async def get_schemas(app: TheApp, graph: Graph) -> Reply:
+@for_customers
+async def get_schemas(app: TheApp, view: Sees, graph: Graph) -> Reply:
     """The JSON Schemas of its input and output. One that cannot be written so is null."""
-    return Reply(_schemas(graph, _compiled(app.engine.programs.get(graph).source)))
+    return Reply(view.schemas(graph, _schemas(graph, _compiled(app.engine.programs.get(graph).source))))
 
 
 @router.get("/assistants/{assistant_id}/subgraphs")
@@ -109,12 +121,12 @@ async def get_subgraph(app: TheApp, graph: Graph, namespace: str, recurse: bool 
     return Reply({name: found[name] for name in inside})
 
 
-async def _matching(app: AsyncApp, caller: Principal, asked: AssistantFilter) -> list[str]:
-    if not await _may(caller, "search", **asked.model_dump()):
+async def _matching(view: StaffView, asked: AssistantFilter) -> list[str]:
+    if not await _may(view.caller, "search", **asked.model_dump()):
         return []
     return [
         name
-        for name in app.engine.programs.graphs
+        for name in view.graphs()
         if asked.graph_id in (None, name)
         and (asked.name or "").casefold() in name.casefold()
         and asked.metadata.items() <= _METADATA.items()

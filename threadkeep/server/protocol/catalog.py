@@ -1,22 +1,25 @@
 """Threads and runs as the protocol lists them, and all SQL on the metadata that clients attach to them."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic_core import to_json
 
-from threadkeep.access.principal import Reach
+from threadkeep.access.principal import Principal, Reach
+from threadkeep.access.views import OWN_METADATA, own_metadata
 from threadkeep.database.ids import checked_name
+from threadkeep.database.metadata import MAX_METADATA, checked_metadata, contains
 from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import UsageError
 from threadkeep.server.errors import Forbidden, Unsupported
+from threadkeep.server.work import BY_CUSTOMER
 from threadkeep.tables import thread_rows
 from threadkeep.tables.run_record import RunRecord, Status
+from threadkeep.tables.thread_listing import Thread
 
 ThreadStatus = Literal["idle", "busy", "interrupted", "error"]
 RunStatus = Literal["pending", "running", "error", "success", "timeout", "interrupted"]
 Order = Literal["thread_id", "created_at", "updated_at", "state_updated_at"]
 
-MAX_METADATA = 16_384
 UNBOUND = ""
 """The graph of a thread that was made without naming one. Its first run does."""
 
@@ -24,7 +27,7 @@ _OPEN = "ended_at IS NULL AND start_at IS NULL"
 _STATUS = """CASE WHEN r.asking THEN 'interrupted' WHEN NOT r.asking THEN 'busy'
     WHEN standing = 'failed' THEN 'error' ELSE 'idle' END"""
 _SELECT = f"""
-SELECT t.id AS thread_id, created_at, updated_at, metadata, {_STATUS} AS status, graph, user_id
+SELECT t.id AS thread_id, created_at, updated_at, metadata, {_STATUS} AS status, graph, user_id, tenant
 FROM threadkeep_threads t LEFT JOIN LATERAL (
     SELECT status = 'awaiting_human' AND (due_at <= now()) IS NOT TRUE AS asking FROM threadkeep_runs
     WHERE thread_id = t.id AND {_OPEN} ORDER BY seq LIMIT 1) r ON true
@@ -37,7 +40,6 @@ _LIKELY = {
         'awaiting_tool') OR (due_at <= now() AND ended_at IS NULL)))""",
     "idle": "true",
 }
-_HAS = "metadata IS NOT NULL AND (CASE WHEN metadata LIKE '{{%%' THEN metadata::jsonb END) @> %({})s::jsonb"
 _RUN_STATUS: dict[Status, RunStatus] = {
     Status.QUEUED: "pending",
     Status.AWAITING_HUMAN: "interrupted",
@@ -45,6 +47,15 @@ _RUN_STATUS: dict[Status, RunStatus] = {
     Status.SUCCEEDED: "success",
     Status.FAILED: "error",
 }
+
+
+class Labels(NamedTuple):
+    """What a new thread is made with."""
+
+    graph: str | None
+    user: str | None
+    tenant: str | None
+    metadata: dict[str, Any]
 
 
 def split(only: str | None, metadata: dict[str, Any] | None) -> tuple[str | None, str | None, dict[str, Any]]:
@@ -73,49 +84,69 @@ def storable(data: dict[str, Any]) -> dict[str, Any]:
     return data
 
 
-async def create(db: Database, id: str, graph: str, user: str | None, metadata: dict[str, Any]) -> bool:
+async def create(db: Database, id: str, labels: Labels, claimed: str | None = None) -> bool:
     """Whether the thread is new. One that stock LangGraph wrote is left for `threadkeep adopt`."""
-    tried = False
+    tried, options = False, {thread_rows.CLAIMED: claimed} if claimed else None
+    graph, user, tenant, metadata = labels
 
     async def insert(tx: Transaction) -> bool:
         nonlocal tried
         stock = await tx.rows("SELECT 1 FROM checkpoints WHERE thread_id = %(id)s LIMIT 1", {"id": id})
         # The answer to an earlier commit may have been lost.
-        tried |= not stock and await thread_rows.create(tx, id, graph, user, metadata=metadata)
+        tried |= not stock and await thread_rows.create(
+            tx, id, graph or UNBOUND, user, tenant=tenant, metadata=metadata, options=options
+        )
         return tried
 
     id = checked_name("thread_id", id)
     return await db.transaction(insert)
 
 
-async def relabel(db: Database, id: str, metadata: dict[str, Any]) -> None:
+async def relabel(db: Database, caller: Principal, id: str, metadata: dict[str, Any]) -> None:
     async def merge(tx: Transaction) -> None:
         await thread_rows.lock(tx, id)
         [row] = await tx.rows("SELECT metadata FROM threadkeep_threads WHERE id = %(id)s", {"id": id})
-        merged = checked((tx.codec.load(row["metadata"]) or {}) | metadata)
-        await thread_rows.set_metadata(tx, id, merged)
+        await thread_rows.set_metadata(tx, id, merged(caller, tx.codec.load(row["metadata"]) or {}, metadata))
 
     await db.transaction(merge)
 
 
-async def metadata(db: Database, id: str) -> dict[str, Any]:
-    """A thread's, with its `graph_id` and `user_id`. Empty if the thread is gone."""
-    return next((found["metadata"] for found in await threads(db, Reach(None), ids=[id])), {})
+def merged(caller: Principal, held: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A customer's keys are kept twice: for staff beside the others, none of which they replace, and for themselves."""
+    if not caller.is_customer:
+        return checked_metadata(held | given)
+    own = own_metadata(held)
+    free = {key: value for key, value in given.items() if key not in held or (key, held[key]) in own.items()}
+    return checked_metadata(held | free | {OWN_METADATA: own | given}) if given else held
+
+
+def labelled(thread: Thread) -> dict[str, Any]:
+    """Its metadata as the protocol has it."""
+    return thread.metadata | {
+        k: v for k, v in {"graph_id": thread.graph, "user_id": thread.user}.items() if v
+    }
+
+
+async def is_child(db: Database, id: str) -> bool:
+    query = "SELECT 1 FROM threadkeep_threads WHERE id = %(id)s AND ancestors IS NOT NULL"
+    return bool(await db.rows(query, {"id": id}))
 
 
 async def threads(
     db: Database,
+    caller: Principal,
     reach: Reach,
     *,
     ids: list[str] | None = None,
     metadata: dict[str, Any] | None = None,
     status: ThreadStatus | None = None,
+    tenant: str | None = None,
     sort_by: Order = "updated_at",
     sort_order: Literal["asc", "desc"] = "desc",
     limit: int = 1,
     offset: int = 0,
 ) -> list[dict[str, Any]]:
-    where, params = _matching(db, reach, ids, metadata, status)
+    where, params = _matching(db, caller, reach, ids, metadata, status, tenant)
     column = {"thread_id": "t.id", "created_at": "created_at"}.get(sort_by, "updated_at")
     rows = await db.rows(
         f"{_SELECT} WHERE {where} ORDER BY {column} {sort_order}, t.id {sort_order} LIMIT %(limit)s OFFSET %(offset)s",
@@ -129,33 +160,47 @@ async def threads(
 
 
 async def count(
-    db: Database, reach: Reach, metadata: dict[str, Any] | None, status: ThreadStatus | None
+    db: Database,
+    caller: Principal,
+    reach: Reach,
+    metadata: dict[str, Any] | None,
+    status: ThreadStatus | None,
+    tenant: str | None,
 ) -> int:
-    where, params = _matching(db, reach, None, metadata, status)
+    where, params = _matching(db, caller, reach, None, metadata, status, tenant)
     [row] = await db.rows(f"SELECT count(*) AS n FROM ({_SELECT} WHERE {where}) found", params, prepare=False)
     return int(row["n"])
 
 
 def _matching(
     db: Database,
+    caller: Principal,
     reach: Reach,
     ids: list[str] | None,
     metadata: dict[str, Any] | None,
     status: ThreadStatus | None,
+    tenant: str | None,
 ) -> tuple[str, dict[str, Any]]:
     """The test for the threads that match and that are in reach, and its parameters."""
     graph, user, metadata = split(reach.user, metadata)
     its_graph, its_user, required = split(None, dict(reach.metadata))
+    if caller.is_customer:  # to search others' keys would be to read them
+        own = {key: value for key, value in metadata.items() if (key, value) not in required.items()}
+        metadata = {OWN_METADATA: own} if own else {}
     if (metadata or required) and db.codec.cipher:
         raise Unsupported("Metadata is encrypted here, so only graph_id and user_id can be searched for.")
     tests = (
         (ids, "t.id = ANY (%(ids)s)"),
+        (tenant, "tenant = %(tenant)s"),
+        (caller.tenant, "tenant = %(its_tenant)s"),
+        (caller.confined and not caller.tenant, "tenant IS NULL"),
+        (caller.is_customer, "ancestors IS NULL"),
         (graph, "graph = %(graph)s"),
         (user, "user_id = %(user)s"),
-        (metadata, _HAS.format("metadata")),
+        (metadata, contains("t", "metadata")),
         (its_graph, "graph = %(its_graph)s"),
         (its_user, "user_id = %(its_user)s"),
-        (required, _HAS.format("required")),
+        (required, contains("t", "required")),
         (status, f"{_LIKELY[status or 'idle']} AND {_STATUS} = %(status)s"),
     )
     where = " AND ".join(test for given, test in tests if given) or "true"
@@ -165,6 +210,8 @@ def _matching(
         "required": to_json(required).decode(),
         "its_graph": its_graph,
         "its_user": its_user,
+        "tenant": tenant and checked_name("tenant", tenant),
+        "its_tenant": caller.tenant,
     }
     return where, params | {"graph": graph, "user": user, "status": status}
 
@@ -185,16 +232,16 @@ def own_statuses(status: RunStatus) -> list[Status]:
     return [*direct, Status.AWAITING_HUMAN] if status == "running" else direct
 
 
-async def runs(db: Database, found: list[RunRecord]) -> list[dict[str, Any]]:
+async def runs(db: Database, caller: Principal, found: list[RunRecord]) -> list[dict[str, Any]]:
     return [
         {
             "run_id": run.id,
-            "thread_id": run.thread_id,
+            "thread_id": caller.name_of(run.thread_id),
             "assistant_id": run.graph,
             "created_at": run.created_at,
             "updated_at": run.moves[-1][1],
             "status": run_status(run),
-            "metadata": asked.get("metadata", {}),
+            "metadata": asked.get("metadata", {}) if asked.get(BY_CUSTOMER) or not caller.is_customer else {},
             "kwargs": {},
             "multitask_strategy": asked.get("multitask_strategy", "enqueue"),
             "cancel_reason": run.stop_reason if run.status == Status.CANCELLED else None,

@@ -9,11 +9,13 @@ from typing import Any
 from pydantic_core import from_json
 
 from threadkeep.access.principal import Principal
+from threadkeep.access.views import StaffView, view_for
 from threadkeep.app.app import AsyncApp
-from threadkeep.approvals.checks import check_decider, checked_data, checked_reason
+from threadkeep.approvals.checks import check_decider, check_editable, checked_data, checked_reason
 from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision
 from threadkeep.database.ids import derived_id
 from threadkeep.history.results import Conflict
+from threadkeep.server.errors import Forbidden
 from threadkeep.server.protocol import agent_inbox
 from threadkeep.server.routing import allowed
 from threadkeep.tables.request_rows import Request
@@ -22,6 +24,8 @@ from threadkeep.tables.run_record import RunRecord
 Act = Callable[[], Awaitable[object]]
 HasSeen = Callable[[str], Awaitable[bool]]
 """Whether the sender of an answer has seen the interrupt with this id."""
+
+WAITING = {"status": "Waiting for a review."}
 
 # LangGraph tells a map of answers from a single answer by keys of this form.
 _ID = re.compile("[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -37,11 +41,21 @@ def grouped(pending: Sequence[Request]) -> dict[str, list[Request]]:
     }
 
 
-def shown(pending: Sequence[Request]) -> list[dict[str, Any]]:
-    return [{"id": id, **_value(group)} for id, group in grouped(pending).items()]
+def shown(view: StaffView, pending: Sequence[Request]) -> list[dict[str, Any]]:
+    """One who may read none of the requests is told only that something waits."""
+    if groups := grouped(_to_answer(view, pending)):
+        return [{"id": id, **_value(view.caller, group)} for id, group in groups.items()]
+    return [{"id": id, "value": WAITING} for id in grouped(pending)]
 
 
-def _value(group: list[Request]) -> dict[str, Any]:
+def _to_answer(view: StaffView, requests: Sequence[Request]) -> list[Request]:
+    """A customer who has confirmed a call that needs more votes now waits for staff."""
+    caller = view.caller
+    own = [request for request in requests if view.reads(request)]
+    return [r for r in own if not (caller.is_customer and r.status == "pending" and caller.has_voted(r))]
+
+
+def _value(caller: Principal, group: list[Request]) -> dict[str, Any]:
     first = group[0]
     if first.kind == "question":
         return {"value": first.question} | ({"response_schema": first.schema} if first.schema else {})
@@ -60,10 +74,15 @@ def _value(group: list[Request]) -> dict[str, Any]:
         for r in group
     ]
     configs = [
-        {"action_name": r.tool, "allowed_decisions": ["approve", "edit", "reject"], "args_schema": r.schema}
+        {"action_name": r.tool, "allowed_decisions": _choices(caller, r), "args_schema": r.schema}
         for r in group
     ]
     return {"value": {"action_requests": actions, "review_configs": configs}}
+
+
+def _choices(caller: Principal, request: Request) -> list[str]:
+    edits = not caller.is_customer if request.editable is None else request.editable
+    return ["approve", "edit", "reject"] if edits else ["approve", "reject"]
 
 
 async def resume(
@@ -73,10 +92,13 @@ async def resume(
 
     A value without ids answers the thread's first interrupt, or a later one of which `has_seen` says so.
     """
-    if not caller.answers:
+    if not (caller.answers or caller.is_customer):
         allowed(caller, "decide")
-    asked = await app.approvals.list(run.thread_id)
+    every = await app.approvals.list(run.thread_id)
+    asked = _to_answer(view_for(app.engine.programs, caller), every)
     pending = [request for request in asked if request.status == "pending"]
+    if not pending and any(request.status == "pending" for request in every):
+        raise Forbidden("This waits for staff to decide.")
     groups = grouped(pending)
     if isinstance(value, dict) and value and all(map(_ID.fullmatch, value)):
         known = {request.id.replace("-", ""): [request] for request in asked} | groups
@@ -104,44 +126,45 @@ def _checked(app: AsyncApp, caller: Principal, group: list[Request] | None, answ
         raise Conflict("No interrupt of this thread has that id now. Nothing was decided. Look again.")
     if (first := group[0]).status != "pending":
         raise AlreadyDecided(first)
-    if first.kind != "question":
+    if first.kind != "question" and not caller.is_customer:
         allowed(caller, "decide")
-    if decision := agent_inbox.decision(_value(group)["value"], answer):
+    if decision := agent_inbox.decision(_value(caller, group)["value"], answer):
         # It shows the first action alone. The other approvals wait on, but a question is answered whole.
         if first.kind == "question" and first.question["action_requests"][1:]:
             raise InvalidDecision(
                 'This interrupt has several actions. Answer them together, as {"decisions": [...]}.'
             )
         group, answer = [first], {"decisions": [decision]}
-    return _acts(app, caller.name, group, answer)
+    return _acts(app, caller, group, answer)
 
 
-def _acts(app: AsyncApp, by: str, group: list[Request], answer: Any) -> list[Act]:
-    first = group[0]
+def _acts(app: AsyncApp, caller: Principal, group: list[Request], answer: Any) -> list[Act]:
+    first, who = group[0], caller.deciding(group[0])
     for request in group:
-        check_decider(request, by.strip(), "approval", "question", "pause")
+        standing = caller.deciding(request)
+        check_decider(request, standing.pop("by").strip(), "approval", "question", "pause", **standing)
     if first.kind == "question":
         checked_data("The answer", answer, first.schema)
-        return [partial(app.approvals.answer, first.id, answer, by=by)]
+        return [partial(app.approvals.answer, first.id, answer, **who)]
     if first.kind == "pause":
         if not isinstance(answer, bool):
             raise InvalidDecision("Answer a pause with true to go on, or with false to cancel the run.")
-        return [partial(app.approvals.approve if answer else app.approvals.reject, first.id, by=by)]
+        return [partial(app.approvals.approve if answer else app.approvals.reject, first.id, **who)]
     decisions = answer.get("decisions") if isinstance(answer, dict) else None
     if not isinstance(decisions, list) or len(decisions) != len(group):
         raise InvalidDecision(
             f'The answer is {{"decisions": [...]}}, with {len(group)}: one for each action request, in order.'
         )
-    return [_decision(app, by, *pair) for pair in zip(group, decisions, strict=True)]
+    return [_decision(app, who, *pair) for pair in zip(group, decisions, strict=True)]
 
 
-def _decision(app: AsyncApp, by: str, request: Request, decision: Any) -> Act:
+def _decision(app: AsyncApp, who: dict[str, Any], request: Request, decision: Any) -> Act:
     match decision:
         case {"type": "approve", **rest} if not rest.keys() & {"args", "edited_action"}:
-            return partial(app.approvals.approve, request.id, by=by)
+            return partial(app.approvals.approve, request.id, **who)
         case {"type": "reject"}:
             return partial(
-                app.approvals.reject, request.id, by=by, reason=checked_reason(decision.get("message"))
+                app.approvals.reject, request.id, **who, reason=checked_reason(decision.get("message"))
             )
         case {"type": "edit", "edited_action": {"name": request.tool, "args": dict(args)}}:
             # LangChain's edit replaces all the arguments, where ours keeps those that are not named.
@@ -152,7 +175,8 @@ def _decision(app: AsyncApp, by: str, request: Request, decision: Any) -> Act:
                 args = args | {name: fields[name]["default"]}
             args = {name: _typed(value, (request.args or {}).get(name, "")) for name, value in args.items()}
             checked_data("The edit", args, request.schema)
-            return partial(app.approvals.approve, request.id, by=by, args=args)
+            check_editable(request, args, args, as_user=who["as_user"])
+            return partial(app.approvals.approve, request.id, **who, args=args)
     raise InvalidDecision(
         'A decision is {"type": "approve"}, {"type": "reject", "message": ...} or '
         f'{{"type": "edit", "edited_action": {{"name": "{request.tool}", "args": {{...}}}}}}.'

@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from threadkeep._compat.langgraph import INTERRUPT
 from threadkeep.access.principal import Principal
+from threadkeep.access.views import view_for
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import derived_id
 from threadkeep.server.protocol import interrupts
@@ -45,7 +46,7 @@ async def tell_clients_apart(request: Request) -> None:
 async def note(app: AsyncApp, caller: Principal, shown: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
     """`shown` has the interrupts in a reply, by thread. Where there are several, an answer must name its own."""
     lone = {thread: found[0]["id"] for thread, found in shown.items() if len(found) == 1}
-    if lone and caller.answers:
+    if lone and (caller.answers or caller.is_customer):
         params = {"caller": _viewer(caller), "threads": list(lone), "ids": list(lone.values())}
         await app.engine.db.rows(_NOTE, params, prepare=False)
 
@@ -60,8 +61,10 @@ async def noting(
             last = chunk if INTERRUPT.encode() in chunk else last
             yield chunk
     if last:
-        waiting = interrupts.grouped(await app.approvals.pending(thread_id))
-        await note(app, caller, {thread_id: [{"id": id} for id in waiting if id.encode() in last]})
+        waiting = interrupts.shown(
+            view_for(app.engine.programs, caller), await app.approvals.pending(thread_id)
+        )
+        await note(app, caller, {thread_id: [one for one in waiting if one["id"].encode() in last]})
 
 
 async def has_read(app: AsyncApp, caller: Principal, thread_id: str, id: str) -> bool:
@@ -70,4 +73,4 @@ async def has_read(app: AsyncApp, caller: Principal, thread_id: str, id: str) ->
 
 
 def _viewer(caller: Principal) -> str:
-    return derived_id(caller.name, _client.get())
+    return derived_id(caller.name, caller.is_customer, _client.get())

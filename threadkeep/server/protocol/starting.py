@@ -1,12 +1,12 @@
 """Turns a request for a run into a new run, or into the next stretch of the one that waits."""
 
-import asyncio
-import logging
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from threadkeep.access.principal import Principal, Reach
+from threadkeep.access.views import view_for
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import checked_name, derived_id, new_id
 from threadkeep.engine.submit import accept_for_worker, keep_context
@@ -14,19 +14,18 @@ from threadkeep.errors import NotFound, UsageError
 from threadkeep.events.durable import Cursor
 from threadkeep.history.branching import branch, start_first_run
 from threadkeep.history.results import Conflict
-from threadkeep.runs.errors import RunFailed
-from threadkeep.runs.options import new_run
-from threadkeep.server import inputs
+from threadkeep.runs.options import new_run, thread_for
+from threadkeep.server import inputs, work
 from threadkeep.server.protocol import catalog, interrupts, settings, showings
+from threadkeep.server.protocol.assistants import known
+from threadkeep.server.protocol.naming import check_meant, labels, make
 from threadkeep.server.protocol.streams import Mode, graph_modes
-from threadkeep.server.protocol.threads import AtCheckpoint, labels, leave
+from threadkeep.server.protocol.threads import AtCheckpoint, leave
 from threadkeep.server.protocol.wire import Payload
 from threadkeep.server.routing import allowed, own_thread
 from threadkeep.tables import run_rows, thread_rows
 from threadkeep.tables.run_record import NewRun, OnBusy, RunRecord, Status, StoredRun
 from threadkeep.tables.thread_listing import Thread
-
-log = logging.getLogger("threadkeep")
 
 _ON_BUSY: dict[str, OnBusy] = {"enqueue": "wait", "reject": "reject", "interrupt": "supersede"}
 
@@ -101,8 +100,11 @@ async def start(
     app: AsyncApp, caller: Principal, thread_id: str | None, asked: RunRequest, key: str | None = None
 ) -> tuple[RunRecord, str]:
     """The run, and the cursor from which this request's part of it begins."""
-    app.engine.programs.get(asked.assistant_id)
+    view = view_for(app.engine.programs, caller)
+    known(view, asked.assistant_id)
     reach, asked = await _authorized(caller, thread_id, asked)
+    if caller.is_customer:  # the run need not record what they would not be shown
+        asked = asked.model_copy(update={"stream_mode": view.modes(asked.modes), "stream_subgraphs": False})
     commands = asked.resumes + asked.leaves
     if commands + (asked.input is not None) > 1:
         raise UsageError("Give just one of an input, a resume value and goto.")
@@ -142,6 +144,8 @@ async def _find(
         return None
     if thread and thread.graph not in (asked.assistant_id, catalog.UNBOUND):
         raise UsageError(f"Thread {thread.id!r} belongs to the graph {thread.graph!r}.")
+    if thread and asked.if_not_exists == "create" and asked.input is not None:
+        await check_meant(app, caller, thread, asked.settings.get("user_id"), caller.tenant)
     return thread
 
 
@@ -164,24 +168,28 @@ async def _submit(
     # Callers choose their keys unaware of each other, so each has its own.
     request_id = None if key is None else derived_id(caller.name, checked_name("An idempotency key", key))
     user = given.get("user_id") or (thread.user if thread else caller.user)
+    thread_id = thread.id if thread else thread_id
     if not (thread and thread.graph):
         program.gate.accept(input)  # a refused input leaves no thread behind
-        thread_id = await _bind(app, caller, reach, thread_id, thread, graph, request_id)
+        thread_id = await _bind(app, caller, reach, thread_id, thread, graph, user, request_id)
     options: Any = settings.options(app, graph, given, caller, user) | {
         **asked.streaming,
         "thread_id": thread_id,
         "user": user,
+        "tenant": thread.tenant if thread else caller.tenant,
+        "by": None if caller.is_customer else caller.name,
         "request_id": request_id,
         "on_busy": _ON_BUSY[asked.multitask_strategy],
-        "max_steps": asked.config.recursion_limit and min(asked.config.recursion_limit, program.max_steps),
+        "max_steps": work.max_steps(app, caller, graph, asked.config.recursion_limit),
     }
     if thread and at:
         run: RunRecord = await _branch(app, caller, thread, at, asked, input, options)
     else:
-        run = await app.submit(graph, input, start=asked.after_seconds or None, **options)
+        new = accept_for_worker(app.engine.programs, graph, input, options, delayed=bool(asked.after_seconds))
+        run = await work.submit(app, caller, new, asked.after_seconds)
     note = {"metadata": metadata, "stream_mode": asked.modes, "multitask_strategy": asked.multitask_strategy}
     if note != {"metadata": {}, "stream_mode": ["values"], "multitask_strategy": "enqueue"}:
-        await run_rows.set_metadata(app.engine.db, run.id, note)
+        await run_rows.set_metadata(app.engine.db, run.id, note | {work.BY_CUSTOMER: caller.is_customer})
     return run
 
 
@@ -192,17 +200,24 @@ async def _bind(
     thread_id: str | None,
     thread: Thread | None,
     graph: str,
+    user: str | None,
     request_id: str | None,
 ) -> str | None:
     """Make the run's thread, or give its graph to one that has none. None leaves that to the run."""
-    id = thread_id or (derived_id(graph, caller.user, request_id) if request_id else new_id())
+    name = thread_id or (
+        thread_for(graph, caller.user, caller.tenant, request_id) if request_id else new_id()
+    )
     if thread is None:
-        _, user, metadata = await labels(caller, checked_name("thread_id", id), None)
-        if thread_id is None and not (metadata or reach.metadata):
+        _, new = await labels(caller, checked_name("thread_id", name), None)
+        if thread_id is None and not (new.metadata or reach.metadata):
             return None
-        await catalog.create(app.engine.db, id, graph, user, metadata)
-    await thread_rows.fill_in(app.engine.db, (await own_thread(app, caller, id, reach)).id, graph=graph)
-    return id
+        await make(
+            app, caller, reach, name, new._replace(graph=graph, user=new.user or user), chosen=bool(thread_id)
+        )
+        thread = await own_thread(app, caller, name, reach)
+        await check_meant(app, caller, thread, user, caller.tenant)  # someone may have been quicker
+    await thread_rows.fill_in(app.engine.db, thread.id, graph=graph)
+    return thread.id
 
 
 async def _branch(
@@ -229,6 +244,7 @@ async def _branch(
         may_reuse_answers=caller.answers,
         may_undo_edits=caller.may("manage"),
         cancel=app.cancel,
+        enqueue=partial(work.enqueue, caller),
     )
 
 
@@ -246,16 +262,20 @@ async def _carry_on(
         if asked.resumes or asked.leaves or not (await app.threads.snapshot(thread.id))["checkpoint_id"]:
             return None
         options = settings.options(app, thread.graph, asked.settings, allowed(caller, "run"), thread.user)
-        new = _without_input(app, thread, options | asked.streaming | {"thread_id": thread.id})
-        return (first, "") if (first := await start_first_run(db, new)) else None
+        steps = work.max_steps(app, caller, thread.graph, asked.config.recursion_limit)
+        new = _without_input(
+            app, thread, options | asked.streaming | {"thread_id": thread.id, "max_steps": steps}
+        )
+        return (
+            (first, "") if (first := await start_first_run(db, new, partial(work.enqueue, caller))) else None
+        )
     after = str(Cursor(run.id[:8], len(run.moves), step=run.steps, checkpoint=run.checkpoint_id or ""))
     if asked.leaves:
-        await leave(app, thread, asked)
+        await leave(app, view_for(app.engine.programs, caller), thread, asked)
     elif asked.resumes or run.status == Status.AWAITING_HUMAN:
         await _answer(app, caller, run, asked)
     elif run.status == Status.FAILED:
-        allowed(caller, "run")
-        await _retry(app, run, asked)
+        await work.retry(app, allowed(caller, "run"), thread, **asked.streaming)
     return await run_rows.get(db, run.id), after
 
 
@@ -265,7 +285,12 @@ async def _answer(app: AsyncApp, caller: Principal, run: StoredRun, asked: RunRe
             return asked.interrupt == interrupt
         return await showings.has_read(app, caller, run.thread_id, interrupt)
 
-    if caller.answers and run.status.waiting and "stream_mode" in asked.model_fields_set:
+    if (
+        caller.answers
+        and not caller.is_customer
+        and run.status.waiting
+        and "stream_mode" in asked.model_fields_set
+    ):
         await app.engine.db.transaction(lambda tx: run_rows.add_options(tx, run.id, asked.streaming))
     if asked.command and asked.resumes:
         return await interrupts.resume(app, caller, run, asked.command.resume, has_seen)
@@ -275,23 +300,3 @@ async def _answer(app: AsyncApp, caller: Principal, run: StoredRun, asked: RunRe
         if request.kind == "pause":
             seen = (request.task, request.position) == (asked.at, 0)
             await interrupts.resume(app, caller, run, {request.id: True} if seen else True, has_seen)
-
-
-async def _retry(app: AsyncApp, failed: StoredRun, asked: RunRequest) -> None:
-    """Resume a failed run, which no worker does unasked, and return once that is under way."""
-    work = asyncio.ensure_future(app.resume(failed.thread_id, **asked.streaming))
-
-    async def see_through() -> None:
-        try:
-            await work
-        except RunFailed:
-            pass  # its followers are told
-        except Exception as error:
-            log.warning("Thread %r was not resumed: %s", failed.thread_id, error)
-
-    app.engine.background(see_through())
-    while not (await asyncio.wait([work], timeout=0.01))[0]:
-        if (await run_rows.get(app.engine.db, failed.id)).moves != failed.moves:
-            return
-    if not isinstance(work.exception(), RunFailed):
-        work.result()

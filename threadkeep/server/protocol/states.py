@@ -6,6 +6,7 @@ from typing import Any
 from langgraph.constants import END
 
 from threadkeep._compat.langgraph import INTERRUPT, ROOT
+from threadkeep.access.views import StaffView
 from threadkeep.app.app import AsyncApp
 from threadkeep.database.ids import checked_name, derived_id
 from threadkeep.database.read_only import View, viewing
@@ -34,20 +35,30 @@ def _values(stored: Stored) -> Any:
     return stored.channels.get(END, stored.values.get(ROOT, stored.values))
 
 
-async def values(app: AsyncApp, thread_id: str, graph: str | None, id: str | None = None) -> Any:
+async def values(
+    app: AsyncApp, sees: StaffView, thread_id: str, graph: str | None, id: str | None = None
+) -> Any:
     """The values at a checkpoint, or else at the head."""
 
     async def read(view: View) -> Any:
         trail = app.trails.open(view, thread_id, graph)
         if id and [row["id"] for row in await trail.rows(_NEWEST, id=id, count=1)] != [id]:
             raise NotFound(f"That step of thread {thread_id!r} has been pruned or erased.")
-        return _values((await trail.walk([at]))[0]) if (at := id or await trail.head()) else {}
+        at = id or await trail.head()
+        return sees.values(graph, _values((await trail.walk([at]))[0])) if at else {}
 
     return await viewing(app.engine.db, read)
 
 
 async def history(
-    app: AsyncApp, thread_id: str, graph: str, *, at: str | None = None, before: bool = False, limit: int = 1
+    app: AsyncApp,
+    sees: StaffView,
+    thread_id: str,
+    graph: str,
+    *,
+    at: str | None = None,
+    before: bool = False,
+    limit: int = 1,
 ) -> list[dict[str, Any]]:
     """States of all branches, newest first: from the head or from `at`, which `before` leaves out."""
 
@@ -66,48 +77,59 @@ async def history(
             else:
                 lines.append([id])
         walked = [one for line in lines for one in await trail.walk(line)]
-        return [await _state(trail, one, parents[one.id], one.id == head) for one in reversed(walked)]
+        return [
+            await _state(trail, sees, graph, one, parents[one.id], one.id == head) for one in reversed(walked)
+        ]
 
     return await viewing(app.engine.db, read)
 
 
-async def state(app: AsyncApp, thread_id: str, graph: str, at: str | None = None) -> dict[str, Any]:
-    if found := await history(app, thread_id, graph, at=at):
+async def state(
+    app: AsyncApp, sees: StaffView, thread_id: str, graph: str, at: str | None = None
+) -> dict[str, Any]:
+    if found := await history(app, sees, thread_id, graph, at=at):
         return found[0]
     lists: dict[str, Any] = {"next": [], "tasks": [], "interrupts": [], "values": {}, "metadata": {}}
-    return lists | {"checkpoint": checkpoint(thread_id, None), "parent_checkpoint": None, "created_at": None}
+    return lists | {
+        "checkpoint": checkpoint(sees.caller.name_of(thread_id), None),
+        "parent_checkpoint": None,
+        "created_at": None,
+    }
 
 
-async def _state(trail: Trail, stored: Stored, parent: str | None, is_head: bool) -> dict[str, Any]:
+async def _state(
+    trail: Trail, sees: StaffView, graph: str, stored: Stored, parent: str | None, is_head: bool
+) -> dict[str, Any]:
     thread_id, waiting, error = trail.thread_id, [], None
     found = [task for task in await open_tasks(trail, stored) if not is_head or task["status"] != "finished"]
     if is_head and found:
         pending = await request_rows.search(trail.view, thread_id=thread_id, pending=True, children=True)
-        waiting = interrupts.shown(pending)
+        waiting = interrupts.shown(sees, pending)
         run = (
             await run_rows.find(trail.view, stored.metadata["run_id"])
             if "run_step" in stored.metadata
             else None
         )
-        error = run and run.error
+        error = run and sees.error(run)
     asking = next((task for task in found if task["status"] == "waiting"), found[0] if found else None)
     tasks = [
         {
             "id": derived_id(stored.id, place),
-            "name": task["node"],
+            "name": sees.node(graph, task["node"]),
             "error": error if task["status"] == "failed" else None,
             "interrupts": waiting if task is asking else [],
             **dict.fromkeys(("checkpoint", "state", "result")),
         }
         for place, task in enumerate(found)
     ]
+    name = sees.caller.name_of(thread_id)
     return {
-        "values": _values(stored),
+        "values": sees.values(graph, _values(stored)),
         "next": [task["name"] for task in tasks],
         "tasks": tasks,
         "interrupts": waiting,
-        "metadata": {key: stored.metadata[key] for key in _METADATA if key in stored.metadata},
+        "metadata": sees.step({key: stored.metadata[key] for key in _METADATA if key in stored.metadata}),
         "created_at": stored.checkpoint["ts"],
-        "checkpoint": checkpoint(thread_id, stored.id, waiting),
-        "parent_checkpoint": checkpoint(thread_id, parent) if parent else None,
+        "checkpoint": checkpoint(name, stored.id, waiting),
+        "parent_checkpoint": checkpoint(name, parent) if parent else None,
     }

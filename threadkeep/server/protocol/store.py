@@ -13,7 +13,7 @@ from threadkeep.memory.store import GraphStore
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.protocol.catalog import storable
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply
-from threadkeep.server.routing import Reader, Runner, TheApp
+from threadkeep.server.routing import Reader, Runner, TheApp, for_customers
 
 router = APIRouter(tags=["Store"])
 
@@ -47,6 +47,7 @@ class NamespaceSearch(Payload):
 
 
 @router.put("/store/items", status_code=204)
+@for_customers
 async def put_item(app: TheApp, caller: Runner, body: NewItem) -> None:
     """Store an item, in place of any that has its namespace and key."""
     store, namespace, asked = await _allowed(app, caller, "put", **vars(body))
@@ -54,6 +55,7 @@ async def put_item(app: TheApp, caller: Runner, body: NewItem) -> None:
 
 
 @router.get("/store/items")
+@for_customers
 async def get_item(app: TheApp, caller: Reader, namespace: str, key: str) -> Reply:
     """An item. The labels of its namespace are joined by dots."""
     store, labels, asked = await _allowed(app, caller, "get", namespace.split("."), key=key)
@@ -63,6 +65,7 @@ async def get_item(app: TheApp, caller: Reader, namespace: str, key: str) -> Rep
 
 
 @router.delete("/store/items", status_code=204)
+@for_customers
 async def delete_item(app: TheApp, caller: Runner, body: Place) -> None:
     """Delete an item, if it is there."""
     store, namespace, asked = await _allowed(app, caller, "delete", **vars(body))
@@ -70,6 +73,7 @@ async def delete_item(app: TheApp, caller: Runner, body: Place) -> None:
 
 
 @router.post("/store/items/search")
+@for_customers
 async def search_items(app: TheApp, caller: Reader, body: ItemSearch) -> Reply:
     """The items under a namespace, by their fields or by meaning."""
     given = body.model_dump(exclude={"namespace_prefix"})
@@ -78,6 +82,7 @@ async def search_items(app: TheApp, caller: Reader, body: ItemSearch) -> Reply:
 
 
 @router.post("/store/namespaces")
+@for_customers
 async def list_namespaces(app: TheApp, caller: Reader, body: NamespaceSearch) -> Reply:
     """The namespaces that have items."""
     given = body.model_dump(exclude={"prefix"}) | {"suffix": _labels(body.suffix) or None}
@@ -101,7 +106,7 @@ async def _allowed(
         checked_name("key", value["key"])
         if labels[:1] in ((), ("langgraph",)):
             raise UsageError("An item needs a namespace, and one that does not start with 'langgraph'.")
-    store = GraphStore(app.engine.memory, caller.user, None)
+    store = GraphStore(app.engine.memory, caller.user, None, caller.tenant)
     return store, _labels(labels), {name: value[name] for name in given}
 
 

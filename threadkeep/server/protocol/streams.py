@@ -11,6 +11,7 @@ from langchain_core.messages import BaseMessage, BaseMessageChunk, message_chunk
 from langgraph.constants import START
 
 from threadkeep._compat.langgraph import ERROR, INTERRUPT, ROOT
+from threadkeep.access.views import StaffView
 from threadkeep.app.app import AsyncApp
 from threadkeep.errors import ThreadkeepError, UsageError
 from threadkeep.events.durable import Cursor
@@ -56,17 +57,17 @@ class EventId:
         return cls(found[1], int(found[2]), int(found[3]))
 
 
-async def result(app: AsyncApp, run_id: str) -> Any:
+async def result(app: AsyncApp, view: StaffView, run_id: str) -> Any:
     """The run's output once it has succeeded or has an interrupt to show, or else its error."""
     try:
         while (run := await app.wait(run_id)).status != Status.CANCELLED:
-            values, waiting = await _outcome(app, run)
+            values, waiting = await _outcome(app, view, run)
             if waiting or run.status.ended:
                 return _output(app, run.graph, values)
             await asyncio.sleep(_AGAIN)  # someone has just decided
-        return {ERROR: failure(run)}
+        return {ERROR: await failure(app, view, run)}
     except ThreadkeepError as error:
-        return {ERROR: failure(error.run if isinstance(error, RunFailed) else error)}
+        return {ERROR: await failure(app, view, error.run if isinstance(error, RunFailed) else error)}
 
 
 def _output(app: AsyncApp, graph: str, values: Any) -> Any:
@@ -80,34 +81,48 @@ def _output(app: AsyncApp, graph: str, values: Any) -> Any:
     return {name: value for name, value in values.items() if name in (*compiled.output_channels, INTERRUPT)}
 
 
-async def _outcome(app: AsyncApp, run: RunRecord) -> tuple[Any, list[dict[str, Any]]]:
+async def _outcome(app: AsyncApp, view: StaffView, run: RunRecord) -> tuple[Any, list[dict[str, Any]]]:
     """The values that a run at rest has left, with its interrupts in them, and those interrupts."""
     values = await states.values(
-        app, run.thread_id, run.graph, run.checkpoint_id if run.status.ended else None
+        app, view, run.thread_id, run.graph, run.checkpoint_id if run.status.ended else None
     )
     pending = await app.approvals.pending(run.thread_id) if run.status.waiting else []
-    if waiting := interrupts.shown(pending):
+    if waiting := interrupts.shown(view, pending):
         values = {**(values if isinstance(values, dict) else {}), INTERRUPT: waiting}
     return values, waiting
 
 
-def failure(cause: RunRecord | ThreadkeepError) -> dict[str, Any]:
+async def failure(app: AsyncApp, view: StaffView, cause: RunRecord | ThreadkeepError) -> dict[str, Any]:
     if isinstance(cause, RunRecord):
         if cause.status == Status.CANCELLED:
             return {"error": "RunCancelled", "message": f"The run was {cause.stop_reason}."}
-        return {"error": "RunFailed", "message": cause.error}
-    _, body = errors.described(cause)
+        return {"error": "RunFailed", "message": await error_of(app, view, cause)}
+    _, body = errors.described(cause, view.caller)
     return {"error": body["error"], "message": body["detail"]}
+
+
+async def error_of(app: AsyncApp, view: StaffView, run: RunRecord) -> str | None:
+    stored = await run_rows.find(app.engine.db, run.id) if view.caller.is_customer else None
+    return view.error(stored if stored and stored.error == run.error else run)
 
 
 class Stream:
     """One client's stream of a run, from the event that it last saw."""
 
     def __init__(
-        self, app: AsyncApp, run: RunRecord, modes: Collection[str], place: EventId, subgraphs: bool = False
+        self,
+        app: AsyncApp,
+        view: StaffView,
+        run: RunRecord,
+        modes: Collection[str],
+        place: EventId,
+        subgraphs: bool = False,
     ) -> None:
-        self._app, self._run, self._modes, self._place = app, run, modes, place
-        self._wanted = Wanted(frozenset(graph_modes(modes)), subgraphs)
+        self._app, self._view, self._run, self._place = app, view, run, place
+        self._modes = view.modes(modes)
+        self._wanted = Wanted(frozenset(graph_modes(self._modes)), subgraphs)
+        self._thread_id = view.caller.name_of(run.thread_id)
+        self._begun: set[str | None] = set()
         self._replies: dict[str | None, BaseMessage] = {}
         self._during = 0
         self._has_values = False
@@ -117,7 +132,7 @@ class Stream:
         app, run = self._app, self._run
         self._has_values = not first
         if first:
-            yield self._sse("metadata", {"run_id": run.id, "thread_id": run.thread_id, "attempt": 1})
+            yield self._sse("metadata", {"run_id": run.id, "thread_id": self._thread_id, "attempt": 1})
         try:
             while True:
                 events = cast(
@@ -127,7 +142,8 @@ class Stream:
                 async with aclosing(events):
                     async for event in events:
                         if isinstance(event, PartEvent):
-                            yield b"".join(self._live(event))
+                            if shown := self._view.part(run.graph, event, self._begun):
+                                yield b"".join(self._live(shown))
                         elif isinstance(event, StepEvent):
                             yield b"".join(self._step(event, await self._parts(event)))
                         elif isinstance(event, StatusEvent):
@@ -139,7 +155,7 @@ class Stream:
         except ThreadkeepError as error:
             if errors.described(error)[0] == 503:
                 return  # with no end, so the client comes back
-            yield self._sse("error", failure(error))
+            yield self._sse("error", await failure(app, self._view, error))
 
     def _live(self, event: PartEvent) -> Iterator[bytes]:
         if event.mode == "updates" and INTERRUPT in event.data:
@@ -155,6 +171,7 @@ class Stream:
 
     def _message(self, event: PartEvent) -> Iterator[Part]:
         message, about = event.data[0], event.data[1] | self._about()
+        self._begun.add(message.id)
         if "messages-tuple" in self._modes:
             yield "messages", [message, about]
         if "messages" in self._modes:
@@ -176,23 +193,36 @@ class Stream:
         self._place, self._during, self._replies = following, 0, {}
 
     async def _parts(self, step: StepEvent) -> list[Part]:
-        run, parts = self._run, list[Part]()
-        if "messages" in self._modes and set(step.nodes) - {START}:
-            parts += [("messages/complete", [message]) for message in step.messages]
+        run, view, parts = self._run, self._view, list[Part]()
+        if set(step.nodes) - {START}:
+            messages = view.messages(run.graph, step.messages)
+            if view.caller.is_customer:
+                parts += self._held_back(step, messages)
+            if "messages" in self._modes:
+                parts += [("messages/complete", [message]) for message in messages]
         if "values" in self._modes:
             parts.append(
-                ("values", await states.values(self._app, run.thread_id, run.graph, step.checkpoint_id))
+                ("values", await states.values(self._app, view, run.thread_id, run.graph, step.checkpoint_id))
             )
             self._has_values = True
         return parts
+
+    def _held_back(self, step: StepEvent, messages: list[BaseMessage]) -> Iterator[Part]:
+        """What a customer was not shown during the step, when it was not known to be for them."""
+        graph = self._run.graph
+        for message in messages if "messages-tuple" in self._modes else ():
+            if message.id not in self._begun:
+                yield "messages", [message, {"langgraph_node": graph} | self._about()]
+        if "updates" in self._modes and (update := self._view.update(graph, step.update)):
+            yield "updates", {graph: update}
 
     async def _ending(self, run: RunRecord) -> list[Part]:
         """Nothing if the run goes on after all, because someone has just decided."""
         parts = list[Part]()
         if run.status in (Status.FAILED, Status.CANCELLED):
-            return [("error", failure(run))]
+            return [("error", await failure(self._app, self._view, run))]
         if not run.status.ended or not self._has_values:
-            values, waiting = await _outcome(self._app, run)
+            values, waiting = await _outcome(self._app, self._view, run)
             if not (waiting or run.status.ended):
                 return []
             if waiting and "updates" in self._modes:
@@ -205,7 +235,7 @@ class Stream:
         run = self._run
         return {
             "run_id": run.id,
-            "thread_id": run.thread_id,
+            "thread_id": self._thread_id,
             "graph_id": run.graph,
             "assistant_id": run.graph,
         }

@@ -10,13 +10,17 @@ from pydantic import Field, field_validator
 
 from threadkeep._compat.langgraph import INTERRUPT
 from threadkeep.access.principal import Principal, Reach
+from threadkeep.access.views import OWN_METADATA, StaffView
 from threadkeep.app.app import AsyncApp
-from threadkeep.database.ids import new_id
+from threadkeep.database.ids import checked_name, new_id
 from threadkeep.errors import NotFound, UsageError
+from threadkeep.history.branching import was_answered
 from threadkeep.history.results import Conflict
 from threadkeep.server import inputs
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.protocol import catalog, showings, states
+from threadkeep.server.protocol.assistants import known
+from threadkeep.server.protocol.naming import check_meant, labels, make
 from threadkeep.server.protocol.wire import Count, Offset, Payload, Reply, dumps, selected
 from threadkeep.server.routing import (
     MAX_PAGE,
@@ -24,10 +28,12 @@ from threadkeep.server.routing import (
     OwnThread,
     Reader,
     Runner,
+    Sees,
     Starter,
     TheApp,
     ThreadId,
     allowed,
+    for_customers,
     own_thread,
     thread_to,
 )
@@ -44,11 +50,13 @@ class ThreadUpdate(Payload):
 
 class NewThread(ThreadUpdate):
     thread_id: str | None = None
+    tenant: str | None = None
     if_exists: Literal["raise", "do_nothing"] = "raise"
 
 
 class ThreadFilter(ThreadUpdate):
     status: catalog.ThreadStatus | None = None
+    tenant: str | None = None
 
 
 class ThreadSearch(ThreadFilter):
@@ -103,45 +111,41 @@ Select = Annotated[list[str] | None, Query()]
 
 
 @router.post("/threads")
-async def create_thread(app: TheApp, caller: Runner, body: NewThread) -> Reply:
+@for_customers
+async def create_thread(app: TheApp, caller: Runner, view: Sees, body: NewThread) -> Reply:
     """Make a thread. In `metadata`, `user_id` names its owner and `graph_id` its graph."""
-    id = body.thread_id or new_id()
-    graph, user, metadata = await labels(caller, id, body.metadata, if_exists=body.if_exists)
-    if graph is not None:
-        app.engine.programs.get(graph)
-    only = next(iter(app.engine.programs.graphs)) if len(app.engine.programs.graphs) == 1 else catalog.UNBOUND
-    if await catalog.create(app.engine.db, id, graph or only, user, metadata):
-        return await _one(app, caller, id)
+    name, graphs = body.thread_id or new_id(), view.graphs()
+    reach, new = await labels(caller, name, body.metadata, body.tenant, if_exists=body.if_exists)
+    graph = known(view, new.graph) if new.graph else graphs[0] if len(graphs) == 1 else None
+    if id := await make(app, caller, reach, name, new._replace(graph=graph), chosen=bool(body.thread_id)):
+        return await _one(app, view, id)
     if body.if_exists == "do_nothing":
         with suppress(NotFound):
-            return await _one(app, caller, (await own_thread(app, caller, id)).id)
-    raise Conflict(f"The id {id!r} is taken. Use another thread_id.")
-
-
-async def labels(
-    caller: Principal, id: str, metadata: dict[str, Any] | None, **more: Any
-) -> tuple[str | None, str | None, dict[str, Any]]:
-    """The graph, the user and the other metadata of a thread that the caller may make."""
-    value = {"thread_id": id, "metadata": dict(metadata or {}), **more}
-    reach = await caller.reach("threads", "create", value)
-    graph, user, rest = catalog.split(caller.user, value["metadata"])
-    if not reach.covers(user, rest | {"graph_id": graph, "user_id": user}):
-        raise Forbidden("The new thread's metadata does not pass the filter of the server's access rules.")
-    return graph, user, rest
+            thread = await own_thread(app, caller, name)
+            await check_meant(app, caller, thread, new.user, new.tenant)
+            return await _one(app, view, thread.id)
+    raise Conflict(f"The id {name!r} is taken. Use another thread_id.")
 
 
 @router.post("/threads/search")
-async def search_threads(app: TheApp, caller: Reader, body: ThreadSearch) -> Response:
+@for_customers
+async def search_threads(app: TheApp, caller: Reader, view: Sees, body: ThreadSearch) -> Response:
     """Threads, the most recently active first. It is much quicker if `select` leaves out `values`."""
     reach, metadata = await _searching(caller, body)
     body.metadata = metadata
-    return Reply(await _threads(app, caller, reach, **vars(body)))
+    body.ids = [id for name in body.ids or () for id in caller.ids_for(checked_name("thread_id", name))] or (
+        body.ids and [new_id()]
+    )
+    return Reply(await _threads(app, view, reach, **vars(body)))
 
 
 @router.post("/threads/count")
+@for_customers
 async def count_threads(app: TheApp, caller: Reader, body: ThreadFilter) -> Reply:
     """How many threads a search would find."""
-    return Reply(await catalog.count(app.engine.db, *await _searching(caller, body), body.status))
+    return Reply(
+        await catalog.count(app.engine.db, caller, *await _searching(caller, body), body.status, body.tenant)
+    )
 
 
 async def _searching(caller: Principal, body: ThreadFilter) -> tuple[Reach, dict[str, Any]]:
@@ -150,37 +154,49 @@ async def _searching(caller: Principal, body: ThreadFilter) -> tuple[Reach, dict
 
 
 @router.get("/threads/{thread_id}")
-async def get_thread(app: TheApp, caller: Reader, thread: OwnThread) -> Reply:
+@for_customers
+async def get_thread(app: TheApp, view: Sees, thread: OwnThread) -> Reply:
     """A thread, with its values and interrupts."""
-    return await _one(app, caller, thread.id)
+    return await _one(app, view, thread.id)
 
 
 @router.patch("/threads/{thread_id}")
-async def update_thread(app: TheApp, caller: Runner, id: ThreadId, body: ThreadUpdate) -> Reply:
+@for_customers
+async def update_thread(app: TheApp, caller: Runner, view: Sees, id: ThreadId, body: ThreadUpdate) -> Reply:
     """Add to a thread's metadata."""
     value: dict[str, Any] = {"thread_id": id, "metadata": body.metadata or {}}
     thread = await own_thread(app, caller, id, await caller.reach("threads", "update", value))
     graph, user, metadata = catalog.split(None, value["metadata"])
     if graph not in (None, thread.graph) or user not in (None, thread.user):
         raise UsageError("A thread's graph_id and user_id do not change.")
-    await catalog.relabel(app.engine.db, thread.id, metadata)
-    return await _one(app, caller, thread.id)
+    await catalog.relabel(app.engine.db, caller, thread.id, metadata)
+    return await _one(app, view, thread.id)
 
 
 @router.post("/threads/{thread_id}/copy")
-async def copy_thread(app: TheApp, caller: Runner, thread: OwnThread) -> Reply:
+@for_customers
+async def copy_thread(app: TheApp, caller: Runner, view: Sees, thread: OwnThread) -> Reply:
     """Fork a thread where it stands, with its owner and its metadata. The copy inherits no approval."""
-    given = await catalog.metadata(app.engine.db, thread.id)
-    _, user, metadata = await labels(caller, id := new_id(), given)
+    _, new = await labels(caller, id := new_id(), view.metadata(catalog.labelled(thread)), thread.tenant)
+    run = await run_rows.find(app.engine.db, thread.run_id)
+    if (
+        run
+        and run.status != Status.SUCCEEDED
+        and not caller.answers
+        and await was_answered(app.engine.db, run)
+    ):
+        raise Forbidden("That run is unfinished, and each copy would act on the answer that it was given.")
     now = await app.threads.snapshot(thread.id)
     if now["status"] == "running":
         raise Conflict(f"Thread {thread.id!r} is running. Copy it when it has stopped.")
     if now["checkpoint_id"]:
         await app.threads.fork(thread.id, now["checkpoint_id"], by=caller.name, thread_id=id)
-        await catalog.relabel(app.engine.db, id, metadata)
+        await catalog.relabel(
+            app.engine.db, caller, id, {k: v for k, v in new.metadata.items() if k != OWN_METADATA}
+        )
     else:
-        await catalog.create(app.engine.db, id, thread.graph, user, metadata)
-    return await _one(app, caller, id)
+        await catalog.create(app.engine.db, id, new._replace(metadata=thread.metadata | new.metadata))
+    return await _one(app, view, id)
 
 
 @router.delete("/threads/{thread_id}", status_code=204)
@@ -190,33 +206,37 @@ async def delete_thread(app: TheApp, caller: Admin, id: ThreadId) -> None:
 
 
 @router.get("/threads/{thread_id}/state")
-async def get_state(app: TheApp, caller: Reader, thread: OwnThread, select: Select = None) -> Reply:
+@for_customers
+async def get_state(app: TheApp, view: Sees, thread: OwnThread, select: Select = None) -> Reply:
     """The thread's values, and what it does next."""
-    return await _state(app, caller, thread, None, select)
+    return await _state(app, view, thread, None, select)
 
 
 @router.get("/threads/{thread_id}/state/{checkpoint_id}")
+@for_customers
 async def get_past_state(
-    app: TheApp, caller: Reader, thread: OwnThread, checkpoint_id: str, select: Select = None
+    app: TheApp, view: Sees, thread: OwnThread, checkpoint_id: str, select: Select = None
 ) -> Reply:
     """The same at a checkpoint."""
-    return await _state(app, caller, thread, checkpoint_id, select)
+    return await _state(app, view, thread, checkpoint_id, select)
 
 
 @router.post("/threads/{thread_id}/state/checkpoint")
-async def find_state(app: TheApp, caller: Reader, thread: OwnThread, body: StateQuery) -> Reply:
+@for_customers
+async def find_state(app: TheApp, view: Sees, thread: OwnThread, body: StateQuery) -> Reply:
     """The same, with the checkpoint in the body."""
-    return await _state(app, caller, thread, body.at, body.select)
+    return await _state(app, view, thread, body.at, body.select)
 
 
-async def _state(app: AsyncApp, caller: Principal, thread: Thread, at: str | None, select: Select) -> Reply:
-    state = selected(await states.state(app, thread.id, thread.graph, at), select)
-    await showings.note(app, caller, {thread.id: state.get("interrupts", ())})
+async def _state(app: AsyncApp, view: StaffView, thread: Thread, at: str | None, select: Select) -> Reply:
+    state = selected(await states.state(app, view, thread.id, thread.graph, at), select)
+    await showings.note(app, view.caller, {thread.id: state.get("interrupts", ())})
     return Reply(state)
 
 
 @router.post("/threads/{thread_id}/state")
-async def update_state(app: TheApp, caller: Starter, id: ThreadId, body: StateUpdate) -> Reply:
+@for_customers
+async def update_state(app: TheApp, caller: Starter, view: Sees, id: ThreadId, body: StateUpdate) -> Reply:
     """Edit the state as an admin; no node runs. Or, with no values and `as_node` `__end__`, stop waiting.
 
     A checkpoint, if given, must be the latest.
@@ -227,19 +247,19 @@ async def update_state(app: TheApp, caller: Starter, id: ThreadId, body: StateUp
         "update", app, allowed(caller, "manage") if body.values else caller, id, metadata={}
     )
     if body.as_node:
-        await leave(app, thread, body)
-        return Reply({"checkpoint": (await states.state(app, thread.id, thread.graph))["checkpoint"]})
+        await leave(app, view, thread, body)
+        return Reply({"checkpoint": (await states.state(app, view, thread.id, thread.graph))["checkpoint"]})
     if not (expected := body.at or (await app.threads.snapshot(thread.id))["checkpoint_id"]):
         raise Conflict(f"Thread {thread.id!r} has no state to edit yet. Give these values as a run's input.")
     values = await inputs.checked(app, caller, thread.graph, thread, body.values, edit=True)
     new = await app.threads.edit(thread.id, values, by=caller.name, expected=expected)
-    return Reply({"checkpoint": states.checkpoint(thread.id, new)})
+    return Reply({"checkpoint": states.checkpoint(caller.name_of(thread.id), new)})
 
 
-async def leave(app: AsyncApp, thread: Thread, seen: AtCheckpoint) -> None:
+async def leave(app: AsyncApp, view: StaffView, thread: Thread, seen: AtCheckpoint) -> None:
     """What front ends call "mark as resolved": cancel the run that waits for a person, so that its calls never run."""
     run = await run_rows.find(app.engine.db, thread.run_id)
-    now = await states.state(app, thread.id, thread.graph)
+    now = await states.state(app, view, thread.id, thread.graph)
     waiting = [interrupt["id"] for interrupt in now["interrupts"]]
     moved = seen.at not in (None, now["checkpoint"]["checkpoint_id"]) or seen.interrupt not in (
         None,
@@ -252,13 +272,14 @@ async def leave(app: AsyncApp, thread: Thread, seen: AtCheckpoint) -> None:
 
 
 @router.post("/threads/{thread_id}/history")
-async def get_history(app: TheApp, caller: Reader, thread: OwnThread, body: HistoryQuery) -> Response:
+@for_customers
+async def get_history(app: TheApp, view: Sees, thread: OwnThread, body: HistoryQuery) -> Response:
     """Past states of all the thread's branches, newest first."""
     before = body.before.checkpoint_id if isinstance(body.before, Checkpoint) else body.before
     at, limit = before or body.at, 1 if body.at and not before else body.limit
-    found = await states.history(app, thread.id, thread.graph, at=at, before=bool(before), limit=limit)
+    found = await states.history(app, view, thread.id, thread.graph, at=at, before=bool(before), limit=limit)
     page = [selected(state, body.select) for state in found]
-    await showings.note(app, caller, {thread.id: page[0].get("interrupts", ()) if page else ()})
+    await showings.note(app, view.caller, {thread.id: page[0].get("interrupts", ()) if page else ()})
 
     async def one_by_one() -> AsyncIterator[bytes]:  # each repeats the whole conversation
         yield b"["
@@ -269,28 +290,29 @@ async def get_history(app: TheApp, caller: Reader, thread: OwnThread, body: Hist
     return StreamingResponse(one_by_one(), media_type=Reply.media_type)
 
 
-async def _one(app: AsyncApp, caller: Principal, id: str) -> Reply:
+async def _one(app: AsyncApp, view: StaffView, id: str) -> Reply:
     """A thread that the caller is known to reach."""
-    for found in await _threads(app, caller, Reach(None), ids=[id]):
+    for found in await _threads(app, view, Reach(None), ids=[id]):
         return Reply(found)
     raise NotFound(f"Thread {id!r} has just been erased.")
 
 
 async def _threads(
-    app: AsyncApp, caller: Principal, reach: Reach, select: list[str] | None = None, **filters: Any
+    app: AsyncApp, view: StaffView, reach: Reach, select: list[str] | None = None, **filters: Any
 ) -> list[dict[str, Any]]:
-    found, shown = await catalog.threads(app.engine.db, reach, **filters), {}
+    found, shown = await catalog.threads(app.engine.db, view.caller, reach, **filters), {}
     for thread in found:
         id, graph = thread["thread_id"], thread["metadata"].get("graph_id")
         thread.update(config={}, context={}, values={}, interrupts={})
+        thread.update(thread_id=view.caller.name_of(id), metadata=view.metadata(thread["metadata"]))
         if thread["status"] == "interrupted" and (not select or "interrupts" in select):
-            state = await states.state(app, id, graph)
+            state = await states.state(app, view, id, graph)
             thread["interrupts"] = {
                 task["id"]: task["interrupts"] for task in state["tasks"] if task["interrupts"]
             }
             thread["values"], shown[id] = state["values"], state["interrupts"]
         elif not select or "values" in select:
-            thread["values"] = await states.values(app, id, graph)
+            thread["values"] = await states.values(app, view, id, graph)
     page = [selected(thread, select) for thread in found]
-    await showings.note(app, caller, shown)
+    await showings.note(app, view.caller, shown)
     return page
