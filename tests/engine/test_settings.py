@@ -228,3 +228,11 @@ def test_a_budget_stops_a_node_that_keeps_asking_a_langchain_model(make_app):
     assert (failed.value.run.stop_reason, failed.value.run.usage.total_tokens) == ("max_tokens", 30)
     with pytest.raises(RunFailed, match="price is not known"):
         app.run("g", {}, max_cost=1)
+
+
+def test_a_fork_does_not_go_on_without_its_origins_settings(make_app):
+    app = make_app(single(lambda state, config: {"said": config["configurable"].get("model")}))
+    fork = app.threads.fork(app.run("g", {}, configurable={"model": "small"}).thread_id, at=0)
+    with pytest.raises(UsageError, match="configurable="):
+        app.resume(fork.id)
+    assert app.resume(fork.id, configurable={"model": "large"}).output == {"said": "large"}

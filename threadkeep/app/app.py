@@ -189,21 +189,34 @@ class AsyncApp:
         return AsyncGauges(self.engine.db, self.engine.programs.graphs, every)
 
     @lists_options
-    async def resume(self, thread_id: str, *, context: Any = None, **options: Unpack[ResumeOptions]) -> Run:
+    async def resume(
+        self,
+        thread_id: str,
+        *,
+        context: Any = None,
+        configurable: Mapping[str, Any] | None = None,
+        **options: Unpack[ResumeOptions],
+    ) -> Run:
         """Carry the thread on from wherever it stopped: a decision, a crash or a failure.
 
         Safe at any time and from several processes. It waits for a live owner, and with nothing to do returns
-        the latest run. A limit that is given replaces the run's own.
+        the latest run. A limit or a `configurable` that is given replaces the run's own.
         """
-        return await self._driver.resume(_resuming(thread_id, context, options))
+        return await self._driver.resume(_resuming(thread_id, context, configurable, options))
 
     @lists_options
     def stream_resume(
-        self, thread_id: str, *, context: Any = None, **options: Unpack[ResumeOptions]
+        self,
+        thread_id: str,
+        *,
+        context: Any = None,
+        configurable: Mapping[str, Any] | None = None,
+        **options: Unpack[ResumeOptions],
     ) -> AsyncIterator[Event]:
         """`resume`, as events."""
         return events_of(
-            self.engine.db, lambda emit: self._driver.resume(_resuming(thread_id, context, options, emit))
+            self.engine.db,
+            lambda emit: self._driver.resume(_resuming(thread_id, context, configurable, options, emit)),
         )
 
     async def cancel(self, thread_id: str, *, run_id: str | None = None) -> Run:
@@ -344,8 +357,15 @@ class App(Facade[AsyncApp]):
     copy_to = blocking(AsyncApp.copy_to)
 
 
-def _resuming(thread_id: str, context: Any, options: ResumeOptions, emit: Any = None) -> Claimant:
+def _resuming(
+    thread_id: str, context: Any, configurable: Any, options: ResumeOptions, emit: Any = None
+) -> Claimant:
     thread_id = checked_name("thread_id", thread_id)
     return Claimant(
-        thread_id=thread_id, retries=True, options=resume_options(options), context=context, emit=emit
+        thread_id=thread_id,
+        retries=True,
+        options=resume_options(options),
+        context=context,
+        configurable=configurable,
+        emit=emit,
     )

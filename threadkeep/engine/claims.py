@@ -1,6 +1,6 @@
 """Taking a thread: who asks for it, and the one transaction that says whether they get it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from threadkeep.engine import holds, lifecycle, transitions
 from threadkeep.engine.engine import Engine
 from threadkeep.engine.lifecycle import Move, Situation
 from threadkeep.runs.options import FOLLOW_UP
+from threadkeep.runs.settings import checked_configurable
 from threadkeep.tables import key_rows, run_rows, thread_rows
 from threadkeep.tables.batch import Passenger
 from threadkeep.tables.run_record import Run, Status, StoredRun
@@ -33,6 +34,8 @@ class Claimant:
     """A worker does not fail a run whose thread it cannot read."""
     options: dict[str, Any] = field(default_factory=dict)
     context: Any = None
+    configurable: Mapping[str, Any] | None = None
+    """In place of the run's own."""
     emit: Callable[[object], None] | None = None
     feed: Passenger | None = None
     """Has what was emitted, for the run's commits to take along."""
@@ -77,7 +80,7 @@ async def claim(engine: Engine, claimant: Claimant, tx: Transaction) -> Claim | 
     """Take the thread for its first run, or say why not."""
     thread = await thread_rows.lock(tx, claimant.thread_id)
     if claimant.retries and thread.last_run is None:
-        await transitions.enqueue_first_run(tx, thread)
+        await transitions.enqueue_first_run(tx, thread, has_configurable=claimant.configurable is not None)
     found = await _situation(tx, thread, claimant, has_code=thread.graph in engine.programs.graphs)
     move = lifecycle.next_move(found)
     if move is Move.NEEDS_CODE:
@@ -134,6 +137,9 @@ async def _take(
         engine.check_context(run)
     if run.status == Status.QUEUED:
         await transitions.withdraw(tx, thread.id, "superseded")  # whatever a failed run left open
+    if claimant.configurable is not None:
+        given = {"configurable": checked_configurable(claimant.configurable, run.user)}
+        await run_rows.set_settings(tx, run.id, run.settings | given)
     options = claimant.options | holds.after_restore(run, thread.restored_at)
     epoch = await thread_rows.take(tx, thread.id, claimant.owner, engine.settings.lease)
     return await run_rows.begin(

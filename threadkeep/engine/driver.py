@@ -188,7 +188,7 @@ class Driver:
         end, causes = None, dict[str, BaseException | None]()
         while claim := claim or await self._next_claim(claimant):
             end = await self.execute(claimant, claim)
-            claim, claimant.options = None, {}
+            claim, claimant.options, claimant.configurable = None, {}, None
             causes[end.run.id] = end.cause or causes.get(end.run.id)
             if end.run.at_rest and (end.run.id == claimant.run_id if claimant.run_id else end.left_idle):
                 break

@@ -12,7 +12,7 @@ from threadkeep.engine.programs import Programs
 from threadkeep.engine.stored_state import with_state
 from threadkeep.errors import UsageError
 from threadkeep.runs.options import SENT_BY, STATE_VERSION, RunOptions, new_run
-from threadkeep.runs.settings import checked_context
+from threadkeep.runs.settings import HAS_CONFIGURABLE, checked_context
 from threadkeep.tables import run_rows
 from threadkeep.tables.run_record import NewRun, Run, Status, StoredRun
 
@@ -30,6 +30,8 @@ def accept(programs: Programs, graph: str, input: Any, options: RunOptions) -> N
         accepted = _signed(accepted, checked_by(by))
     new = new_run(graph, gate.serde.dumps_typed(accepted), options)
     new.options.update(telemetry.origin())
+    if new.settings:
+        new.options[HAS_CONFIGURABLE] = True
     if gate.version > 1:
         new.options[STATE_VERSION] = gate.version
     return new

@@ -17,6 +17,7 @@ from threadkeep.engine.lifecycle import Arrival, Way
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.runs.errors import ThreadBusy
 from threadkeep.runs.options import DELEGATES, FOLLOW_UP, HAS_CONTEXT, PARENT, SENDER, Limits, thread_for
+from threadkeep.runs.settings import HAS_CONFIGURABLE
 from threadkeep.tables import call_rows, key_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request
@@ -71,9 +72,14 @@ async def end_delays(tx: Transaction, thread_ids: list[str], option: str | None 
     return bool(started)
 
 
-async def enqueue_first_run(tx: Transaction, thread: thread_rows.Locked) -> None:
+async def enqueue_first_run(tx: Transaction, thread: thread_rows.Locked, *, has_configurable: bool) -> None:
     """Queue the run that goes on from the head of a forked or adopted thread."""
     if first := await thread_rows.first_run(tx, thread.id):
+        if HAS_CONFIGURABLE in first["options"] and not has_configurable:
+            raise UsageError(
+                f"Thread {thread.id!r} is a fork of a run that had settings, which a fork does not copy. Resume it "
+                "with configurable=, or with configurable={} for none."
+            )
         run = NewRun(
             id=first["id"],
             thread_id=thread.id,

@@ -9,6 +9,8 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 from threadkeep.errors import UsageError
 
 MAX_BYTES = 1024 * 1024
+# Among the options of a run that was given a `configurable`, and so of the run with which a fork of it goes on.
+HAS_CONFIGURABLE = "has_configurable"
 
 _SET_BY_THE_RUN = ("__", "checkpoint_", "thread_id")
 _USE_A_HOOK = (

@@ -279,6 +279,11 @@ async def drop_follow_ups(tx: Transaction, thread_id: str) -> None:
     )
 
 
+async def set_settings(tx: Transaction, run_id: str, settings: dict[str, Any]) -> None:
+    query = "UPDATE threadkeep_runs SET settings = %(settings)s WHERE id = %(id)s"
+    await tx.rows(query, {"id": run_id, "settings": tx.codec.dump(settings)})
+
+
 async def add_options(tx: Transaction, run_id: str, options: dict[str, Any]) -> None:
     await tx.rows(
         "UPDATE threadkeep_runs SET options = options || %(options)s WHERE id = %(id)s",
