@@ -118,8 +118,13 @@ class People:
         elif not ended:
             await self._carry_on(next(run.id for run in runs if not run.status.ended))
         else:
-            return not waiting
+            return not waiting and await self._is_other_thread_over()
         return False
+
+    async def _is_other_thread_over(self) -> bool:
+        """Until then these people stay: a failover can take their run back to where it held a key."""
+        others = [await self.app.runs.list(thread) for thread in self.plan.threads if thread != self.thread]
+        return all(run.status.ended for runs in others for run in runs)
 
     async def _carry_on(self, run_id: str) -> None:
         if self.workers:
