@@ -36,6 +36,8 @@ from threadkeep.nodes.viewer import Setup, Viewer
 from threadkeep.state.node import Node
 from threadkeep.tools.decorator import by_name
 
+# In the `response_metadata` of a reply that was asked for a field: its name. The reply is as private as that.
+INTO = "into"
 TRIES = 3
 MAX_INVALID_REPLIES = 10
 
@@ -110,6 +112,8 @@ class ModelNode(Node):
             raise
         _forget(scope, streamed)
         scope.budget.has_asked, scope.progress.outage = True, None
+        for message in said if self.into else ():
+            message.response_metadata[INTO] = self.into
         writes = [("messages", said), *context.writes]
         if answer is _CALLS:
             scope.replies[str(said[-1].id)] = site.task
