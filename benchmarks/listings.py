@@ -22,7 +22,11 @@ WHERE table_schema = current_schema() AND table_name = %s AND is_identity = 'NO'
 
 
 def fill(conn: psycopg.Connection[Any], threads: int) -> None:
-    """Copy one real approved turn into many threads, of ten calls each. One in 100 waits, and one has failed."""
+    """Copy one real approved turn into many threads, of ten calls each. One in 100 waits, and one has failed.
+
+    The tenant and user "most" has the newest 60%, which is the worst place for a listing that starts with the oldest.
+    Among the rest, "some" has a twentieth, "few" has five threads, and the others have no tenant.
+    """
 
     def copy(table: str, count: int, **changed: str) -> None:
         columns = [name for [name] in conn.execute(_COLUMNS, [f"threadkeep_{table}"])]
@@ -33,7 +37,19 @@ def fill(conn: psycopg.Connection[Any], threads: int) -> None:
         )
 
     run, when = "md5('run' || n)::uuid", f"now() - ({threads} - n) * interval '1 second'"
-    copy("threads", threads, id="'t' || n", user_id="'u' || n % 20", last_run=run, updated_at=when)
+    rest = threads * 2 // 5
+    tenant = f"""CASE WHEN n >= {rest} THEN 'most' WHEN n % 20 = 3 THEN 'some'
+        WHEN n % {rest // 5} = 0 THEN 'few' END"""
+    copy(
+        "threads",
+        threads,
+        id="'t' || n",
+        tenant=tenant,
+        user_id=f"coalesce({tenant}, 'u' || n % 20)",
+        metadata=f"jsonb_build_object('plan', {tenant})::text",
+        last_run=run,
+        updated_at=when,
+    )
     copy(
         "runs",
         threads,
@@ -60,6 +76,7 @@ def fill(conn: psycopg.Connection[Any], threads: int) -> None:
         thread_id="'t' || n",
         call_id="lpad(to_hex(n * 10), 32, '0')::uuid",
         status="CASE WHEN n % 100 = 0 THEN 'pending' ELSE 'approved' END",
+        approvers=f"jsonb_build_array('group:' || coalesce({tenant}, 'others'))",
         decided_at=f"CASE WHEN n % 100 > 0 THEN {when} END",
     )
     conn.execute("ANALYZE threadkeep_threads, threadkeep_runs, threadkeep_calls, threadkeep_requests")
@@ -68,7 +85,7 @@ def fill(conn: psycopg.Connection[Any], threads: int) -> None:
 async def listings(bench: Bench) -> Results:
     """Listings on a large database"""
     threads = bench.pick(100_000, 5000, 100)
-    page, waiting = min(PAGE, threads // 20), min(PAGE, threads // 100)
+    page, waiting = min(PAGE, threads // 50), min(PAGE, threads // 100)
     # The method, its filters, and how many rows it must find.
     cases: list[tuple[str, dict[str, Any], int]] = [
         ("threads.list", {}, PAGE),
@@ -91,7 +108,26 @@ async def listings(bench: Bench) -> Results:
         ("approvals.pending", {}, waiting),
         ("approvals.pending", {"thread_id": "t0"}, 1),
         ("approvals.list", {}, PAGE),
+        ("calls.list", {"user": "u7", "newest_first": True}, min(PAGE, page * 10)),
+        ("calls.list", {"metadata": {"plan": "few"}, "newest_first": True}, PAGE),
+        ("calls.list", {"tenant": "most", "after": threads * 9}, PAGE),
     ]
+    for whose, count in (("few", 5), ("some", threads // 50), ("most", threads * 3 // 5)):
+        cases.append(("threads.list", {"metadata": {"plan": whose}}, min(PAGE, count)))
+        for only in ({"tenant": whose}, {"tenant": whose, "user": whose}):
+            cases.append(("threads.list", only, min(PAGE, count)))
+            cases.append(("calls.list", only | {"status": "in_doubt"}, 0))
+            for name, each in (("runs.list", 1), ("calls.list", 10), ("approvals.list", 1)):
+                cases += [(name, only | way, min(PAGE, count * each)) for way in ({}, {"newest_first": True})]
+    for whose, count in (("few", min(5, waiting)), ("some", 0), ("most", threads * 3 // 500)):
+        approver = {"approver": "ana", "groups": [whose]}
+        for only in (
+            {"tenant": whose},
+            {"tenant": whose, "user": whose},
+            approver,
+            approver | {"tenant": whose},
+        ):
+            cases.append(("approvals.pending", only, min(PAGE, count)))
 
     async def trial(listing: Callable[[], Awaitable[Sized]], wanted: int, samples: Samples) -> None:
         with samples.timing():

@@ -67,7 +67,7 @@ async def server(bench: Bench) -> Results:
         for name, client, filters, wanted in (
             ("all", http, {}, PAGE),
             ("interrupted", http, {"status": "interrupted"}, waiting),
-            ("one user's", served.client("u7", "user"), {}, min(PAGE, threads // 20)),
+            ("one user's", served.client("u7", "user"), {}, min(PAGE, threads // 50)),
         ):
             body = {"limit": PAGE, "select": ["thread_id", "status", "updated_at", "metadata"], **filters}
             search = partial(client.post, "/threads/search", json=body)

@@ -60,6 +60,20 @@ def test_every_listing_takes_every_filter(make_app):
         assert [r.thread_id for r in [status.oldest_request] if r] == wanted[:1]
 
 
+def test_a_tenants_and_a_users_rows_are_paged_and_follow_a_takeover(make_app):
+    app = make_app(graphs())
+    for id in "abc":
+        app.run("g", "pay", thread_id=id, tenant="acme", user=None if id == "b" else "kim")
+        app.run("g", "pay", tenant="globex", user="kim")
+    app.submit("g", "mine now", thread_id="b", tenant="acme", user="kim", take_over=True, start=3600)
+    for listing in (app.runs.list, app.calls.list, app.approvals.list):
+        for only in ({"tenant": "acme"}, {"tenant": "acme", "user": "kim"}):
+            a, b, c = listing(limit=3, **only)
+            assert [row.thread_id for row in (a, b, c)] == ["a", "b", "c"]
+            assert listing(after=a, limit=1, **only) == [b]
+            assert listing(after=c, newest_first=True, **only) == [b, a]
+
+
 def test_queued_and_stalled_runs_are_counted_by_tenant(make_app):
     app = make_app(graphs())
     for id, whose in THREADS.items():

@@ -72,19 +72,31 @@ def paging(page: Paging, key: str = "seq", known: type = Paging) -> tuple[Any, i
 def listing(
     equal: dict[str, object], *conditions: str, codec: Codec, **filters: Unpack[Filters]
 ) -> tuple[str, dict[str, Any]]:
-    """WHERE, ORDER BY and LIMIT for a table with a `seq` column.
+    """WHERE, ORDER BY and LIMIT for a table with `seq` and `thread_id`.
 
     A filter that was not given is left out of the text, so that Postgres picks the index for the rest.
+    Filtering by tenant or user needs the columns `of_tenant` and `of_user` too.
     """
     after, limit, newest_first = paging(filters, known=Filters)
     params: dict[str, Any] = {k: checked_name(k, v) for k, v in equal.items() if v is not None}
     theirs, whose = in_threads(codec, filters)
+    order = "seq DESC" if newest_first else "seq"
+    if whose.keys() & {"tenant", "user"} and not conditions and _is_broad(params):
+        column = "of_user" if "user" in whose else "of_tenant"
+        # Spelled so that only the index on this column gives the order. That on `seq` alone may pass over most rows.
+        own = f"{column} = ANY (ARRAY[threadkeep_user_digest(%(tenant)s, %(user)s)])"
+        theirs = f"{own} AND {theirs}" if "metadata" in whose else own
+        whose, order = {"tenant": None, "user": None} | whose, f"{order.replace('seq', column)}, {order}"
     where = [*conditions, *(f"{column} = %({column})s" for column in params), theirs]
     if after is not None:
         where.append("seq < %(after)s" if newest_first else "seq > %(after)s")
-    order = "seq DESC" if newest_first else "seq"
     text = f" WHERE {' AND '.join(where)} ORDER BY {order} LIMIT %(limit)s"
     return text, {**params, **whose, "after": checked_count("after", after), "limit": limit}
+
+
+def _is_broad(equal: dict[str, Any]) -> bool:
+    """Whether these filters leave many rows. Any other has a small index of its own to start from."""
+    return equal.keys() <= {"tool", "status"} and equal.get("status") in (None, "succeeded")
 
 
 def check_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -60,8 +60,12 @@ CREATE TABLE threadkeep_runs (
     start_at      timestamptz,                  -- set while a delayed run waits outside its thread's queue
     metadata      text,                         -- content: what a client of LangGraph's protocol attached
     settings      text,                         -- content: its configurable and context, while it can go on
-    failure       text                          -- content: the node, error and traceback of its latest failure
+    failure       text,                         -- content: the node, error and traceback of its latest failure
+    of_tenant     uuid,                         -- hashes of its thread's tenant and user, kept by a trigger
+    of_user       uuid
 );
+CREATE INDEX threadkeep_runs_tenant ON threadkeep_runs (of_tenant, seq) WHERE of_tenant IS NOT NULL;
+CREATE INDEX threadkeep_runs_user ON threadkeep_runs (of_user, seq) WHERE of_user IS NOT NULL;
 CREATE INDEX threadkeep_runs_with_settings ON threadkeep_runs (thread_id) WHERE settings IS NOT NULL;
 CREATE INDEX threadkeep_runs_order ON threadkeep_runs (seq);
 CREATE INDEX threadkeep_runs_thread ON threadkeep_runs (thread_id, seq);
@@ -124,8 +128,12 @@ CREATE TABLE threadkeep_calls (
     place      text,                    -- of a call that code made: its task, or the call that it is in
     keyed      boolean NOT NULL DEFAULT false,  -- its key follows from its arguments
     follows    uuid,                    -- the call that had its key first
-    on_message text CHECK (on_message IN ('keep', 'hold', 'detached'))  -- where a message does not withdraw it
+    on_message text CHECK (on_message IN ('keep', 'hold', 'detached')),  -- where a message does not withdraw it
+    of_tenant  uuid,                    -- as for a run
+    of_user    uuid
 );
+CREATE INDEX threadkeep_calls_tenant ON threadkeep_calls (of_tenant, seq) WHERE of_tenant IS NOT NULL;
+CREATE INDEX threadkeep_calls_user ON threadkeep_calls (of_user, seq) WHERE of_user IS NOT NULL;
 CREATE INDEX threadkeep_calls_order ON threadkeep_calls (seq);
 CREATE INDEX threadkeep_calls_thread ON threadkeep_calls (thread_id, seq);
 CREATE INDEX threadkeep_calls_tool ON threadkeep_calls (tool, seq);
@@ -192,9 +200,13 @@ CREATE TABLE threadkeep_requests (
     earlier     text,                   -- content: the thread's earlier calls of the tool
     terms       jsonb,                  -- the rest of its policy, as far as that is not the default
     due_at      timestamptz,            -- when it is next reminded, escalated or, if it can outlast its run, expired
+    of_tenant   uuid,                   -- as for a run
+    of_user     uuid,
     CHECK ((status = 'pending') = (decided_at IS NULL)),
     CHECK ((kind IN ('approval', 'doubt')) = (call_id IS NOT NULL))
 );
+CREATE INDEX threadkeep_requests_tenant ON threadkeep_requests (of_tenant, seq) WHERE of_tenant IS NOT NULL;
+CREATE INDEX threadkeep_requests_user ON threadkeep_requests (of_user, seq) WHERE of_user IS NOT NULL;
 CREATE INDEX threadkeep_requests_order ON threadkeep_requests (seq);
 CREATE INDEX threadkeep_requests_inbox ON threadkeep_requests (seq) WHERE status = 'pending';
 CREATE INDEX threadkeep_requests_open ON threadkeep_requests (thread_id) WHERE status = 'pending';

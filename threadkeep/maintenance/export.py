@@ -29,8 +29,8 @@ FORMAT, VERSION = "threadkeep-thread", 1
 _BATCH_BYTES = 4 * 2**20
 _PLAIN = Codec()
 _BLOB_KEY = ("thread_id", "checkpoint_ns", "channel", "version")
-# These mean something in one database only.
-_LOCAL = ["seq", "epoch", "owner", "lease_until"]
+# These mean something in one database only, or are worked out by it.
+_LOCAL = ["seq", "epoch", "owner", "lease_until", "of_tenant", "of_user"]
 
 
 async def export(view: View, thread_id: str, state: Any) -> dict[str, Any]:
