@@ -53,8 +53,8 @@ async def reply_behind(bench: Bench, sender: Any, runs: int, seconds: float) -> 
         return reply, time.monotonic() - first
 
 
-async def job_cost(bench: Bench, queued: int, users: int) -> float:
-    """Milliseconds to queue, take and finish one job, with so many waiting."""
+async def job_cost(bench: Bench, queued: int, users: int) -> tuple[float, int]:
+    """Milliseconds to queue, take and finish one job with so many waiting, and the pages that taking one reads."""
     async with new_app(bench) as app:
         db, times = app.engine.db, []
         await db.rows(
@@ -74,7 +74,16 @@ async def job_cost(bench: Bench, queued: int, users: int) -> float:
             await delivery.finish_job(job, Status.SUCCEEDED, True)
             await db.rows("SELECT threadkeep_enqueue(%(id)s, 'g', 0)", {"id": job.queueing_lock})
             times.append((time.perf_counter() - began) * 1000)
-        return median(times)
+        [row] = await db.rows(
+            """
+            EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT * FROM threadkeep_take_job(
+                jsonb_build_array(jsonb_build_object('queue', threadkeep_queue_of('g'))), NULL)
+            """,
+            {},
+        )
+        plan = row["QUERY PLAN"][0]["Plan"]
+        require(plan["Actual Rows"] == 1, "No job was taken.")
+        return median(times), plan["Shared Hit Blocks"] + plan["Shared Read Blocks"]
 
 
 async def measure(bench: Bench, runs: int, seconds: float, queued: int) -> None:
@@ -83,8 +92,8 @@ async def measure(bench: Bench, runs: int, seconds: float, queued: int) -> None:
         print(f"Behind {name}: the reply took {reply:.2f} s, and all {whole:.1f} s", flush=True)
     for size in (100, queued):
         for users in (1, size):
-            cost = await job_cost(bench, size, users)
-            print(f"A job among {size:,} of {users:,} users: {cost:.2f} ms", flush=True)
+            cost, pages = await job_cost(bench, size, users)
+            print(f"A job among {size:,} of {users:,} users: {cost:.2f} ms, {pages} pages", flush=True)
     print(f"({os.cpu_count()} cores, load {os.getloadavg()[0]:.1f})")
 
 

@@ -78,6 +78,7 @@ def test_queued_and_stalled_runs_are_counted_by_tenant(make_app):
     app = make_app(graphs())
     for id, whose in THREADS.items():
         app.submit("g", "hi", thread_id=id, **whose)
+    assert [run.thread_id for run in app.runs.list(tenant="acme", metadata={"plan": "free"})] == ["acme-lee"]
     assert [run.thread_id for run in app.runs.stalled(tenant="globex")] == ["globex-kim"]
     assert (app.status(tenant="acme").queued, app.status(tenant="x").oldest_queued_at) == ({"g": 2}, None)
 
