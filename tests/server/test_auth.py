@@ -80,6 +80,25 @@ def test_filter_decides_who_shares_a_thread_and_only_an_approver_approves(serve,
     assert paid == [7]
 
 
+def test_permissions_name_a_tenant_and_whether_the_workings_are_shown(serve):
+    auth = Auth()
+
+    @auth.authenticate
+    async def authenticate(authorization):
+        name, *given = authorization.split()[1:]
+        return {"identity": name, "permissions": [f"threadkeep:{one}" for one in given]}
+
+    @auth.on
+    async def allow_all(ctx, value):
+        return True
+
+    served = serve(shop([]), authenticate=auth)
+    bo, viewer, stranger = clients(served, "bo tenant:acme", "cy tenant:acme viewer", "bo tenant:zeta admin")
+    assert "action_requests" not in pause(bo, "5")["value"]
+    assert "action_requests" in viewer.threads.get_state("t")["interrupts"][0]["value"]
+    assert (refusal(stranger.threads.get, "t"), stranger.threads.search()) == (404, [])
+
+
 def test_handler_that_refuses_all_leaves_no_route_open(serve, auth):
     @auth.on
     async def refuse(ctx, value):

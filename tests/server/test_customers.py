@@ -269,7 +269,8 @@ def test_customers_run_has_a_limit_of_steps_that_they_cannot_raise(serve, budget
     loop = one_node(lambda state: None).add_edge("talk", "talk")
     served = serve(loop, app_options={"max_steps": budget})
     assert "__error__" in run(served.sdk("bo", "user"), config={"recursion_limit": asked}, raise_error=False)
-    assert served.call(served.app.runs.list("t"))[0].steps == steps
+    served.sdk("bo", "user").runs.wait("t", "g", raise_error=False)
+    assert [run.steps for run in served.call(served.app.runs.list("t"))] == [steps]
 
 
 def test_cap_on_open_runs_holds_across_servers_and_spares_others(serve):

@@ -69,9 +69,9 @@ def test_javascript_client_and_use_stream(serve, paid):
         "SERVER_TOKEN": served.token(),
         "LANGSMITH_TRACING": "false",
     }
-    env["OTHER_TOKEN"] = served.token("bo")
+    env |= {"OTHER_TOKEN": served.token("bo"), "CUSTOMER_TOKEN": served.token("kim", "user", tenant="acme")}
     node = subprocess.run(
         ["node", "--test", "client.test.js"], cwd=FOLDER, env=env, capture_output=True, text=True, timeout=240
     )
     assert node.returncode == 0, node.stdout + node.stderr
-    assert paid == [5, 60, 5, 60, 100]
+    assert paid == [5, 60, 3, 5, 60, 3, 100]

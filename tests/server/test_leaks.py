@@ -28,6 +28,7 @@ from threadkeep.testing import FunctionModel, calls, together
 
 PLACES = {
     *("field", "channel", "custom", "tokens", "notes", "system", "subgraph", "node", "graph", "thinking"),
+    "verdict",
     *("argument", "result", "tool_error", "description", "question", "child", "crash"),
     *("approver", "reason", "operator", "message", "edit", "metadata", "run_metadata", "memory", "item"),
 }
@@ -40,6 +41,7 @@ class Output(MessagesState):
 
 class State(Output):
     risk: str
+    verdict: str
     notes: Annotated[list, add_messages]
 
 
@@ -101,7 +103,9 @@ def graphs():
     desk = StateGraph(State, input_schema=MessagesState, output_schema=Output)
     desk.add_sequence([("HIDDEN_node", screen), after]).add_edge(START, "HIDDEN_node")
     desk.add_node("model", ModelNode(FunctionModel(reply), tools=tools, on_calls="tools", on_answer=END))
-    desk.add_node("tools", ToolsNode(tools)).add_edge("after", "model").add_edge("tools", "model")
+    desk.add_node("judge", ModelNode(FunctionModel(lambda messages: "HIDDEN_verdict"), into="verdict"))
+    desk.add_edge("after", "judge").add_edge("judge", "model")
+    desk.add_node("tools", ToolsNode(tools)).add_edge("tools", "model")
 
     def ask(state):
         interrupt(f"HIDDEN_question {asked(state['messages'])}")

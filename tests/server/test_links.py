@@ -8,6 +8,7 @@ from tests.server.test_access import routes, send
 from tests.server.test_customers import Case, calling
 from tests.server.test_decisions import pause
 from tests.support import until
+from tests.test_docs import ROOT, run_as_a_user
 from threadkeep import USER, Approval, UsageError, tool
 from threadkeep.access import tokens
 from threadkeep.graphs import workflow
@@ -119,3 +120,17 @@ def test_page_shows_exactly_what_will_run_and_waits_for_a_click(serve, browser, 
     page.goto(url[:-1])
     page.get_by_text("This link has expired").wait_for()
     assert problems == []
+
+
+@pytest.mark.slow
+def test_support_desk_posts_each_tenants_link_and_pays_only_what_was_approved(tmp_path, new_database):
+    done = run_as_a_user(
+        ROOT / "examples/support_desk.py", folder=tmp_path, database=new_database(whole=True)
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    acme, zeta = done.stdout.split("At zeta:")
+    assert all(
+        text in acme for text in ("#acme: ana", "/decide#", "sees 0", "acme refunds A-17", "on its way")
+    )
+    assert all(text in zeta for text in ("#zeta: zed", "/decide#", "sees 1", "cannot refund"))
+    assert "refunds" not in zeta

@@ -65,7 +65,7 @@ def speaks(program: Program, about: Mapping[str, Any]) -> bool:
         return False
     if isinstance(node.runnable, ModelNode):
         # Its own text has only a place. A model that its instructions ask has all of LangGraph's metadata.
-        return "langgraph_step" not in about
+        return "langgraph_step" not in about and node.runnable.into in (None, *outputs(program))
     if _is_create_agent(program) and name == "model":
         return "lc_source" not in about  # which marks a middleware's own question
     return (node.metadata or {}).get(PUBLIC) is True

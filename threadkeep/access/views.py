@@ -22,6 +22,7 @@ from threadkeep.engine.programs import Programs
 from threadkeep.events.event import PartEvent
 from threadkeep.memory.item import Memory
 from threadkeep.models.window import AUTHOR
+from threadkeep.nodes.model import INTO
 from threadkeep.runs.options import FOR_USER, SENT_BY
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import Run, RunRecord
@@ -111,9 +112,12 @@ class CustomerView(StaffView):
             return _without_workings(values)
         if not isinstance(values, dict):
             return {}
+        fields = surface.outputs(program)
         return {
-            name: _conversation(values[name]) if name == "messages" else _without_workings(values[name])
-            for name in surface.outputs(program)
+            name: _conversation(values[name], fields)
+            if name == "messages"
+            else _without_workings(values[name])
+            for name in fields
             if name in values
         }
 
@@ -123,12 +127,13 @@ class CustomerView(StaffView):
         return {name: value for name, value in shown.items() if name != "messages" or value}
 
     def messages(self, graph: str, messages: list[BaseMessage]) -> list[BaseMessage]:
-        return _conversation(messages) if "messages" in surface.outputs(self.programs.find(graph)) else []
+        fields = surface.outputs(self.programs.find(graph))
+        return _conversation(messages, fields) if "messages" in fields else []
 
     def output(self, run: Run) -> Any:
         """The last reply or the answer in it, if that is the output. Any other is made of the state."""
         is_state = isinstance(run.output, dict) and run.output.keys() <= run.state.keys()
-        if not is_state and self.messages(run.graph, run.state.get("messages", [])):
+        if not is_state and self.messages(run.graph, run.state.get("messages", [])[-1:]):
             return run.output
         return self.values(run.graph, run.output)
 
@@ -189,15 +194,15 @@ def own_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return own if isinstance(own := metadata.get(OWN_METADATA), dict) else {}
 
 
-def _conversation(stored: Any) -> list[BaseMessage]:
-    """What the customer sent, and the text of the replies.
+def _conversation(stored: Any, fields: Collection[str] = ()) -> list[BaseMessage]:
+    """What the customer sent, and the text of the replies, but for those that fill a field outside `fields`.
 
     A reply that only calls tools stays, empty, since front ends show what waits under the last reply.
     """
     said: list[BaseMessage] = []
     for message in _as_messages(stored):
         by_others = message.response_metadata.get(SENT_BY) or "lc_source" in message.additional_kwargs
-        if by_others or message.name == AUTHOR:
+        if by_others or message.name == AUTHOR or message.response_metadata.get(INTO) not in (None, *fields):
             continue
         if isinstance(message, HumanMessage):
             said.append(HumanMessage(message.content, id=message.id))

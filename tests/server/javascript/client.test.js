@@ -8,7 +8,7 @@ import { useStream } from "@langchain/langgraph-sdk/react";
 import { createElement } from "react";
 import renderer from "react-test-renderer";
 
-const { SERVER_URL: apiUrl, SERVER_TOKEN: apiKey, OTHER_TOKEN: otherKey } = process.env;
+const { SERVER_URL: apiUrl, SERVER_TOKEN: apiKey, OTHER_TOKEN: otherKey, CUSTOMER_TOKEN: customerKey } = process.env;
 const client = new Client({ apiUrl, apiKey });
 const READING = 1100;
 const APPROVE = { decisions: [{ type: "approve" }] };
@@ -100,6 +100,26 @@ for (const assistantId of ["agent", "create_agent"]) {
     assert.deepEqual(texts(chat.now.messages), ["uno", "You said uno"]);
     assert.equal(about(0).branchOptions.length, 2);
     assert.deepEqual(chat.errors, []);
+  });
+
+  test(`useStream lets a customer chat, regenerate and wait for staff, with ${assistantId}`, async (t) => {
+    let threadId;
+    const options = { assistantId, apiKey: customerKey, fetchStateHistory: true };
+    const chat = await mount(t, { ...options, onThreadId: (id) => (threadId = id) });
+    const about = (place) => chat.now.getMessagesMetadata(chat.now.messages[place]);
+    await chat.submit(said("one two"), { streamSubgraphs: true }, ends("You said one two"));
+    assert(chat.shown.has("You said"), "the reply came in pieces");
+    const checkpoint = about(1).firstSeenState.parent_checkpoint;
+    await chat.submit(undefined, { checkpoint }, () => about(1)?.branchOptions?.length === 2);
+
+    await chat.submit(said("3"), {}, (now) => now.interrupt);
+    assert.deepEqual(chat.now.interrupt.value, { status: "Waiting for a review." });
+    assert.equal(chat.now.messages.at(-1).type, "ai", "Agent Chat UI shows what waits under the last reply");
+    await client.runs.wait(threadId, assistantId, { command: { resume: { [chat.now.interrupt.id]: APPROVE } } });
+    const reloaded = await mount(t, { ...options, threadId });
+    await reloaded.until(ends("You said refunded"));
+    assert.deepEqual(texts(reloaded.now.messages), ["one two", "You said one two", "3", "", "You said refunded"]);
+    assert.deepEqual([...chat.errors, ...reloaded.errors], []);
   });
 }
 
