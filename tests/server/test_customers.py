@@ -111,6 +111,10 @@ def test_child_and_its_graph_are_out_of_a_customers_reach(serve):
     bo.runs.join("t", bo.runs.list("t")[0]["run_id"])
     after_the_review = bo.threads.get_history("t")[1]["checkpoint"]
     assert (refusal(bo.runs.wait, "t", "g", checkpoint=after_the_review), opened) == (422, [1])
+    assert refusal(run, bo, checkpoint=after_the_review) == 403
+    end = bo.threads.get_state("t")["checkpoint"]
+    pause(bo, "more")
+    assert "__interrupt__" in run(bo, checkpoint=end)
 
 
 def test_server_or_principal_names_the_graphs_that_a_customer_may_run(serve):
@@ -178,24 +182,24 @@ def test_customer_writes_and_reads_only_the_fields_that_the_author_declares(serv
 
 def talk(state):
     get_stream_writer()({"public": True, "progress": 1})
-    return {"messages": [GenericFakeChatModel(messages=iter(["You said hi"])).invoke("hi")]}
+    return {"messages": [GenericFakeChatModel(messages=iter(["You said one two"])).invoke("hi")]}
 
 
 @pytest.mark.parametrize(
     ("graph", "pieces"),
     [
-        (lambda: agent(Clerk()), ["You said", " hi"]),
-        (lambda: create_agent(Clerk()), ["You said", " hi"]),
-        (lambda: one_node(talk, metadata={"public": True}), ["You", " ", "said", " ", "hi"]),
-        (lambda: one_node(talk), ["You said hi"]),
-        (lambda: one_node(agent(Clerk()).compile(), AgentState), ["You said hi"]),
+        (lambda: agent(Clerk()), ["You said", " one two"]),
+        (lambda: create_agent(Clerk()), ["You said", " one two"]),
+        (lambda: one_node(talk, metadata={"public": True}), ["You", " ", "said", " ", "one", " ", "two"]),
+        (lambda: one_node(talk), ["You said one two"]),
+        (lambda: one_node(agent(Clerk()).compile(), AgentState), ["You said one two"]),
     ],
 )
 def test_reply_streams_if_its_node_is_known_to_speak_and_else_comes_whole(serve, graph, pieces):
     bo = serve(graph()).sdk("bo", "user")
-    parts = list(bo.runs.stream(None, "g", input=said("hi"), stream_mode=["messages-tuple", "updates"]))
+    parts = list(bo.runs.stream(None, "g", input=said("one two"), stream_mode=["messages-tuple", "updates"]))
     assert [text for p in parts if p.event == "messages" and (text := p.data[0]["content"])] == pieces
-    assert [texts(p.data["g"])[-1] for p in parts if p.event == "updates"] == ["You said hi"]
+    assert [texts(p.data["g"])[-1] for p in parts if p.event == "updates"] == ["You said one two"]
 
 
 def test_custom_part_is_shown_if_it_says_so(serve):

@@ -1,1 +1,1 @@
-"""Who may call the server: principals, their tokens, and links to one request."""
+"""Who may call the server: principals, their tokens and links, and what each may see and write."""

@@ -13,9 +13,9 @@ against each role. A caller must not learn of another user's or tenant's threads
 `caller.scope` to listings, and pass any record that was fetched by its id through `own`. A route is closed to
 customers unless it is marked `@for_customers`, and then says only what `Sees` lets through (`access/views.py`). A
 route of LangGraph's API asks `caller.reach`, which is where the handlers of an `Auth` are applied. What a client
-would write into a thread goes through `inputs.checked`. Raise a `ThreadkeepError` to refuse: `errors.py` picks the
-status. The server may be mounted under a prefix, so pages use relative URLs or `root`. In tests, the `serve`
-fixture runs a real server.
+would write into a thread goes through `access.inputs.checked`. Raise a `ThreadkeepError` to refuse: `errors.py`
+picks the status. The server may be mounted under a prefix, so pages use relative URLs or `root`. In tests, the
+`serve` fixture runs a real server.
 '''
 
 from typing import TYPE_CHECKING

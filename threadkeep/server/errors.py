@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
+from threadkeep.access.errors import Forbidden as Forbidden
 from threadkeep.access.principal import Principal
 from threadkeep.app.json_data import plain
 from threadkeep.approvals.errors import AlreadyDecided, InvalidDecision, NotAllowed
@@ -26,10 +27,6 @@ log = logging.getLogger("threadkeep")
 
 class Unauthenticated(ThreadkeepError):
     """The caller gave no credential, or one that is not valid."""
-
-
-class Forbidden(ThreadkeepError):
-    """The caller's role does not allow this."""
 
 
 class TooLarge(UsageError):

@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from threadkeep.access import inputs
+from threadkeep.access.errors import Forbidden
 from threadkeep.access.principal import Principal, Reach
 from threadkeep.access.views import view_for
 from threadkeep.app.app import AsyncApp
@@ -12,11 +14,11 @@ from threadkeep.database.ids import checked_name, derived_id, new_id
 from threadkeep.engine.submit import accept_for_worker, keep_context
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.events.durable import Cursor
-from threadkeep.history.branching import branch, start_first_run
+from threadkeep.history.branching import branch, start_first_run, was_answered
 from threadkeep.history.results import Conflict
 from threadkeep.runs.options import new_run, thread_for
-from threadkeep.server import inputs, work
-from threadkeep.server.protocol import catalog, interrupts, settings, showings
+from threadkeep.server import work
+from threadkeep.server.protocol import catalog, interrupts, settings, showings, states
 from threadkeep.server.protocol.assistants import known
 from threadkeep.server.protocol.naming import check_meant, labels, make
 from threadkeep.server.protocol.streams import Mode, graph_modes
@@ -162,9 +164,9 @@ async def _submit(
     """Queue a new run: after the thread's others, or on a branch from the earlier checkpoint `at`."""
     graph, metadata = asked.assistant_id, catalog.checked(asked.metadata)
     program, given = app.engine.programs.get(graph), asked.settings
-    input = await inputs.checked(
-        app, caller, graph, thread, {} if asked.input is None else asked.input, at=at
-    )
+    state = partial(states.whole_values, app, thread.id, graph, at) if thread and thread.graph else None
+    view = view_for(app.engine.programs, caller)
+    input = await inputs.checked(view, graph, {} if asked.input is None else asked.input, state)
     # Callers choose their keys unaware of each other, so each has its own.
     request_id = None if key is None else derived_id(caller.name, checked_name("An idempotency key", key))
     user = given.get("user_id") or (thread.user if thread else caller.user)
@@ -232,6 +234,7 @@ async def _branch(
     if replays:
         new = _without_input(app, thread, options)
     else:
+        await _check_no_yes(app, caller, thread, at)
         new = accept_for_worker(programs, thread.graph, input, options, delayed=False)
     return await branch(
         app.engine.db,
@@ -246,6 +249,19 @@ async def _branch(
         cancel=app.cancel,
         enqueue=partial(work.enqueue, caller),
     )
+
+
+async def _check_no_yes(app: AsyncApp, caller: Principal, thread: Thread, at: str) -> None:
+    """In the middle of a run, the state may hold staff's yes, which a new input would then go on with."""
+    if caller.answers:
+        return
+    state = await states.state(app, view_for(app.engine.programs, caller), thread.id, thread.graph, at)
+    run = await run_rows.find(app.engine.db, state["metadata"].get("run_id"))
+    is_midway = run and state["next"] and state["metadata"].get("source") != "input"
+    if run and is_midway and await was_answered(app.engine.db, run):
+        raise Forbidden(
+            "Staff have answered a question in that run. Load the thread again, and go on from its end."
+        )
 
 
 def _without_input(app: AsyncApp, thread: Thread, options: Any) -> NewRun:
@@ -266,9 +282,8 @@ async def _carry_on(
         new = _without_input(
             app, thread, options | asked.streaming | {"thread_id": thread.id, "max_steps": steps}
         )
-        return (
-            (first, "") if (first := await start_first_run(db, new, partial(work.enqueue, caller))) else None
-        )
+        first = await start_first_run(db, new, partial(work.enqueue, caller))
+        return (first, "") if first else None
     after = str(Cursor(run.id[:8], len(run.moves), step=run.steps, checkpoint=run.checkpoint_id or ""))
     if asked.leaves:
         await leave(app, view_for(app.engine.programs, caller), thread, asked)

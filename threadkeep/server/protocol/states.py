@@ -39,13 +39,17 @@ async def values(
     app: AsyncApp, sees: StaffView, thread_id: str, graph: str | None, id: str | None = None
 ) -> Any:
     """The values at a checkpoint, or else at the head."""
+    return sees.values(graph, await whole_values(app, thread_id, graph, id))
+
+
+async def whole_values(app: AsyncApp, thread_id: str, graph: str | None, id: str | None = None) -> Any:
 
     async def read(view: View) -> Any:
         trail = app.trails.open(view, thread_id, graph)
         if id and [row["id"] for row in await trail.rows(_NEWEST, id=id, count=1)] != [id]:
             raise NotFound(f"That step of thread {thread_id!r} has been pruned or erased.")
         at = id or await trail.head()
-        return sees.values(graph, _values((await trail.walk([at]))[0])) if at else {}
+        return _values((await trail.walk([at]))[0]) if at else {}
 
     return await viewing(app.engine.db, read)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -9,6 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field, field_validator
 
 from threadkeep._compat.langgraph import INTERRUPT
+from threadkeep.access import inputs
 from threadkeep.access.principal import Principal, Reach
 from threadkeep.access.views import OWN_METADATA, StaffView
 from threadkeep.app.app import AsyncApp
@@ -16,7 +18,6 @@ from threadkeep.database.ids import checked_name, new_id
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.history.branching import was_answered
 from threadkeep.history.results import Conflict
-from threadkeep.server import inputs
 from threadkeep.server.errors import Forbidden
 from threadkeep.server.protocol import catalog, showings, states
 from threadkeep.server.protocol.assistants import known
@@ -251,7 +252,8 @@ async def update_state(app: TheApp, caller: Starter, view: Sees, id: ThreadId, b
         return Reply({"checkpoint": (await states.state(app, view, thread.id, thread.graph))["checkpoint"]})
     if not (expected := body.at or (await app.threads.snapshot(thread.id))["checkpoint_id"]):
         raise Conflict(f"Thread {thread.id!r} has no state to edit yet. Give these values as a run's input.")
-    values = await inputs.checked(app, caller, thread.graph, thread, body.values, edit=True)
+    state = partial(states.whole_values, app, thread.id, thread.graph)
+    values = await inputs.checked(view, thread.graph, body.values, state, edit=True)
     new = await app.threads.edit(thread.id, values, by=caller.name, expected=expected)
     return Reply({"checkpoint": states.checkpoint(caller.name_of(thread.id), new)})
 

@@ -8,18 +8,15 @@ from langchain_core.messages import BaseMessage
 
 from threadkeep._compat.langgraph import MESSAGE_REDUCERS, OVERWRITE, ROOT, reducer_of
 from threadkeep.access import surface
+from threadkeep.access.errors import Forbidden
 from threadkeep.access.principal import Principal
-from threadkeep.access.views import StaffView, view_for
-from threadkeep.app.app import AsyncApp
+from threadkeep.access.views import StaffView
 from threadkeep.engine.program import Program
 from threadkeep.errors import UsageError
 from threadkeep.history.plain import as_json
 from threadkeep.models.window import AUTHOR
 from threadkeep.runs.options import SENT_BY
-from threadkeep.server.errors import Forbidden
-from threadkeep.server.protocol import states
 from threadkeep.state.messages import as_messages
-from threadkeep.tables.thread_listing import Thread
 
 _BOOKKEEPING = ("step", "memories", "history_summary")
 _MESSAGE_REDUCERS = (*MESSAGE_REDUCERS, "merge_messages")
@@ -28,21 +25,14 @@ _BLOCKS = ("text", "text-plain", "image", "image_url", "file", "document", "audi
 
 
 async def checked(
-    app: AsyncApp,
-    caller: Principal,
-    graph: str,
-    thread: Thread | None,
-    given: Any,
-    *,
-    edit: bool = False,
-    at: str | None = None,
+    view: StaffView, graph: str, given: Any, state: Callable[[], Awaitable[Any]] | None, *, edit: bool = False
 ) -> Any:
     """A run's input, or with `edit` a state write, as it may be stored.
 
-    Clients send back what they were given, so whatever the thread holds already, now or `at` the checkpoint
-    that the run starts from, is left out, not refused.
+    Clients send back what they were given, so whatever the thread holds already is left out, not refused.
+    `state` reads all of that, if there is a thread.
     """
-    program = app.engine.programs.get(graph)
+    caller, program = view.caller, view.programs.get(graph)
     builder = getattr(program.graph, "builder", None)
     if builder and ROOT in builder.channels:
         _check_bare(caller, builder.channels[ROOT], given)
@@ -53,7 +43,7 @@ async def checked(
     async def held(name: str) -> Any:
         nonlocal stored
         if stored is None:
-            stored = await _stored(app, caller, thread, at) if thread and thread.graph else {}
+            stored = _as_seen(view, graph, await state()) if state else {}
         return stored.get(name)
 
     values = {}
@@ -78,12 +68,10 @@ def _check_bare(caller: Principal, channel: Any, given: Any) -> None:
         raise UsageError("This graph's state is a bare list of messages. Put it in a field, `messages`.")
 
 
-async def _stored(app: AsyncApp, caller: Principal, thread: Thread, at: str | None) -> Any:
+def _as_seen(view: StaffView, graph: str, whole: Any) -> Any:
     """As the caller sees it, or a refusal would tell a right guess at a hidden value from a wrong one."""
-    programs = app.engine.programs
-    whole = await states.values(app, StaffView(programs, caller), thread.id, thread.graph, at)
-    seen = as_json(view_for(programs, caller).values(thread.graph, whole))
-    for name, value in whole.items() if caller.is_customer else ():
+    seen = as_json(view.values(graph, whole))
+    for name, value in whole.items() if view.caller.is_customer else ():
         # A new message with the id of a hidden one would replace it.
         if (
             ids := [{"id": m.id} for m in value if isinstance(m, BaseMessage)]
