@@ -31,6 +31,10 @@ def test_it_opens_and_resumes(file, new_database):
         triggers = ["input by kim", "model", "tools (pay, pay) by ana", "model", "edit by ana"]
         assert [str(each.trigger) for each in app.threads.history("finished")] == triggers
         assert [memory.text for memory in app.memory.recall("card", user="kim")] == ["Pays by card"]
+        assert app.memory.recall("card", user="kim", tenant="acme") == []
+        kims = {thread.id for thread in app.threads.list(user="kim")}
+        for listing in (app.runs.list, app.calls.list, app.approvals.list):
+            assert listing(user="kim") == [row for row in listing() if row.thread_id in kims] != []
 
         approval, question = app.approvals.pending()
         app.approvals.approve(approval.id, by="bo")

@@ -44,9 +44,7 @@ class GraphStore(BaseStore):
     A tenant's items are stored under a namespace of its own, which its graphs never see.
     """
 
-    def __init__(
-        self, bank: Bank, user: str | None, batch: WriteBatch | None, tenant: str | None = None
-    ) -> None:
+    def __init__(self, bank: Bank, user: str | None, batch: WriteBatch | None, tenant: str | None) -> None:
         self._bank = bank
         self._user = user
         self._tenant = tenant
