@@ -252,7 +252,8 @@ ROUTES = [
             *("/threads/{long}/state?select=next", "/console/graphs", "/console/requests/{request}"),
             *("/console/threads", "/console/thread?id=long", "/console/thread/messages?id=long"),
             *("/console/thread/steps?id=long", "/console/thread/steps?id=long&after={middle}"),
-            "/console/thread/step?id=long&step={tool_step}",
+            *("/console/thread/step?id=long&step={tool_step}", "/console/thread/failure?id=failed"),
+            *("/console/requests/{request}/messages", "/console/calls", "/console/memories"),
         )
     ),
     *(
@@ -264,6 +265,9 @@ ROUTES = [
         for path in (
             *("/threads/{long}", "/threads/{long}/state", "/threads/{long}/state/{checkpoint}"),
             *("/threads/{long}/runs/{run}/join", "/threads/{long}/runs/{run}/stream", "/console/calls.csv"),
+            *("/console/waiting", "/console/inbox", "/console/inbox?q=MANY", "/console/inbox?decided=true"),
+            *("/console/overview", "/console/usage?since=2020-01-01T00:00:00Z", "/console/memories?q=city7"),
+            *("/console/threads?q=nobody", "/console/calls?q=nobody"),
             "/console/thread/step?id=long&step={step}",  # a model's step, whose prompt is checked whole
         )
     ),
@@ -316,7 +320,9 @@ ROUTES = [
     route(ONE, "POST /a2a/{graph}", jsonrpc="2.0", id=1, method="SendMessage", params={"message": SENT}),
     route(ONE, "POST /console/messages", graph="g", text="Hello", request_id="{new}"),
     route(ONE, "POST /console/thread/messages?id={working}", text="Hello", request_id="{new}"),
-    route(ALL, "POST /console/thread/resume?id=long"),
+    route(ONE, "POST /console/thread/resume?id=long"),
+    route(ONE, "POST /console/retry", ids=["00000000-0000-0000-0000-000000000000"]),
+    route(ALL, "POST /console/restore"),
     route(ALL, "POST /console/thread/cancel?id={paused}", run_id="{its_run}"),
     route(ALL, "POST /console/thread/fork?id=long"),
 ]

@@ -1,4 +1,5 @@
 """The web console: `static/` is the page, and the modules here gather what it shows.
 
-They know nothing of HTTP or of who is asking. `server/console.py` has the routes, and checks the caller first.
+The routes are in `server/console.py`, which checks that a thread or a request is the caller's before it passes one
+on. A search is given the caller, and keeps to their `scope`.
 """

@@ -1,48 +1,45 @@
 """The registry of calls as CSV in which a spreadsheet finds no formula."""
 
-import csv
-import io
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import AsyncIterator
+from types import SimpleNamespace
+from typing import Any
 
-from pydantic_core import to_json
-
-from threadkeep.app.json_data import plain
-from threadkeep.tables.call_rows import CallRecord
+from threadkeep.access.principal import Principal
+from threadkeep.app import csv_text
+from threadkeep.console import calls
+from threadkeep.database.pool import Sql
 
 COLUMNS = (
     *("created_at", "ended_at", "tool", "status", "effect", "args", "output", "error", "reasoning", "note"),
-    *("attempts", "latency_ms", "thread_id", "run_id", "id", "key"),
+    *("attempts", "latency_ms", "thread_id", "run_id", "id", "key", "decisions"),
 )
 BATCH = 500
-# Where a cell may start: a spreadsheet that splits at semicolons or tabs loses track of the quotes.
-_START = re.compile(r'((?:^|[;\t\r\n])[\s"\x00-\x1f\ufeff]*)([-=+@\uff0d\uff1d\uff0b\uff20]?)')
 
 
-async def lines(page: Callable[..., Awaitable[list[CallRecord]]]) -> AsyncIterator[str]:
-    """Every call that `page` lists, newest first. The first are read here, while a refusal can still be the answer."""
-    page = partial(page, limit=BATCH, newest_first=True)
+async def lines(sql: Sql, caller: Principal, query: calls.Query) -> AsyncIterator[str]:
+    """Every call that fits, newest first. The first are read here, while a refusal can still be the answer."""
 
-    async def rest(calls: list[CallRecord]) -> AsyncIterator[str]:
-        yield "\ufeff" + _csv([COLUMNS])  # without the mark, Excel does not read UTF-8
-        while calls:
-            yield _csv(map(_row, calls))
-            calls = await page(after=calls[-1].seq)
+    async def page(after: int | None) -> list[dict[str, Any]]:
+        return await calls.find(sql, caller, query.model_copy(update={"after": after, "limit": BATCH}))
 
-    return rest(await page())
+    async def rest(found: list[dict[str, Any]]) -> AsyncIterator[str]:
+        yield csv_text.header(COLUMNS)
+        while found:
+            yield csv_text.rows(map(_row, found), COLUMNS)
+            found = await page(found[-1]["seq"])
 
-
-def inert(text: str) -> str:
-    """The text, with an apostrophe before whatever could start a formula."""
-    return _START.sub(lambda found: f"{found[1]}'{found[2]}" if found[2] else found[0], text)
+    return rest(await page(None))
 
 
-def _row(call: CallRecord) -> list[str]:
-    values = (plain(getattr(call, name)) for name in COLUMNS)
-    return [inert(v if isinstance(v, str) else "" if v is None else to_json(v).decode()) for v in values]
+def _row(call: dict[str, Any]) -> SimpleNamespace:
+    lines = [line for request in call["requests"] for line in _decisions(request)]
+    return SimpleNamespace(**call, decisions="\n".join(lines))
 
 
-def _csv(rows: Iterable[Sequence[str]]) -> str:
-    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL).writerows(rows)
-    return text.getvalue()
+def _decisions(request: dict[str, Any]) -> list[str]:
+    """A line for each vote, and one for how the request ended, unless that was by the last vote."""
+    made = [(f"approved by {vote.by}", vote.reason) for vote in request["votes"]]
+    if request["status"] not in ("pending", "approved"):
+        by = f" by {request['decided_by']}" if request["decided_by"] else ""
+        made.append((request["status"] + by, request["reason"]))
+    return [f"{what}: {note}" if note else what for what, note in made]

@@ -8,7 +8,7 @@ from threadkeep.errors import NotFound
 
 # With Trusted Types required and no policy allowed, the browser refuses to read any string as markup.
 POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
@@ -17,7 +17,8 @@ _TYPES = {"js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 
 @cache
 def _static() -> tuple[str, dict[str, bytes]]:
-    found = {file.name: file.read_bytes() for file in files(__package__).joinpath("static").iterdir()}
+    folders = (files(__package__).joinpath(name) for name in ("static", "vendor"))
+    found = {file.name: file.read_bytes() for folder in folders for file in folder.iterdir()}
     return hashlib.sha256(repr(sorted(found.items())).encode()).hexdigest()[:12], found
 
 

@@ -1,4 +1,6 @@
-"""An agent that pays whomever the user's message names."""
+"""Agents for the console to show, and the words with which tests drive it."""
+
+import json
 
 from threadkeep import tool
 from threadkeep.graphs import agent
@@ -22,6 +24,29 @@ def payer(paid):
     return agent(FunctionModel(script), tools=[pay], instructions="Pay what is owed.")
 
 
-def ask(served, text, thread_id="t", **options):
-    served.call(served.app.run("g", text, thread_id=thread_id, **options))
+def clerk(*tools):
+    """An agent that makes the call that a message spells out, as `order` does, and echoes any other."""
+
+    def script(messages):
+        name, brace, args = messages[-1].text.partition(" {")
+        asked = messages[-1].type == "human" and brace and name.isidentifier()
+        return calls(name, **json.loads("{" + args)) if asked else f"Noted: {messages[-1].text}"
+
+    return agent(FunctionModel(script), tools=tools, instructions="Do as you are told.")
+
+
+def order(tool, **args):
+    return f"{tool} {json.dumps(args)}"
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def visit(page, address):
+    page.goto(f"{page.url.partition('#')[0]}#/{address}")
+
+
+def ask(served, text, thread_id="t", graph="g", **options):
+    served.call(served.app.run(graph, text, thread_id=thread_id, **options))
     return served.call(served.app.approvals.pending(thread_id))[0]

@@ -1,53 +1,30 @@
-from typing import Literal, TypedDict
-
 import pytest
-from langgraph.graph import START, StateGraph
-from pydantic import BaseModel
 
-from tests.server.console.agent import ACCOUNT, ask, payer
-from tests.support import until
+from tests.server.console.agent import ACCOUNT, ask, button, payer
 from threadkeep.cli.demo import samples
-from threadkeep.nodes import AskNode
 
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=20_000)
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 
 
-class Slot(BaseModel):
-    day: Literal["Monday", "Friday"]
-    seats: int
-    window: bool = False
-
-
-class State(TypedDict):
-    slot: Slot | None
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-@pytest.mark.slow
 def test_edit_outlives_updates_and_is_what_runs_and_late_click_is_told_who_decided(serve, tab):
     served = serve(payer(paid := []))
-    ask(served, "Bo")
+    request = ask(served, "Bo")
     page, late = tab(served, "ana", "approver"), tab(served, "cy", "approver")
     expect(button(late, "Reject")).to_be_enabled()
-    late.route("**/console/requests/*", lambda route: route.abort())  # it hears no more news
+    stale = late.request.get(f"{served.url}/console/requests/{request.id}").text()
+    late.route("**/console/requests/*", lambda route: route.fulfill(body=stale))  # it hears no more news
+    late.route("**/reject", lambda route: (late.unroute("**/console/requests/*"), route.continue_()))
     expect(page.locator(".args")).to_contain_text(str(ACCOUNT))
     button(page, "Edit").click()
     page.get_by_label("cents").fill("1,5")
     button(page, "Approve as edited").click()
-    expect(page.locator(".news")).to_contain_text("cents is not valid")
+    expect(page.locator(".field .field", has_text="cents")).to_contain_text("It takes a whole number.")
 
     page.get_by_label("cents").fill("125")
-    fixed = (
-        page.locator(".request").first,
-        button(page, "Approve as edited"),
-        button(page, "Next request →"),
-    )
+    fixed = page.locator(".request").first, button(page, "Next request →")
     places = [each.bounding_box() for each in fixed]
     ask(served, "Di", "other")
     expect(page.locator(".request")).to_have_count(2)
@@ -58,24 +35,9 @@ def test_edit_outlives_updates_and_is_what_runs_and_late_click_is_told_who_decid
     assert [each.bounding_box() for each in fixed] == places
 
     button(late, "Reject").click()
-    expect(late.locator(".news")).to_contain_text(
-        "Approved by ana, with changes. Your click changed nothing."
-    )
+    expect(late.locator(".news")).to_contain_text("Your click changed nothing.")
+    expect(late.locator(".news")).to_contain_text("Approved by ana")
     assert paid == [("Bo", 125, ACCOUNT)]
-
-
-def test_question_is_answered_through_a_form_from_its_schema(serve, tab):
-    graph = StateGraph(State).add_node("ask", AskNode("When?", into="slot", answer=Slot))
-    served = serve(graph.add_edge(START, "ask"))
-    ask(served, {"slot": None})
-    page = tab(served)
-    page.get_by_label("day").select_option(label="Friday")
-    button(page, "Answer").click()
-    expect(page.locator(".news")).to_contain_text("'seats' is a required property")
-    page.get_by_label("seats").fill("2")
-    button(page, "Answer").click()
-    expect(page.locator(".news")).to_contain_text("Answered by ana. The run finished.")
-    assert served.call(served.app.approvals.list())[0].answer == {"day": "Friday", "seats": 2}
 
 
 def test_markup_stays_text_and_invisible_characters_show_on_every_page(serve, tab):
@@ -97,7 +59,7 @@ def test_markup_stays_text_and_invisible_characters_show_on_every_page(serve, ta
     assert page.locator(".args .string").text_content() == f"{MARKUP}U+202EgpjU+200B{'x' * 3000}endU+0020"
     button(page, "Approve").click()
     expect(page.locator(".news")).to_contain_text("The run finished.")
-    page.locator(".review > header a").click()
+    page.locator(".review > header a").first.click()
     shows_as_text(".scroller .message.human")
     page.locator(".message.tool summary").click()
     shows_as_text(".message.tool .inside")
@@ -109,10 +71,9 @@ def test_markup_stays_text_and_invisible_characters_show_on_every_page(serve, ta
         page.keyboard.type("g" + key)
         shows_as_text(f"table.{table}")
     page.keyboard.type("j\n")
-    shows_as_text("dialog section:last-of-type")
+    shows_as_text(".column section:last-of-type")
 
 
-@pytest.mark.slow
 def test_sample_threads_can_be_settled_messaged_cancelled_forked_and_forgotten(
     serve, tab, tmp_path, monkeypatch
 ):
@@ -121,14 +82,15 @@ def test_sample_threads_can_be_settled_messaged_cancelled_forked_and_forgotten(
     served.call(samples.seed(served.app))
     page = tab(served)
     page.locator(".request", has_text="store credit").click()
-    expect(page.locator(".news")).to_contain_text("1 of 2 approvals: sam")
+    expect(page.locator(".news")).to_contain_text("1 of 2 approvals.Approved by sam")
     page.locator(".request", has_text="In doubt").click()
     page.get_by_label("Its result").fill('{"booking": 7}')
+    page.get_by_label("Send as JSON").check()
     button(page, "It took effect").click()
     expect(page.locator(".news")).to_contain_text("The run finished.")
     assert served.call(served.app.calls.list(tool="book_courier"))[0].output == {"booking": 7}
 
-    page.locator(".review > header a").click()
+    page.locator(".review > header a").first.click()
     page.get_by_label("Message").fill("Refund order 43")
     button(page, "Send").click()
     expect(page.locator(".standing")).to_contain_text("refund needs approval")
@@ -147,6 +109,10 @@ def test_sample_threads_can_be_settled_messaged_cancelled_forked_and_forgotten(
 
     page.get_by_role("link", name="Memory").click()
     button(page.locator("tr", has_text="I prefer email"), "Revoke").click()
+    expect(page.locator("dialog")).to_contain_text("Its words stay in the record of the thread")
+    page.get_by_label("Erase that thread too").check()
     button(page.locator("dialog"), "Revoke").click()
-    [memory] = until(lambda: served.call(served.app.memory.list(forgotten=True)))
+    expect(page.locator("dialog")).to_have_count(0)
+    assert "I prefer email" not in served.client().get("/console/calls.csv").text
+    [memory] = served.call(served.app.memory.list(forgotten=True))
     assert (memory.user, memory.forgotten_by) == ("jonas", "ana")

@@ -1,16 +1,19 @@
-"""`threadkeep demo --serve`: a support agent, and a thread in each state that the console shows."""
+"""`threadkeep demo --serve`: a support agent, a workflow, and a thread in each state that the console shows."""
 
 import re
-from typing import Annotated, Any, Literal
+from contextlib import suppress
+from typing import Annotated, Any, Literal, TypedDict
 
 from langchain_core.messages import AIMessage, BaseMessage
+from langgraph.graph import START, StateGraph
 from pydantic import Field
 
-from threadkeep import Approval, AsyncApp, tool
+from threadkeep import Approval, AsyncApp, RunFailed, tool
 from threadkeep.cli.demo import shop
 from threadkeep.graphs import agent
 from threadkeep.memory.tools import memory_tools
 from threadkeep.models import ModelLike
+from threadkeep.nodes import wait_for
 from threadkeep.testing import FunctionModel, calls, together
 from threadkeep.tools.errors import OutcomeUnknown
 
@@ -53,10 +56,32 @@ def script(messages: list[BaseMessage]) -> AIMessage | str:
     return shop.script(messages)
 
 
+class Return(TypedDict):
+    order_id: str
+
+
+def returns() -> StateGraph[Return]:
+    """A workflow with no model: it waits for the warehouse's signal, then refunds."""
+
+    def check_order(state: Return) -> None:
+        shop.find_order(state["order_id"])
+
+    def await_parcel(state: Return) -> None:
+        wait_for("parcel-arrived", key=state["order_id"])
+
+    def pay_back(state: Return) -> None:
+        shop.refund(state["order_id"], shop.ORDERS[state["order_id"]]["cents"])
+
+    return (
+        StateGraph(Return).add_sequence([check_order, await_parcel, pay_back]).add_edge(START, "check_order")
+    )
+
+
 def graphs(model: ModelLike | None = None) -> dict[str, Any]:
     tools = [shop.find_order, shop.refund, grant_credit, book_courier, *memory_tools()]
     instructions = "You help a shop's customers. Look an order up before you refund it."
-    return {"support": agent(model or FunctionModel(script), tools=tools, instructions=instructions)}
+    support = agent(model or FunctionModel(script), tools=tools, instructions=instructions)
+    return {"support": support, "returns": returns()}
 
 
 async def seed(app: AsyncApp) -> None:
@@ -81,3 +106,6 @@ async def seed(app: AsyncApp) -> None:
     await say("demo-late-again", "priya", "This is my third late delivery this month.")
     await approve("demo-late-again")
     await say("demo-return-pickup", "tomas", "The return is packed. Please collect it from 8 Mill Lane.")
+    await app.run("returns", {"order_id": "43"}, thread_id="demo-parcel-on-its-way", user="lena")
+    with suppress(RunFailed):
+        await app.run("returns", {"order_id": "99"}, thread_id="demo-unknown-order", user="omar")

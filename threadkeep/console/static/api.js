@@ -1,26 +1,42 @@
 // Talks to the server, wherever it is mounted.
 
-import { fill, query } from "./dom.js";
+import { query } from "./dom.js";
 
 export const root = new URL("../../../", import.meta.url);
+const PATIENCE_MS = 15_000;
 
-export const get = (path, params = {}) => send("GET", path + query(params));
+export const get = (path, params = {}) => exchange("GET", path + query(params));
 export const post = (path, body = {}) => send("POST", path, body);
 
+/** Changes something, but only in the name that this page shows. */
 export async function send(method, path, body) {
-  const request = { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
-  if (method === "GET") request.signal = AbortSignal.timeout(30_000);
+  await checkSession().catch((error) => {
+    throw Object.assign(error, { message: `${error.message} Nothing was sent.` });
+  });
+  return exchange(method, path, body);
+}
+
+/** An error is `blocking` if nothing else could be sent either, and asks for a `reload` if only that will help. */
+const failure = (message, about) => Object.assign(new Error(message), about);
+
+async function exchange(method, path, body) {
+  const headers = { "content-type": "application/json" };
+  const request = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(PATIENCE_MS) };
   let response, data;
   try {
     response = await fetch(new URL(path, root), request);
     data = parse((await response.text()) || "null");
   } catch {
-    const doubt = method === "GET" ? "" : " This may or may not have gone through; it is safe to look again.";
-    throw new Error(`The server did not answer.${doubt}`);
+    const what = request.signal.aborted ? `did not answer in ${PATIENCE_MS / 1000} seconds` : "cannot be reached";
+    const doubt = method === "GET" ? "" : " This may or may not have gone through. The page will show which.";
+    throw failure(`The server ${what}.${doubt}`, { blocking: true });
   }
   if (response.ok) return data;
-  const detail = response.status === 401 ? "You are signed out. Reload the page to sign in." : data?.detail;
-  throw Object.assign(new Error(detail ?? `The server answered ${response.status}.`), { data });
+  if (response.status === 401) {
+    throw failure("You are signed out: your session has ended, or its token was revoked.", { blocking: true, reload: true });
+  }
+  const about = { data, gone: data?.error === "NotFound", blocking: response.status === 503 };
+  throw failure(data?.detail ?? `The server answered ${response.status}.`, about);
 }
 
 /** JSON in which an integer too large for JavaScript keeps its digits, or else says that it has lost them. */
@@ -32,43 +48,17 @@ export function parse(text) {
   });
 }
 
-let touched = 0;
-let pressed = false;
-for (const type of ["pointerdown", "pointerup", "pointercancel", "blur"]) {
-  addEventListener(type, () => ([pressed, touched] = [type === "pointerdown", performance.now()]));
-}
-
-/** Whether a finger or a mouse button is down, or has only just come up. */
-export const touching = () => pressed || performance.now() - touched < 300;
-
-const failing = new Map();
-
-/** Run `work` every `ms` while the tab shows, until `signal` aborts. Returns a function that runs it now. */
-export function poll(signal, ms, work) {
-  let timer;
-  let last = Promise.resolve();
-  function report(problem) {
-    if (problem && !signal.aborted) failing.set(work, problem);
-    else failing.delete(work);
-    const [first] = failing.values();
-    fill(document.getElementById("trouble"), first && `Not up to date. ${first}`);
-  }
-  async function once() {
-    clearTimeout(timer);
-    if (signal.aborted) return;
-    await work().then(() => report(), (error) => report(error.message));
-    timer = setTimeout(now, document.hidden ? 30_000 : ms);
-  }
-  const now = () => (last = last.then(once));
-  document.addEventListener("visibilitychange", () => document.hidden || now(), { signal });
-  signal.addEventListener("abort", () => report());
-  timer = setTimeout(now, ms);
-  return now;
-}
-
-/** Who is signed in. */
+/** Who was signed in when the page was loaded. */
 export const me = await get("session");
 export const may = (right) => me.rights.includes(right);
+
+/** Tabs share one cookie, so signing in elsewhere changes who this page acts as. */
+export async function checkSession() {
+  const now = await get("session");
+  if (["name", "role", "tenant"].every((field) => now[field] === me[field])) return;
+  const message = `This browser is now signed in as ${now.name} (${now.role}), and this page was opened by ${me.name}.`;
+  throw failure(message, { blocking: true, reload: true });
+}
 
 let drawings;
 

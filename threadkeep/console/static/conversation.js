@@ -1,30 +1,23 @@
-// A thread's messages, the last page first, and the box that sends another.
+// A thread's messages, the last page first, then those that wait their turn.
 
-import { get, may, post, touching } from "./api.js";
-import { empty, fill, h, patch, query, section } from "./dom.js";
+import { get, may } from "./api.js";
+import { composer } from "./composer.js";
+import { controls, empty, fill, h, patch, section } from "./dom.js";
+import { badge, clock } from "./format.js";
 import { messageView } from "./messages.js";
+import { touching } from "./poll.js";
+import { cancelWaiting, inputView } from "./runs.js";
 import { value } from "./text.js";
 
 const PAGE = 50;
-// What was typed and not sent, by thread, so that a look at another page does not lose it.
-const drafts = new Map();
 
-/** Gives the same id while the text stays the same, so that sending again after a lost answer starts one run. */
-export function requestId() {
-  let last = {};
-  return (text) => {
-    if (last.text !== text) last = { text, id: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-    return last.id;
-  };
-}
-
-export async function conversationView(id, changed) {
+export function conversationView(id, changed, talks) {
   const load = (params) => get("console/thread/messages", { id, limit: PAGE, ...params });
-  const [list, rest] = [h("div.messages"), h("div")];
+  const [list, rest, queued] = [h("div.messages"), h("div"), h("div.messages.queued")];
   const earlier = h("button.more", { onclick: showEarlier }, "Show earlier messages");
-  const scroller = h("div.scroller", { tabindex: 0, role: "log", "aria-label": "Conversation" }, earlier, list, rest);
+  const scroller = h("div.scroller", { tabindex: 0, role: "log", "aria-label": "Conversation" }, earlier, list, rest, queued);
   const toEnd = () => scroller.scrollTo(0, scroller.scrollHeight);
-  const box = may("run") && composer(id, () => changed().then(toEnd));
+  const box = may("run") && talks && composer(id, () => changed().then(toEnd));
   let start = null;
   let position;
 
@@ -55,51 +48,25 @@ export async function conversationView(id, changed) {
     scroller.scrollTop = scroller.scrollHeight - fromEnd;
   }
 
-  async function update({ snapshot }) {
-    if (box) box.warn(snapshot.pending_decisions.some((request) => request.kind !== "doubt"));
-    if (position === snapshot.checkpoint_id) return;
-    // The first page was fetched beside the first snapshot, so it may be the older: the next poll asks again.
-    if (position === undefined) return void (position = "");
+  function waitingView(run) {
+    const cancel = may("run") && controls("end", h("button.small", { onclick: () => cancelWaiting(id, run, changed) }, "Cancel"));
+    const label = run.start_at ? `Starts ${clock(run.start_at)}` : "Waiting for its turn";
+    return h("div.message.human.waiting", h("div.top", badge(label, "wait"), cancel), inputView(run.input));
+  }
+
+  /** A message leaves the queue and joins the conversation in one drawing, so it is never out of sight. */
+  async function update(now) {
+    if (box) box.follow(now);
+    const moment = JSON.stringify([now.snapshot.checkpoint_id, now.calls.map((call) => call.status), now.queued]);
+    if (position === moment) return;
     const page = await load();
-    if (touching()) return;
+    if (position && touching()) return;
     const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
-    position = snapshot.checkpoint_id;
+    position = moment;
     draw(page);
+    patch(queued, now.queued, () => now.queued.map(waitingView));
     if (following && !scroller.querySelector("summary:hover")) toEnd();
   }
 
-  draw(await load());
   return { element: [scroller, box?.element], update, shown: toEnd };
-}
-
-function composer(id, sent) {
-  const text = h("textarea", { rows: 2, "aria-label": "Message", placeholder: "Send a message" }, drafts.get(id));
-  const [hint, button] = [h("small"), h("button.primary", "Send")];
-  let [idFor, problem, waiting] = [requestId(), null, false];
-
-  function tell() {
-    const usual = waiting ? "Sending withdraws the open request." : "Ctrl+Enter or ⌘+Enter sends.";
-    fill(hint, problem ?? usual).className = problem ? "problem" : "";
-  }
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    const message = text.value;
-    if (!message.trim() || button.disabled) return;
-    button.disabled = text.readOnly = true;
-    try {
-      await post(`console/thread/messages${query({ id })}`, { text: message, request_id: idFor(message) });
-      [text.value, idFor, problem] = ["", requestId(), null];
-      drafts.delete(id);
-      sent();
-    } catch (error) {
-      problem = error.message;
-    }
-    button.disabled = text.readOnly = false;
-    tell();
-  }
-
-  text.oninput = () => drafts.set(id, text.value);
-  text.onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && onsubmit(event));
-  return { element: h("form.composer", { onsubmit }, text, button, hint), warn: (now) => ((waiting = now), tell()) };
 }

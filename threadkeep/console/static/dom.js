@@ -28,9 +28,14 @@ const drawn = new WeakMap();
 
 /** Fill the element only if `data` has changed, so that focus and selection outlive a poll. */
 export function patch(element, data, render) {
-  const key = JSON.stringify(data);
+  const key = JSON.stringify([data]);
   if (drawn.get(element) !== key) fill(element, render());
   drawn.set(element, key);
+}
+
+export function onScreen(element) {
+  const { top, bottom } = element.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
 }
 
 /** The address of a page of the console. */
@@ -40,7 +45,22 @@ export function to(page, params = {}) {
 
 export function query(params) {
   const given = Object.entries(params).filter(([, value]) => value != null && value !== "");
-  return given.length ? `?${new URLSearchParams(given)}` : "";
+  const pairs = given.flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
+}
+
+export const link = (page, params, ...label) => h("a", { href: to(page, params) }, label);
+
+let blocked = false;
+
+/** Holds the controls that change something. They are all disabled while nothing can be sent. */
+export function controls(name, ...content) {
+  return h(`fieldset.controls.${name}`, { disabled: blocked }, content);
+}
+
+export function blockControls(now) {
+  blocked = now;
+  for (const each of document.querySelectorAll("fieldset.controls")) each.disabled = now;
 }
 
 export function empty(heading, ...help) {
@@ -57,18 +77,18 @@ export function facts(pairs) {
   return h("dl.facts", given.map(([name, value]) => [h("dt", name), h("dd", value)]));
 }
 
-/** A modal. With `act`, it has a button named `verb`, and stays open to say why if that fails. */
-export function dialog(heading, content, { verb, act, danger } = {}) {
+/** A modal whose button, named `verb`, calls `act`. It stays open to say why if that fails. */
+export function dialog(heading, content, { verb, act, danger }) {
   const problem = h("p.problem", { role: "alert" });
-  const confirm = verb && h(danger ? "button.danger" : "button.primary", verb);
-  const close = h("button", { type: "button", onclick: () => box.close() }, verb ? "Go back" : "Close");
+  const confirm = h(danger ? "button.danger" : "button.primary", verb);
+  const close = h("button", { type: "button", onclick: () => box.close() }, "Go back");
   async function onsubmit(event) {
     event.preventDefault();
     confirm.disabled = true;
     await act().then(() => box.close(), (error) => fill(problem, error.message));
     confirm.disabled = false;
   }
-  const form = h("form", { onsubmit }, h("h2", heading), content, problem, h("div.buttons", close, confirm));
+  const form = h("form", { onsubmit }, h("h2", heading), content, problem, h("div.buttons", close, controls("inline", confirm)));
   const box = h("dialog", { onclose: () => box.remove(), "aria-label": heading }, form);
   document.body.append(box);
   box.showModal();

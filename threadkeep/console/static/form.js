@@ -1,99 +1,163 @@
-// A form made from a JSON Schema. The server checks the values; this only turns what was typed into JSON.
+// A form made from a JSON Schema, with fields inside fields. What was not touched is read back exactly as it was.
 
-import { parse } from "./api.js";
-import { h } from "./dom.js";
-import { exact, hasUnseen, prose, source } from "./text.js";
+import { fill, h } from "./dom.js";
+import { inputFor, json } from "./inputs.js";
+import { resolved } from "./schema.js";
+import { exact, prose, value } from "./text.js";
+
+/** A mistake that is already shown beside its field. */
+class Mistake extends Error {}
 
 /**
- * `read()` gives the value, or throws to say what is amiss. For an object that is only the fields that were
- * changed, so what was not touched reaches the tool exactly as it was.
+ * `read()` gives the whole value, and `changes()` only the top fields that differ. Both throw if something is amiss.
+ * `blame(text)` shows the server's refusal beside the field that it names. Only `editable` fields can be changed.
  */
-export function schemaForm(schema, initial, label) {
-  const top = resolved(schema, schema);
-  if (!initial && !top.properties) {
-    const only = field(label, top, undefined);
-    const read = ({ required } = {}) => {
-      if (required && !only.changed()) throw new Error("Give an answer first.");
-      return only.changed() ? only.read() : null;
-    };
-    return { element: only.element, read };
-  }
-  const specs = new Map(Object.entries(top.properties ?? {}));
-  const values = new Map(Object.entries(initial ?? {}));
-  const names = [...new Set([...values.keys(), ...specs.keys()])];
-  const fields = names.map((name) => [name, field(name, resolved(specs.get(name) ?? {}, schema), values.get(name))]);
-  return {
-    element: h("div.fields", fields.map(([, each]) => each.element)),
-    read: () => Object.fromEntries(fields.filter(([, each]) => each.changed()).map(([name, each]) => [name, each.read()])),
-  };
-}
-
-/** The schema behind a reference, or behind "this or null". */
-function resolved(schema, whole) {
-  const { $ref, anyOf, ...rest } = schema;
-  if ($ref) return { ...whole.$defs?.[$ref.split("/").pop()], ...rest };
-  const others = anyOf?.filter((option) => option.type !== "null");
-  return others?.length === 1 ? { ...resolved(others[0], whole), ...rest, nullable: anyOf.length > 1 } : schema;
-}
-
-function field(name, spec, initial) {
-  const [control, hint, convert] = editor(spec, initial);
-  const start = control.value;
-  const changed = () => control.value !== start;
-  const hints = [hint, spec.minimum != null && `at least ${spec.minimum}`, spec.maximum != null && `at most ${spec.maximum}`];
-  const element = h(
-    "label.field",
-    { oninput: () => element.classList.toggle("changed", changed()) },
-    h("span", h("strong", exact(name)), h("small", hints.filter(Boolean).join(", "))),
-    control,
-    spec.description && h("small", prose(spec.description)),
-  );
+export function schemaForm(schema, initial, { label, required = true, editable } = {}) {
+  const form = { schema, editable, fields: new Map() };
+  const top = field(form, [], schema, initial, { label, required });
   function read() {
+    for (const each of form.fields.values()) each.complain(null);
+    return top.read();
+  }
+  function changes() {
+    const differs = ([name, item]) => JSON.stringify(item) !== JSON.stringify(initial[name]);
+    return Object.fromEntries(Object.entries(read()).filter(differs));
+  }
+  function blame(text) {
+    const names = (path) => text.includes(` ${path}: `) || text.includes(`\n${path}\n`);
+    const shown = [...form.fields].filter(([, each]) => top.element.contains(each.element));
+    const [, culprit] = shown.findLast(([path]) => path && names(path)) ?? [null, top];
+    culprit.complain(text);
+  }
+  return { element: top.element, read, changes, blame };
+}
+
+function field(form, path, schema, initial, { label, required, remove }) {
+  const spec = resolved(schema, form.schema, initial);
+  const nested = ["object", "array"].includes(spec.type) && !spec.enum;
+  const name = label ?? path.join(".");
+  const [body, hint, problem] = [h("div.body"), h("small"), h("p.problem", { role: "alert" })];
+  const toggle = nested && path.length > 0 && smallButton("JSON", switchEditor);
+  const title = label ?? (typeof path.at(-1) === "number" ? `Item ${path.at(-1) + 1}` : path.at(-1));
+  const element = h(
+    nested && path.length ? "div.field.nested" : "div.field",
+    { oninput: touch, onchange: touch },
+    title && h("div.label", h("strong", exact(title)), hint, h("span.end", toggle, remove && smallButton("Remove", remove))),
+    path.length > 0 && spec.description && h("small", prose(spec.description)),
+    body,
+    problem,
+  );
+  let [editor, touched] = [null, false];
+
+  function touch() {
+    touched = true;
+    element.classList.add("changed");
+  }
+
+  function use(chosen) {
+    editor = chosen;
+    editor.control?.setAttribute("aria-label", name);
+    fill(body, editor.control ?? editor.element, editor.extra);
+    fill(hint, editor.hint);
+    if (toggle) toggle.ariaPressed = Boolean(editor.control);
+  }
+
+  function fieldsFor(content) {
+    // A value that is absent gets its fields on request, since a schema can contain itself.
+    if (content == null && !required) return absent(() => use(fieldsFor(spec.type === "array" ? [] : {})));
+    return (spec.type === "array" ? listEditor : objectEditor)(form, path, spec, content ?? undefined);
+  }
+
+  function switchEditor() {
     try {
-      return spec.nullable && control.value === "" ? null : convert(control.value);
-    } catch {
-      control.focus();
-      throw new Error(`${name} is not valid: it takes ${hint}. Nothing was sent.`);
+      const now = read();
+      const fits = now == null || (typeof now === "object" && Array.isArray(now) === (spec.type === "array"));
+      use(editor.control && fits ? fieldsFor(now) : json(now));
+    } catch (error) {
+      if (!(error instanceof Mistake)) throw error;
+      if (!editor.control) use(json(initial));
     }
   }
-  return { element, changed, read };
-}
 
-function editor(spec, initial) {
-  const options = spec.enum ?? (spec.type === "boolean" ? [true, false] : null);
-  if (options) {
-    const all = [...new Set([initial, ...options, ...(spec.nullable ? [null] : [])])];
-    const words = (option) => (option === undefined ? "Choose…" : source(option).replace(/^"(.+)"$/, "$1"));
-    const select = h("select", all.map((option, at) => h("option", { value: at }, words(option))));
-    return [select, "", (at) => all[at]];
+  function complain(text) {
+    fill(problem, text && prose(text));
+    editor.control?.setAttribute("aria-invalid", Boolean(text));
+    if (!text) return;
+    editor.control?.focus({ preventScroll: true });
+    problem.scrollIntoView({ block: "center" });
   }
-  if (spec.type === "integer" || spec.type === "number") {
-    const input = h("input.mono", { value: initial == null ? "" : source(initial), autocomplete: "off" });
-    if (spec.minimum >= 0 || spec.exclusiveMinimum >= 0) input.inputMode = "decimal";
-    return [input, spec.type === "integer" ? "a whole number" : "a number such as 1250.5", number];
+
+  function read() {
+    if (!touched && initial !== undefined) return initial;
+    try {
+      const given = editor.read();
+      if (given !== undefined) return given;
+      if (spec.nullable && (required || initial !== undefined)) return null;
+      if (required || initial !== undefined) throw new Error("This needs a value.");
+    } catch (error) {
+      if (!(error instanceof Mistake)) complain(error.message);
+      throw error instanceof Mistake ? error : new Mistake(`${name} is not valid. Nothing was sent.`);
+    }
   }
-  const untyped = !spec.type && !spec.anyOf && !spec.oneOf;
-  if (untyped && initial === undefined) return [area(""), "text, or JSON", jsonOrText];
-  // A text box would hide invisible characters and change line ends, so such text is edited as JSON.
-  const plain = typeof initial === "string" ? !hasUnseen(initial) : initial == null && !untyped;
-  if (plain && (spec.type === "string" || untyped)) return [area(initial ?? ""), spec.format ?? "text", String];
-  return [area(initial === undefined ? "" : source(initial)), "JSON", parse];
+
+  use(nested ? fieldsFor(initial) : inputFor(spec, initial));
+  form.fields.set(path.join("."), { element, complain });
+  return { element, read, complain };
 }
 
-function area(text) {
-  const rows = Math.min(text.split("\n").length + Math.floor(text.length / 60), 16);
-  return h("textarea.mono", { rows, spellcheck: "false", autocapitalize: "off" }, text);
+function objectEditor(form, path, spec, initial = {}) {
+  const [specs, values] = [new Map(Object.entries(spec.properties ?? {})), new Map(Object.entries(initial))];
+  const names = [...new Set([...values.keys(), ...specs.keys()])];
+  if (!names.length) return json(initial);
+  const fields = names.map((name) => {
+    if (!path.length && form.editable && !form.editable.includes(name)) return [name, locked(name, values.get(name))];
+    const schema = specs.get(name) ?? spec.additionalProperties;
+    return [name, field(form, [...path, name], schema, values.get(name), { required: spec.required?.includes(name) })];
+  });
+  const read = () => Object.fromEntries(fields.map(([name, each]) => [name, each.read()]).filter(([, item]) => item !== undefined));
+  return { element: h("div.fields", fields.map(([, each]) => each.element)), read };
 }
 
-function number(text) {
-  if (!/^\s*-?\d+(\.\d+)?(e[-+]?\d+)?\s*$/i.test(text)) throw new SyntaxError();
-  return parse(text);
-}
-
-function jsonOrText(text) {
-  try {
-    return parse(text);
-  } catch {
-    return text;
+function listEditor(form, path, spec, initial = []) {
+  const list = h("div.fields");
+  let items = [];
+  const changed = () => list.dispatchEvent(new Event("change", { bubbles: true }));
+  // Items are numbered by their place, so a removal draws them anew, from what has been typed.
+  function remove(at) {
+    try {
+      draw(items.filter((_, place) => place !== at).map((item) => item.read()));
+      changed();
+    } catch (error) {
+      if (!(error instanceof Mistake)) throw error;
+    }
   }
+  function append(content) {
+    const at = items.length;
+    const schema = spec.prefixItems?.[at] ?? spec.items;
+    items.push(field(form, [...path, at], schema, content, { required: true, remove: () => remove(at) }));
+    list.append(items[at].element);
+  }
+  function draw(contents) {
+    items = [];
+    fill(list);
+    for (const content of contents) append(content);
+  }
+  draw(initial);
+  const add = smallButton("Add an item", () => (append(undefined), changed()));
+  return { element: [list, add], read: () => items.map((item) => item.read()) };
 }
+
+function absent(give) {
+  function onclick(event) {
+    event.target.dispatchEvent(new Event("change", { bubbles: true }));
+    give();
+  }
+  return { element: smallButton("Give a value", onclick), hint: "not given", read: () => undefined };
+}
+
+function locked(name, content) {
+  const label = h("div.label", h("strong", exact(name)), h("small", "cannot be edited"));
+  return { element: content !== undefined && h("div.field", label, value(content)), read: () => content };
+}
+
+const smallButton = (label, onclick) => h("button.link", { type: "button", onclick }, label);

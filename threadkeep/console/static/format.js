@@ -1,6 +1,6 @@
 // Times, amounts and statuses in words.
 
-import { h, to } from "./dom.js";
+import { h, link, to } from "./dom.js";
 import { exact } from "./text.js";
 
 export const RUN_STATUSES = {
@@ -25,10 +25,32 @@ export const CALL_STATUSES = {
   compensated: ["Undone", "plain"],
 };
 
+/** The tool of a call that is a wait for a signal. */
+export const WAIT = "threadkeep.wait";
+
+/** Not every pending call waits for a person, and not every started one is at work. */
+function callStatus({ status, tool, follows, due_at }) {
+  if (status === "pending" && tool === WAIT) return ["Waits for a signal", "busy"];
+  if (status === "pending" && follows) return ["Waits for its key", "busy"];
+  if (status === "succeeded" && follows) return ["Done before", "good"];
+  if (["ready", "started"].includes(status) && Date.parse(due_at) > Date.now()) return ["Sleeping", "busy"];
+  return CALL_STATUSES[status];
+}
+
+/** A thread that no process is carrying on is not running, whatever its run last recorded. */
+export function threadBadge({ status, stalled }) {
+  if (stalled && status === "running") return badge("Stalled", "bad");
+  return stalled && status.startsWith("awaiting") ? badge("Ready to go on", "busy") : runBadge(status);
+}
+
 export const badge = (label, tone) => h(`span.badge.${tone}`, label);
 export const runBadge = (status) => badge(...(RUN_STATUSES[status] ?? ["Not started", "plain"]));
-export const callBadge = (status) => badge(...CALL_STATUSES[status]);
+export const callBadge = (call) => badge(...callStatus(call));
+export const callLink = (id, label) => link("call", { id }, label);
+export const requestLink = (id, label) => link("inbox", { id }, label);
+export const joined = (items, between = " · ") => items.filter(Boolean).map((item, at) => [at ? between : "", item]);
 export const threadLink = (id) => h("a.mono", { href: to("thread", { id }) }, exact(id));
+export const whose = ({ user, tenant, graph }) => joined([user, tenant, graph].map((name) => name && exact(name)));
 export const count = (n, noun) => `${n.toLocaleString()} ${noun}${n === 1 ? "" : "s"}`;
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
@@ -43,7 +65,9 @@ function roughly(ms) {
   return `${Math.floor(ms / Math.min(size, 864e5))} ${unit}`;
 }
 
-export const dollars = (cost) => (cost > 0 && cost < 0.0001 ? "<$0.0001" : `$${cost.toFixed(cost < 1 ? 4 : 2)}`);
+export function dollars(cost) {
+  return cost > 0 && cost < 0.0001 ? "<$0.0001" : `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
+}
 
 /** What a run's model calls cost, or nothing if it made none that were counted. */
 export function spent({ input_tokens, output_tokens, cost, unpriced_tokens }) {

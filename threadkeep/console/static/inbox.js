@@ -1,115 +1,170 @@
-// The Inbox. New requests join the end, and a decided one keeps its row, so no row moves by itself.
+// The Inbox: filters and a list, beside the request, or the several, that are open.
 
-import { get, poll } from "./api.js";
+import { get, graphs, may, me } from "./api.js";
+import { MOST, batchView } from "./batch.js";
 import { empty, fill, h, patch, to } from "./dom.js";
-import { ago, badge, left } from "./format.js";
+import { choice, filterForm, offer, search, statuses } from "./filters.js";
+import { count } from "./format.js";
+import { poll } from "./poll.js";
+import { Queue } from "./queue.js";
 import { requestView } from "./request.js";
-import { brief, exact, prose } from "./text.js";
-import { KINDS, headline, verdict } from "./wording.js";
+import { prose } from "./text.js";
+import { KINDS } from "./wording.js";
 
-const PAGE = 100;
-const MOST = 1000;
+const AGES = [["newer:1", "Under an hour old"], ["older:1", "Over an hour old"], ["older:24", "Over a day old"], ["older:168", "Over a week old"]];
 const wide = matchMedia("(min-width: 800px)");
 
-async function waiting(limit) {
-  const requests = await get("approvals", { limit });
-  const number = requests.length === limit ? `${limit - 1}+` : requests.length || "";
+// The list as it was left, so that coming back finds the same rows and the same place.
+let kept = {};
+
+/** Keep the count in the bar true. Returns it, with the tools and tenants of what waits. */
+export async function countWaiting() {
+  const waiting = await get("console/waiting");
+  const number = waiting.count ? waiting.count.toLocaleString() : "";
   fill(document.getElementById("count"), number);
   document.title = number ? `(${number}) Threadkeep` : "Threadkeep";
-  return requests;
+  return waiting;
 }
 
-/** Keep the count in the bar true while another page shows. */
-export function watchInbox() {
-  poll(new AbortController().signal, 4000, async () => document.querySelector(".inbox") || waiting(PAGE))();
+async function filterControls() {
+  const [{ tools, tenants }, drawings] = await Promise.all([countWaiting(), graphs()]);
+  const gated = [...drawings.values()].flatMap(({ nodes }) => nodes.flatMap((node) => node.tools)).filter((tool) => tool.approval);
+  const tool = choice("tool", "Tool", "Any tool", tools ?? []);
+  offer(tool, [...new Set(gated.map(({ name }) => name))]);
+  return [
+    may("decide") && choice("mine", "Whose", "Anyone's", [["true", "Mine to decide"]]),
+    choice("kind", "Kind", "Any kind", statuses(KINDS)),
+    tool,
+    choice("graph", "Agent", "Any agent", [...drawings.keys()]),
+    !me.tenant && choice("tenant", "Tenant", "Any tenant", tenants ?? []),
+    choice("age", "Age", "Any age", AGES),
+    choice("sort", "Order", "Default order", [["oldest", "Oldest first"], ["newest", "Newest first"], ["expiring", "Expiring first"]]),
+  ].filter(Boolean);
 }
 
-export async function inboxPage(params, signal) {
-  const rows = new Map();
-  let limit = PAGE;
-  let open = null;
-  const list = h("div.requests");
+/** The address's parameters as the server takes them. */
+function serverFilter({ age, sort, ...rest }) {
+  const [bound, hours] = age.split(":");
+  return { ...rest, ...(hours && { [bound]: hours }), sort: sort || (rest.decided ? "decided" : "oldest") };
+}
+
+export async function inboxPage(params, signal, returning) {
+  const selects = await filterControls();
+  const summary = h("summary");
+  const form = filterForm([search("q", "Customer, amount or any word"), h("details", summary, h("div", selects))], filtered);
+  const [tabs, counted, list, notice] = [h("nav.tabs", { "aria-label": "Requests" }), h("p", { role: "status" }), h("div"), h("div")];
+  const all = h("input", { type: "checkbox", "aria-label": "Select several", onchange: () => queue.choose(all.checked) });
+  const together = h("button.small.primary", { onclick: () => go({ batch: queue.chosen.join() }) });
+  const fresh = h("button.small.news-button", { onclick: () => load(true) }, "Refresh");
+  const more = h("button.more", { onclick: () => queue.more().catch(fail) }, "Show more");
+  const bar = h("div.list-bar", h("label", all), counted, together, fresh);
+  const side = h("div.queue", { onscroll }, h("header", h("h1", "Inbox"), tabs), form.element, bar, list, notice, more);
   const detail = h("div.detail", { tabindex: -1 });
-  const more = h("button.small", { onclick: () => ((limit += PAGE), refresh()) }, "Load more");
-  const clear = h("button.small", { onclick: clearDecided }, "Clear decided");
-  const nothing = empty(
-    "Nothing needs you",
-    "When an agent wants approval, asks a question or loses track of a call, it appears here by itself.",
-  );
-  const queue = h("div.queue", h("header", h("h1", "Inbox"), more, clear), list, nothing);
-  const page = h("div.inbox", queue, detail);
+  const page = h("div.inbox", side, detail);
+  let [queue, decided, open, problem, turn] = [null, "", null, null, 0];
 
-  function draw(request) {
-    if (!rows.has(request.id)) {
-      const row = h("a.request", { href: to("inbox", { id: request.id }), "data-row": true });
-      rows.set(request.id, { row: list.appendChild(row) });
-    }
-    const { row } = Object.assign(rows.get(request.id), { request });
-    row.classList.toggle("closed", request.status !== "pending");
-    patch(row, [request.status, request.votes], () => rowContent(request));
+  const filter = () => ({ decided, ...form.read() });
+  const address = (rest) => to("inbox", { ...filter(), ...rest });
+  const go = (rest) => (location.hash = address(rest));
+
+  function onscroll() {
+    if (side.offsetParent) queue.scroll = side.scrollTop;
   }
 
-  async function update() {
-    const requests = await waiting(limit);
-    requests.forEach(draw);
-    const ids = new Set(requests.map((request) => request.id));
-    for (const [id, { request }] of rows) {
-      if (ids.has(id) || request.status !== "pending") continue;
-      const erased = (error) => (error.data?.error === "NotFound" ? { ...request, status: "withdrawn" } : request);
-      draw(await get(`approvals/${id}`).catch(erased));
-    }
-    more.classList.toggle("absent", requests.length < limit || limit === MOST);
-    tidy();
+  function fail(error) {
+    problem = error.message;
+    draw();
   }
 
-  function tidy() {
-    clear.classList.toggle("absent", !list.querySelector(".closed"));
-    nothing.hidden = rows.size > 0;
-    page.classList.toggle("bare", !rows.size && !open);
+  function filtered() {
+    if (signal.aborted) return;
+    history.replaceState(history.state, "", address(open?.params));
+    load();
+  }
+
+  async function load(anew) {
+    const [given, key] = [filter(), address()];
+    if (kept.key !== key || anew) {
+      const made = new Queue(serverFilter(given), (id) => to("inbox", { ...given, id }));
+      kept = { key, queue: made, loading: made.more().then(() => null, (error) => error.message) };
+    }
+    const mine = kept;
+    const failed = await mine.loading;
+    if (kept !== mine) return;
+    [queue, problem] = [mine.queue, failed];
+    if (failed) kept = {};
+    queue.onchange = draw;
+    if (list.firstChild !== queue.element) fill(list, queue.element);
+    draw();
+    side.scrollTop = queue.scroll;
+  }
+
+  function draw() {
+    const { q, ...others } = form.read();
+    const active = Object.values(others).filter(Boolean).length;
+    const { chosen, total, partly } = queue;
+    const tab = (label, value) => h("a", { href: address({ decided: value }), "aria-current": value === decided && "page" }, label);
+    patch(tabs, filter(), () => [tab("Waiting", ""), tab("Decided", "true")]);
+    fill(summary, "Filter and sort", active > 0 && ` (${active})`);
+    const amount = q || active ? `${count(total, "request")} found` : `${total.toLocaleString()} ${decided ? "decided" : "waiting"}`;
+    patch(counted, [amount, partly], () => [amount, partly && `. Past the first ${partly.toLocaleString()}, only names were searched.`]);
+    fill(together, chosen.length > MOST ? `${MOST} at most` : `Review ${chosen.length}`).hidden = !chosen.length;
+    together.disabled = chosen.length > MOST;
+    all.checked = chosen.length > 0;
+    all.parentNode.hidden = Boolean(decided) || !may("decide");
+    fresh.classList.toggle("absent", !queue.stale && !problem);
+    more.hidden = queue.complete || !queue.size;
+    fill(notice, problem ? empty("This cannot be shown", prose(problem)) : !queue.size && nothing(q || active, decided));
     page.classList.toggle("open", Boolean(open));
-    for (const [id, { row }] of rows) row.ariaCurrent = id === open?.id ? "true" : null;
+    queue.mark(open?.params.id);
   }
 
-  function clearDecided() {
-    for (const [id, { row, request }] of rows) if (request.status !== "pending" && rows.delete(id)) row.remove();
-    tidy();
+  async function onward() {
+    const id = await queue.next(open.params.id).catch(fail);
+    if (id || !wide.matches || !queue.first) go({ id });
   }
 
-  const next = () => [...rows.values()].find(({ request }) => request.status === "pending" && request.id !== open?.id);
-
-  page.show = async ({ id }) => {
+  async function show({ id, batch }) {
     open?.leave.abort();
-    const mine = (open = id ? { id, leave: new AbortController() } : null);
-    fill(detail, !id && empty("Pick a request", "You will see what is asked, why, and what will happen."));
-    tidy();
-    if (!id) return;
-    const onward = () => (location.hash = to("inbox", { id: next()?.request.id }));
-    const view = await requestView(id, mine.leave.signal, { changed: refresh, onward }).catch((error) =>
-      empty("This request cannot be shown", prose(error.message)),
-    );
+    const mine = (open = id || batch ? { params: { id, batch }, leave: new AbortController() } : null);
+    fill(detail, !mine && queue.size > 0 && empty("Pick a request", "You will see what is asked, why, and what will happen."));
+    draw();
+    if (!mine) return void (side.scrollTop = queue.scroll);
+    const hooks = { changed: () => refresh().then(countWaiting).catch(fail), replace: (other) => location.replace(address({ id: other })) };
+    const loading = id ? requestView(id, mine.leave.signal, hooks) : batchView(batch.split(","), mine.leave.signal, hooks);
+    const view = await loading.catch((error) => empty("This request cannot be shown", prose(error.message)));
     if (open !== mine) return;
-    fill(detail, h("a.back", { href: to("inbox") }, "← Inbox"), view).scrollTo(0, 0);
+    const next = h("button.small.end", { onclick: onward }, "Next request →");
+    fill(detail, h("div.detail-bar", h("a.back", { href: address() }, "← Inbox"), next), view).scrollTo(0, 0);
     detail.focus();
-  };
+    if (wide.matches) side.querySelector(".request[aria-current]")?.scrollIntoView({ block: "nearest" });
+  }
 
-  await update();
-  const refresh = poll(signal, 2000, update);
+  page.show = async (given) => {
+    const mine = ++turn;
+    decided = given.decided ? "true" : "";
+    form.write(given);
+    await load();
+    if (signal.aborted || mine !== turn) return;
+    const id = given.id ?? (wide.matches && !given.batch ? queue.first : null);
+    if (id !== given.id) history.replaceState(history.state, "", address({ id, batch: given.batch }));
+    await show({ ...given, id });
+  };
+  page.shown = () => (side.scrollTop = queue.scroll);
+
+  const refresh = poll(signal, 2000, async () => {
+    await queue?.update(open?.params.id);
+    if (problem) await load();
+  });
   signal.addEventListener("abort", () => open?.leave.abort());
-  const id = params.id ?? (wide.matches ? next()?.request.id : null);
-  if (id && !signal.aborted) history.replaceState(null, "", to("inbox", { id }));
-  await page.show({ id });
+  // Only Back returns to the list as it was. A link gives a fresh one.
+  if (!returning) kept = {};
+  await page.show(params);
   return page;
 }
 
-function rowContent(request) {
-  const { kind, status, votes, quorum, expires_at, tool } = request;
-  const standing =
-    status === "pending"
-      ? [badge(...KINDS[kind]), quorum > 1 && h("span", `${votes.length} of ${quorum}`), expires_at && left(expires_at)]
-      : h("span", verdict(request));
-  return [
-    h("div.top", standing, h("span.end", ago(request.created_at))),
-    h("strong", headline(request)),
-    h("div.mono.quiet", tool ? [exact(tool), " · ", brief(request.args)] : exact(request.thread_id)),
-  ];
+function nothing(filtered, decided) {
+  if (filtered) return empty("Nothing matches", "Every word must be found, in a name, the description or the arguments.");
+  if (decided) return empty("Nothing has been decided", "Requests are listed here once they are closed.");
+  return empty("Nothing needs you", "When an agent wants approval, asks a question or loses track of a call, it appears here by itself.");
 }

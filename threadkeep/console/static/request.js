@@ -1,165 +1,147 @@
-// One request, and the decision on it. It is drawn once: later news only fills the fixed box under the buttons.
+// One request: what is asked, why, the decision on it, and what came of that.
 
-import { get, may, me, poll, post } from "./api.js";
-import { facts, fill, h, patch, section, to } from "./dom.js";
+import { get } from "./api.js";
+import { argsView, earlierCalls } from "./arguments.js";
+import { decisionView, draftFor, dropDraft } from "./decision.js";
+import { empty, facts, fill, h, patch, section } from "./dom.js";
 import { schemaForm } from "./form.js";
-import { ago, badge, callBadge, left, threadLink } from "./format.js";
+import { ago, badge, callLink, joined, left, requestLink, threadLink, whose } from "./format.js";
 import { messageView } from "./messages.js";
+import { poll } from "./poll.js";
 import { exact, prose, value } from "./text.js";
-import { KINDS, aftermath, consequences, headline, tally, verdict } from "./wording.js";
+import { aftermath, argsOf, consequences, decisions, headline, standing, tally, wasEdited } from "./wording.js";
 
 // A double tap on whatever opened the request must not decide it.
-const SETTLING_MS = 400;
+export const SETTLING_MS = 400;
 
-export async function requestView(id, signal, { changed, onward }) {
+/** `changed()` is called after a decision, and `replace(id)` when another request takes this one's place. */
+export async function requestView(id, signal, { changed, replace }) {
   let review = await get(`console/requests/${encodeURIComponent(id)}`);
-  const { request, call, tool, run } = review;
-  let [busy, problem, late, form] = [true, null, false, null];
+  const { request, call, tool } = review;
+  const wasOpen = request.status === "pending";
+  const draft = draftFor(review);
+  let [busy, problem, remark, answered] = [true, null, null, false];
 
-  const args = h("div.args", call && argsView(request), asChanged(request));
-  const edit = h("button.small", { type: "button", onclick: toggleEdit }, "Edit");
-  const note = h("input", { "aria-label": "Note", placeholder: "Add a note or a reason (optional)" });
-  const news = h("div.news", { role: "status", tabindex: 0 });
-  const conversation = h("div.messages");
-  const reply = { question: [request.schema ?? {}, "Your answer"], doubt: [{}, "Its result, if it took effect"] }[request.kind];
-  const answer = reply && schemaForm(reply[0], undefined, reply[1]);
-
-  const path = (verb) => `approvals/${request.id}/${verb}`;
-  const reason = () => note.value.trim() || null;
-  const approve = () => post(path("approve"), { reason: reason(), args: form?.read() });
-  const reject = () => post(path("reject"), { reason: reason() });
-  const resolve = (body) => post(`calls/${request.id}/resolve`, body);
-  const button = (kind, label, act) => h(`button.${kind}`, { type: "button", onclick: () => decide(act) }, label);
-  const buttons = {
-    doubt: () => [
-      button("plain", "It did not", () => resolve({ applied: false })),
-      button("primary", "It took effect", () => resolve({ applied: true, result: answer.read() })),
-    ],
-    question: () => [
-      button("danger", "Reject", reject),
-      button("primary", "Answer", () => post(path("answer"), { value: answer.read({ required: true }) })),
-    ],
-  }[request.kind]?.() ?? [button("danger", "Reject", reject), button("primary", "Approve", approve)];
-
-  function barred() {
-    if (!may("decide")) return `Your role, ${me.role}, can read this but not decide it.`;
-    return request.approvers && !request.approvers.includes(me.name) && "You are not one of its approvers.";
-  }
+  const [top, title, args] = [h("div.top"), h("h2"), h("div.args")];
+  const news = h("div.news", { role: "status" });
+  const edit = h("button.small", { onclick: toggleEdit }, "Edit");
+  const decision = decisionView(request, draft, decide);
 
   function toggleEdit() {
-    form = form ? null : schemaForm({ ...request.schema, type: "object" }, request.args);
-    const restart = form && request.quorum > 1 && h("p.quiet", "A change starts the count again, with your vote alone.");
-    const stale = form && request.description && h("p.quiet", "The heading above describes the arguments before your edit.");
-    fill(args, form?.element ?? argsView(request), stale, restart);
-    fill(edit, form ? "Discard" : "Edit");
-    fill(buttons[1], form ? "Approve as edited" : "Approve");
+    draft.edit = draft.edit ? null : schemaForm({ ...request.schema, type: "object" }, request.args, { editable: request.editable });
+    problem = null;
+    draw();
     args.querySelector("input, textarea, select")?.focus();
   }
 
   async function decide(act) {
-    if (busy || barred()) return;
     [busy, problem] = [true, null];
     draw();
     try {
       const decided = await act();
-      if (decided.replaces === request.id) location.hash = to("inbox", { id: decided.id });
-      else if (decided.id === request.id) review.request = decided;
+      [draft.edit, answered] = [null, true];
+      if (draft.note) draft.note.value = "";
+      if (decided.replaces === request.id) replace(decided.id);
+      else if (decided.id === request.id) review.request = wasEdited(decided) ? { ...decided, description: null } : decided;
     } catch (error) {
-      if (error.data?.request) [review.request, late] = [error.data.request, true];
+      if (error.data?.request) [review.request, remark] = [error.data.request, "Your click changed nothing."];
       else problem = error.message;
+      if (error.data?.error === "InvalidDecision") (draft.edit ?? draft.answer)?.blame(error.message);
     }
-    await refresh();
+    if (problem) draw();
+    else await refresh();
     busy = false;
     draw();
     changed();
   }
 
   function draw() {
-    const now = review.request;
+    const { request: now, barred } = review;
     const closed = now.status !== "pending";
-    for (const each of buttons) each.ariaDisabled = Boolean(busy || closed || barred());
-    news.dataset.tone = problem || late ? "bad" : closed ? "done" : "";
-    view.classList.toggle("closed", closed);
-    patch(news, [now, review.run.status, review.call?.status, review.waiting, problem, late], () => {
-      if (!closed) return problem ? prose(problem) : [tally(now), " ", barred()];
-      const successor = review.successor && h("a", { href: to("inbox", { id: review.successor }) }, "Review the new arguments");
-      return [
-        h("strong", verdict(now), wasEdited(now) && now.status === "approved" && ", with changes", "."),
-        late && " Your click changed nothing.",
-        now.reason && [" “", prose(now.reason), "”"],
-        " ",
-        successor || aftermath(review),
-      ];
-    });
+    if (closed) {
+      if (draft.edit && !busy) [draft.edit, remark] = [null, `${remark ?? ""} Your edit was not sent.`.trim()];
+      dropDraft(id);
+    }
+    const [label, tone] = standing(now, review.call?.status);
+    decision.no.disabled = busy || closed || (Boolean(barred) && barred !== "voted");
+    decision.yes.disabled = busy || closed || (Boolean(barred) && !(barred === "voted" && draft.edit));
+    decision.fields.disabled = closed || decision.no.disabled && !busy;
+    decision.fields.classList.toggle("absent", closed);
+    if (request.kind === "approval") fill(decision.yes, draft.edit ? "Approve as edited" : "Approve");
+    fill(edit, draft.edit ? "Discard" : "Edit");
+    edit.hidden = closed || request.kind !== "approval" || ["role", "policy"].includes(barred) || request.editable?.length === 0;
+    patch(top, label, () => [badge(label, tone), ago(now.created_at), !closed && now.expires_at && left(now.expires_at)]);
+    patch(title, [now.description, Boolean(draft.edit)], () => (draft.edit ? ["Edit the call of ", exact(now.tool)] : headline(now)));
+    if (call) patch(args, [argsOf(now), Boolean(draft.edit)], () => (draft.edit ? editView(now, draft.edit) : argsView(now)));
+    news.dataset.tone = closed ? tone : problem ? "bad" : "";
+    patch(news, [review, problem, remark], () => newsView(review, problem, remark));
   }
 
-  let position = run.checkpoint_id;
   async function update() {
     review = await get(`console/requests/${request.id}`);
-    draw();
-    if (request.status === "pending") patch(outcome, review.request.final_args, () => asChanged(review.request));
-    if (position === (position = review.run.checkpoint_id)) return;
-    await converse();
+    if (answered && review.successor && !signal.aborted) replace(review.successor);
+    else draw();
   }
 
-  const seen = new Set();
-  async function converse() {
-    const { messages } = await get("console/thread/messages", { id: request.thread_id, limit: 8 });
-    const fresh = messages.filter((message) => !seen.has(JSON.stringify(message)));
-    for (const message of fresh) seen.add(JSON.stringify(message));
-    conversation.append(...fresh.map(messageView));
-  }
-
-  const outcome = h("div");
+  const conversation = h("div.messages");
   const why = request.kind === "doubt" ? request.description : call?.reasoning;
   const view = h(
     "article.review",
-    h(
-      "header",
-      h("div.top", badge(...KINDS[request.kind]), ago(request.created_at), request.expires_at && left(request.expires_at)),
-      h("h2", headline(request)),
-      h("p.quiet", run.user && ["For ", exact(run.user), " · "], exact(run.graph), " · ", threadLink(request.thread_id)),
-    ),
-    call &&
-      h(
-        "section.call",
-        h(
-          "header",
-          h("div", h("strong.mono", exact(call.tool)), tool && h("span.quiet", prose(tool.description.split("\n\n")[0]))),
-          request.kind === "approval" && request.status === "pending" && !barred() && edit,
-        ),
-        args,
-      ),
+    h("header", top, title, h("p.quiet", whose(review.run), " · ", threadLink(request.thread_id)), h("p.quiet", related(review))),
+    !wasOpen && news,
+    call && h("section.call", h("header", h("div", h("strong.mono", exact(call.tool)), tool && h("span.quiet", gist(tool))), edit), args),
     request.kind === "doubt" && section("Look for this key in the other system", h("p.mono", exact(call.key))),
     request.kind === "question" && typeof request.question !== "string" && h("div.call", h("div.args", value(request.question))),
-    call && section(request.kind === "doubt" ? "Why it is in doubt" : "The agent's reason", h("p", why ? prose(why) : "It gave none.")),
-    request.earlier.length > 0 && section("Earlier calls of this tool in the thread", request.earlier.map(earlierView)),
-    section("What will happen", facts(consequences(request, call))),
-    h("div.decision", answer ? answer.element : note, h("div.buttons", buttons), news),
-    h("div.onward", h("button.small", { onclick: onward }, "Next request →")),
-    section("Conversation", conversation),
-    outcome,
+    why && section(request.kind === "doubt" ? "Why it is in doubt" : "The agent's reason", h("p", prose(why))),
+    earlierCalls(request),
+    wasOpen && [section("What will happen", facts(consequences(request, call))), decision.element, news],
+    section("The messages that led to it", conversation),
   );
 
-  // The request can be decided even if its thread's state cannot be read.
-  await converse().catch((error) => fill(conversation, h("p.problem", prose(error.message))));
-  const refresh = poll(signal, 1000, update);
-  setTimeout(() => ((busy = false), draw()), SETTLING_MS);
+  const erased = () => fill(view, empty("This request is gone", "Its thread has been erased, so there is nothing to decide."));
+  const refresh = poll(signal, 1000, update, erased);
+  showMessages(request, conversation);
+  setTimeout(() => {
+    busy = false;
+    draw();
+    if (wasOpen && review.predecessor?.kind === "question") draft.answer.blame(`The last answer was refused. ${review.predecessor.reason}`);
+  }, SETTLING_MS);
   draw();
   return view;
 }
 
-const wasEdited = ({ args, final_args }) => final_args && JSON.stringify(final_args) !== JSON.stringify(args);
-const asChanged = (request) => wasEdited(request) && section("Arguments as changed", value(request.final_args));
+const gist = (tool) => prose(tool.description.split("\n\n")[0]);
 
-function earlierView(call) {
-  const top = h("p.quiet", callBadge(call.status), " ", ago(call.at), call.same_args && h("strong", " · The same arguments"));
-  return h("div.earlier", top, value(call.args));
+function editView({ quorum }, form) {
+  return [form.element, quorum > 1 && h("p.quiet", "A change starts the count again, with your vote alone.")];
 }
 
-function argsView({ args }) {
-  if (!Object.keys(args).length) return h("p.quiet", "It takes no arguments.");
-  const shown = value(args);
-  const hidden = shown.querySelector(".unseen");
-  return [shown, hidden && h("p.caution", "Invisible characters are shown by their code, such as ", hidden.cloneNode(true), ".")];
+function related({ call, parent, predecessor }) {
+  return joined([
+    call && callLink(call.id, "The call"),
+    predecessor && requestLink(predecessor.id, "The request that this replaced"),
+    parent && ["Delegated by ", threadLink(parent)],
+  ]);
+}
+
+function newsView(review, problem, remark) {
+  const { request, barred } = review;
+  if (request.status === "pending") return [h("p", problem ? prose(problem) : tally(request, barred)), decisions(request)];
+  const given = request.status === "answered" || request.answer !== null;
+  return [
+    h("p.outcome", joined([remark, aftermath(review)], " ")),
+    decisions(request),
+    given && h("div.given", h("h3", request.kind === "doubt" ? "The result that was given" : "The answer"), value(request.answer)),
+  ];
+}
+
+/** The request can be decided even if its thread's state cannot be read. */
+async function showMessages(request, into) {
+  try {
+    const { messages, start, pruned } = await get(`console/requests/${request.id}/messages`);
+    const none = pruned ? "That part of the thread is no longer on record." : "There were none.";
+    fill(into, start > 0 && h("p.quiet", "Earlier ones are in the thread."), messages.length ? messages.map(messageView) : h("p.quiet", none));
+  } catch (error) {
+    fill(into, h("p.problem", prose(error.message)));
+  }
 }

@@ -1,10 +1,13 @@
-// One thread: its conversation or its timeline, beside its graph.
+// One thread: its conversation, its timeline or its graph, beside the facts about it.
 
-import { get, graphs, may, poll, post } from "./api.js";
+import { get, graphs, may, post } from "./api.js";
 import { conversationView } from "./conversation.js";
-import { dialog, facts, h, patch, query, section, to } from "./dom.js";
-import { clock, duration, runBadge, spent, threadLink } from "./format.js";
+import { controls, empty, fill, h, patch, query, section, to } from "./dom.js";
+import { threadBadge } from "./format.js";
 import { graphView } from "./graph.js";
+import { poll } from "./poll.js";
+import { cancelRun, fork } from "./runs.js";
+import { about, standing } from "./standing.js";
 import { exact, prose } from "./text.js";
 import { timelineView } from "./timeline.js";
 
@@ -13,120 +16,69 @@ const TABS = { conversation: "Conversation", timeline: "Timeline", graph: "Graph
 export async function threadPage({ id, tab }, signal) {
   tab = Object.hasOwn(TABS, tab) ? tab : "conversation";
   const changed = () => refresh();
-  let [now, drawings, pane] = await Promise.all([
-    get("console/thread", { id }),
-    graphs(),
-    tab === "timeline" ? timelineView(id) : conversationView(id, changed),
-  ]);
+  let [now, drawings] = await Promise.all([get("console/thread", { id }), graphs()]);
   const drawing = drawings.get(now.thread.graph);
-  const graph = drawing && graphView(drawing);
+  const graph = drawing && (await graphView(drawing, { zoomable: tab === "graph" }));
+  const picture = graph?.element ?? h("p.quiet", "This server does not have the graph's code.");
+  const panes = {
+    conversation: () => conversationView(id, changed, drawing?.talks),
+    timeline: () => timelineView(id),
+    graph: () => ({ element: picture, update: async () => {}, shown: graph?.shown }),
+  };
+  const pane = panes[tab]();
   const [status, line, details] = [h("span.status"), h("p.standing", { role: "status" }), h("div")];
-  let problem = null;
+  // A refused Resume is told only for as long as the run stands as it did then.
+  let refusal = {};
+  const moment = () => JSON.stringify([now.run?.id, now.run?.moves]);
 
   async function resume() {
-    problem = null;
     resumeButton.disabled = true;
-    await post(`console/thread/resume${query({ id })}`).catch((error) => (problem = error.message));
+    refusal = await post(`console/thread/resume${query({ id })}`).then(() => ({}), ({ message }) => ({ message, at: moment() }));
     refresh();
-  }
-
-  function cancel() {
-    const { run_id } = now.thread;
-    const act = () => post(`console/thread/cancel${query({ id })}`, { run_id }).then(refresh);
-    const text = "No more calls will start, and what waits for a decision is withdrawn. What has been done stays done.";
-    dialog("Cancel this run?", h("p", text), { verb: "Cancel the run", act, danger: true });
   }
 
   const resumeButton = h("button.small", { onclick: resume }, "Resume");
   const forkButton = h("button.small", { onclick: () => fork(id), disabled: !drawing }, "Fork");
-  const cancelButton = h("button.small", { onclick: cancel }, "Cancel run");
+  const cancelButton = h("button.small", { onclick: () => cancelRun(now, changed) }, "Cancel run");
 
   function draw() {
     const { thread, run, snapshot } = now;
-    resumeButton.disabled = !drawing || !(thread.stalled || thread.status === "failed" || !run);
+    const problem = refusal.at === moment() && refusal.message;
+    const [words, tone] = problem ? [prose(problem), "bad"] : standing(now);
+    resumeButton.disabled = !drawing || !now.resumable;
     cancelButton.disabled = !run || ["succeeded", "failed", "cancelled"].includes(run.status);
-    patch(status, thread.status, () => runBadge(thread.status));
-    patch(line, [thread.status, snapshot.pending_decisions, snapshot.node, problem], () => (problem ? prose(problem) : standing(now)));
-    line.dataset.tone = problem || thread.status === "failed" ? "bad" : snapshot.pending_decisions.length ? "wait" : "";
-    patch(details, [run, snapshot.goal, snapshot.plan], () => about(now));
+    patch(status, [thread.status, thread.stalled], () => threadBadge(thread));
+    patch(line, [now, problem], () => words);
+    line.dataset.tone = tone;
+    patch(details, [run, snapshot.goal, snapshot.plan, now.children, thread.metadata], () => about(now));
     const open = snapshot.tasks.filter((task) => task.status !== "finished").map((task) => task.node);
-    graph?.mark(thread.status === "succeeded" ? ["__end__"] : open);
+    graph?.mark(thread.status === "succeeded" ? ["__end__"] : open, thread.status === "failed");
   }
 
-  const refresh = poll(signal, 1000, async () => {
+  async function update() {
     now = await get("console/thread", { id });
     draw();
     await pane.update(now);
-  });
+  }
+
   draw();
   await pane.update(now);
+  const refresh = poll(signal, 1000, update, () => {
+    document.querySelector("dialog")?.close();
+    page.className = "";
+    fill(page, empty("This thread has been erased", "Its messages, calls and requests are gone."));
+  });
 
-  const link = ([name, label]) => h(`a.${name}-tab`, { href: to("thread", { id, tab: name }), "aria-current": name === tab && "page" }, label);
+  const tabLink = ([name, label]) => h("a", { href: to("thread", { id, tab: name }), "aria-current": name === tab && "page" }, label);
+  const buttons = may("run") && controls("buttons", resumeButton, may("manage") && forkButton, cancelButton);
+  const small = tab !== "graph" && section("Graph", h("a", { href: to("thread", { id, tab: "graph" }), title: "Enlarge" }, picture));
   const page = h(
     `div.thread.on-${tab}`,
-    h(
-      "header.title",
-      h("h1.mono", exact(id)),
-      status,
-      may("run") && h("div.buttons", resumeButton, may("manage") && forkButton, cancelButton),
-    ),
-    h("nav.tabs", { "aria-label": "Views of the thread" }, Object.entries(TABS).map(link)),
+    h("header.title", h("h1.mono", exact(id)), status, buttons),
+    h("nav.tabs", { "aria-label": "Views of the thread" }, Object.entries(TABS).map(tabLink)),
     h("div.pane", line, pane.element),
-    h("aside", section("Graph", graph?.element ?? h("p.quiet", "This server does not have the graph's code.")), details),
+    h("aside", details, small),
   );
   page.shown = pane.shown;
   return page;
-}
-
-export function fork(id, step) {
-  const from = step === undefined ? "all of this one's past" : `this one's past up to step ${step}`;
-  const text = `A new thread gets ${from}, and waits for you to resume it. Every effect in that run needs approval.`;
-  async function act() {
-    location.hash = to("thread", { id: (await post(`console/thread/fork${query({ id })}`, { step })).id });
-  }
-  dialog("Fork this thread?", h("p", text), { verb: "Fork", act });
-}
-
-function standing({ thread, run, snapshot }) {
-  const [request] = snapshot.pending_decisions;
-  if (request) {
-    const what = { approval: " needs approval. ", doubt: " is in doubt. ", question: "A question is open. ", pause: "It is paused. " };
-    return [request.tool && exact(request.tool), what[request.kind], h("a", { href: to("inbox", { id: request.id }) }, "Review it")];
-  }
-  const at = snapshot.node ? [" at ", exact(snapshot.node), "."] : ".";
-  const words = {
-    queued: "The run waits for a worker.",
-    running: ["Running", at],
-    succeeded: "The last run finished.",
-    failed: ["The run failed: ", prose(run?.error)],
-    cancelled: "The last run was cancelled.",
-  };
-  return run ? (words[thread.status] ?? ["Waiting", at]) : "No run has started here. Resume it, or send a message.";
-}
-
-function about({ thread, run, snapshot }) {
-  return [
-    section(
-      "Thread",
-      facts({
-        Graph: exact(thread.graph),
-        User: thread.user && exact(thread.user),
-        Started: clock(thread.created_at),
-        "Fork of": thread.forked_from && threadLink(thread.forked_from),
-        Calls: h("a", { href: to("calls", { thread_id: thread.id }) }, "See them all"),
-      }),
-    ),
-    run &&
-      section(
-        "Latest run",
-        facts({
-          Goal: snapshot.goal && prose(snapshot.goal),
-          Plan: snapshot.plan.length > 0 && h("ol", snapshot.plan.map((item) => h("li", prose(item)))),
-          Steps: run.steps,
-          "At work": duration(run.usage.seconds * 1000),
-          Cost: spent(run.usage),
-          Error: run.error && prose(run.error),
-        }),
-      ),
-  ];
 }
