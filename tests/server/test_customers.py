@@ -209,12 +209,13 @@ def test_custom_part_is_shown_if_it_says_so(serve):
 
 def test_error_is_a_tool_errors_text_or_an_id(serve):
     def fail(state):
-        raise (ToolError if state["messages"][-1].text == "hi" else OSError)("No such order.")
+        raise kinds.pop()("No such order.")
 
+    kinds = [OSError, ToolError]
     bo = serve(one_node(fail)).sdk("bo", "user")
     assert "No such order." in run(bo, raise_error=False)["__error__"]["message"]
-    message = run(bo, "u", input=said("other"), raise_error=False)["__error__"]["message"]
-    assert message == f"Something went wrong. The id of this run is {bo.runs.list('u')[0]['run_id']}."
+    message = bo.runs.wait("t", "g", raise_error=False)["__error__"]["message"]
+    assert message == f"Something went wrong. The id of this run is {bo.runs.list('t')[0]['run_id']}."
 
 
 def test_id_that_a_customer_chose_takes_no_run_that_does_not_name_them(served, sdk):
