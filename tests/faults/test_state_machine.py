@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 
 from benchmarks.bank import KINDS, REFUSAL
 from tests.faults import parts
-from threadkeep import NOT_APPLIED
+from threadkeep import NOT_APPLIED, InvalidDecision
 from threadkeep.tables.call_rows import WAIT
 from threadkeep.testing import kills
 
@@ -141,11 +141,13 @@ class OneThread:
         print(verb, request.thread_id, request.args)
         if verb == "reject":
             self.app.approvals.reject(request.id, by="bo")
+        elif verb == "edit" and "keyed" in request.tool:
+            with pytest.raises(InvalidDecision, match="its key"):
+                self.app.approvals.approve(request.id, by="ana", args={"item": "another"})
         else:
             item = request.args["item"] + "-edited" * (verb == "edit")
             self.app.approvals.approve(request.id, by="ana", args={"item": item})
-            if verb == "approve" or "keyed" not in item:  # an edit must not change a key
-                self.allowed.add(item)
+            self.allowed.add(item)
 
     def settle(self, _=None):
         call = self.app.calls.get(self.waiting("doubt")[0].call_id)
