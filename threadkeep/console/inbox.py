@@ -47,8 +47,25 @@ class Query(BaseModel):
 
 
 async def page(app: AsyncApp, caller: Principal, query: Query) -> dict[str, Any]:
-    """`total` counts every match. With `partly`, only names were searched in the requests past that many."""
-    db, key = app.engine.db, _KEYS[query.sort]
+    """`total` counts every match. With `partly`, only names were searched in the requests past that many.
+
+    With a `limit` of 0, nothing is searched or counted.
+    """
+    db, watched = app.engine.db, [str(id) for id in query.watch]
+    keys, counts = await _matches(db, caller, query) if query.limit else ({}, {})
+    summaries = await review.summaries(app, caller, await request_rows.find_all(db, [*keys, *watched]))
+    return {
+        **counts,
+        "rows": [summaries[id] | {"key": key} for id, key in keys.items() if id in summaries],
+        "watched": {id: summaries.get(id) for id in watched},
+    }
+
+
+async def _matches(
+    db: Sql, caller: Principal, query: Query
+) -> tuple[dict[str, float], dict[str, int | None]]:
+    """The page's ids with their sort keys, and the counts."""
+    key = _KEYS[query.sort]
     where, params = await _conditions(db, caller, query)
     partly = None
     if query.q:
@@ -61,14 +78,7 @@ async def page(app: AsyncApp, caller: Principal, query: Query) -> dict[str, Any]
         where.append(f"({key}, q.seq) > (%(after_key)s, %(after_seq)s)")
     text = f"SELECT q.id, {key} AS key {_FROM} {_where(where)} ORDER BY 2, q.seq LIMIT %(limit)s"
     keys = {row["id"]: row["key"] for row in await db.rows(text, params, prepare=False)}
-    watched = [str(id) for id in query.watch]
-    summaries = await review.summaries(app, caller, await request_rows.find_all(db, [*keys, *watched]))
-    return {
-        "total": counted["count"],
-        "partly": partly,
-        "rows": [summaries[id] | {"key": key} for id, key in keys.items() if id in summaries],
-        "watched": {id: summaries.get(id) for id in watched},
-    }
+    return keys, {"total": counted["count"], "partly": partly}
 
 
 async def waiting(sql: Sql, caller: Principal) -> dict[str, Any]:

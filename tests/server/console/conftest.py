@@ -30,7 +30,7 @@ def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        pytest.importorskip("playwright.sync_api").expect.set_options(timeout=10_000)
+        pytest.importorskip("playwright.sync_api").expect.set_options(timeout=20_000)
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 

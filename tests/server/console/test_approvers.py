@@ -1,5 +1,6 @@
 """A full inbox, and the forms in it."""
 
+import re
 from decimal import Decimal
 from typing import Literal, TypedDict
 
@@ -77,7 +78,7 @@ def test_one_request_among_a_thousand_is_found_and_decided_on_a_phone(serve, tab
     assert far.bounding_box() == place
 
     page.get_by_role("searchbox").fill("MÜLL floris")
-    expect(page.locator(".list-bar")).to_contain_text("1 request found")
+    expect(page.locator(".list-bar")).to_contain_text(re.compile("^1 waiting with this filter"))
     expect(page.locator(".request .whose")).to_have_text("Zoë Müller · g")
     page.locator(".request").tap()
     button(page, "Approve").tap()

@@ -217,18 +217,13 @@ def test_first_tab_notices_another_sign_in_and_decides_nothing(serve, tab):
     request = ask(served, order("refund", dollars=1))
     page = tab(served, "ana", "approver")
     expect(button(page, "Approve")).to_be_enabled()
-    page.clock.install()
-    page.clock.pause_at(page.evaluate("Date.now() / 1000") + 1)  # it has not polled yet
-    page.route("**/session", lambda route: route.continue_() if clicked else None)
-    clicked = False
+    page.route("**/session", lambda route: None)  # the click comes before any poll has noticed
     second = page.context.new_page()
     second.goto(served.link("bo", "approver"))
     expect(second.locator("#account")).to_have_text("B")
-    clicked = True
     button(page, "Approve").click()
+    page.unroute_all(behavior="ignoreErrors")  # which lets the held requests go
     expect(page.locator(".news")).to_contain_text("now signed in as bo")
-    page.unroute_all(behavior="ignoreErrors")
-    page.clock.resume()
     expect(page.locator("#trouble")).to_contain_text("now signed in as bo")
     expect(button(page, "Approve")).to_be_disabled()
     assert served.call(served.app.approvals.get(request.id)).status == "pending"
@@ -246,6 +241,7 @@ def test_badges_and_errors_follow_a_failure_a_stall_and_a_resume(serve, tab, sql
     served = serve(StateGraph(State).add_node(work).add_edge(START, "work"))
     served.call(served.app.submit("g", {"value": "begun"}, thread_id="t"))
     page, listing = tab(served, at="thread?id=t&tab=timeline"), tab(served, at="threads")
+    running = tab(served, at="threads?status=running")
     badges = page.locator(".status"), page.locator(".run .badge"), listing.locator("tbody .badge")
 
     def all_say(label):
@@ -254,9 +250,12 @@ def test_badges_and_errors_follow_a_failure_a_stall_and_a_resume(serve, tab, sql
 
     try:
         all_say("Running")
+        expect(running.locator("tbody .badge")).to_be_visible()
     finally:
         release.set()
     all_say("Failed")
+    expect(running.locator("tbody .badge")).to_be_hidden()
+    running.close()
     expect(page.locator(".step.failure")).to_contain_text("workFailed ValueError: First")
     page.route(
         "**/thread/resume*", lambda route: route.fulfill(status=409, json={"detail": "Refused"}), times=1
@@ -291,7 +290,7 @@ def test_hang_outage_erasure_and_revocation_are_told_and_leave_no_live_button(se
     approve = button(page, "Approve")
     expect(approve).to_be_enabled()
 
-    page.evaluate("{ const real = AbortSignal.timeout; AbortSignal.timeout = (ms) => real(ms / 10); }")
+    page.evaluate("{ const real = AbortSignal.timeout; AbortSignal.timeout = (ms) => real(ms / 5); }")
     page.route("**/approve", lambda route: None, times=1)
     approve.click()
     expect(page.locator(".news")).to_contain_text(

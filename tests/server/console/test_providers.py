@@ -51,7 +51,7 @@ def test_images_reasoning_costs_and_a_providers_error_are_shown(serve, tab, sql)
     assert all(args.startswith("~") for (args,) in sql("SELECT args FROM threadkeep_requests"))
     page = tab(served)
     page.get_by_role("searchbox").fill("24900")
-    expect(page.locator(".list-bar")).to_contain_text("3 requests found")
+    expect(page.locator(".list-bar")).to_contain_text("3 waiting with this filter")
 
     for api, reasoning in REASONING.items():
         visit(page, f"inbox?graph={api}")

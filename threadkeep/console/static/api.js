@@ -33,7 +33,10 @@ async function exchange(method, path, body) {
   }
   if (response.ok) return data;
   if (response.status === 401) {
-    throw failure("You are signed out: your session has ended, or its token was revoked.", { blocking: true, reload: true });
+    throw failure("You are signed out: your session has ended, or its token was revoked.", {
+      blocking: true,
+      reload: true,
+    });
   }
   const about = { data, gone: data?.error === "NotFound", blocking: response.status === 503 };
   throw failure(data?.detail ?? `The server answered ${response.status}.`, about);

@@ -13,14 +13,19 @@ export function argsView(request) {
   return [
     shown,
     hidden && h("p.caution", "Invisible characters are shown by their code, such as ", hidden.cloneNode(true), "."),
-    wasEdited(request) && h("details.original", h("summary", "Edited. Show what was first asked for"), value(request.args)),
+    wasEdited(request) &&
+      h("details.original", h("summary", "Edited. Show what was first asked for"), value(request.args)),
   ];
 }
 
 export function earlierCalls({ earlier }) {
   function view(call) {
     const same = call.same_args && h("strong.caution", " · The same arguments");
-    return h("div.earlier", h("p.quiet", callBadge(call), " ", callLink(call.id, ago(call.at)), same), value(call.args));
+    return h(
+      "div.earlier",
+      h("p.quiet", callBadge(call), " ", callLink(call.id, ago(call.at)), same),
+      value(call.args),
+    );
   }
   return earlier.length > 0 && section("Earlier calls of this tool in the thread", earlier.map(view));
 }

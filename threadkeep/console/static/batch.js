@@ -36,12 +36,16 @@ export async function batchView(ids, signal, { changed }) {
     for (const each of chosen) {
       fill(news, `Sending ${done + 1} of ${chosen.length}…`);
       const sent = post(`approvals/${each.id}/${verb}`, { reason: note.value.trim() || null });
-      each.error = await sent.then(() => null, (error) => error);
+      each.error = await sent.then(
+        () => null,
+        (error) => error,
+      );
       if (each.error?.blocking) break;
       if (!each.error) done += 1;
     }
     const rest = done < chosen.length && " The others say why not, or were not sent.";
-    fill(news, `You ${verb === "approve" ? "approved" : "rejected"} ${done} of ${chosen.length}.`, rest).dataset.tone = rest ? "bad" : "";
+    fill(news, `You ${verb === "approve" ? "approved" : "rejected"} ${done} of ${chosen.length}.`, rest).dataset.tone =
+      rest ? "bad" : "";
     await refresh();
     busy = false;
     draw();
@@ -55,9 +59,19 @@ export async function batchView(ids, signal, { changed }) {
   });
   setTimeout(() => ((busy = false), draw()), SETTLING_MS);
   draw();
-  const header = h("header", h("h2", count(cards.length, "request")), h("p.quiet", "Each is decided with the arguments shown here."));
+  const header = h(
+    "header",
+    h("h2", count(cards.length, "request")),
+    h("p.quiet", "Each is decided with the arguments shown here."),
+  );
   const decision = h("div.decision", note, controls("buttons", reject, approve));
-  return h("article.review.batch", header, cards.map(({ element }) => element), decision, news);
+  return h(
+    "article.review.batch",
+    header,
+    cards.map(({ element }) => element),
+    decision,
+    news,
+  );
 }
 
 function card({ request, barred, call, run }) {
@@ -66,9 +80,14 @@ function card({ request, barred, call, run }) {
     id: request.id,
     row: { request, barred, call_status: call.status },
     error: null,
-    element: h("section.call", head, h("div.args", h("p.quiet", exact(request.tool), " · ", whose(run)), args, earlierCalls(request), status)),
+    element: h(
+      "section.call",
+      head,
+      h("div.args", h("p.quiet", exact(request.tool), " · ", whose(run)), args, earlierCalls(request), status),
+    ),
     draw() {
-      if (!self.row) return void fill(self.element, h("p.args.problem", "This request is gone: its thread has been erased."));
+      if (!self.row)
+        return void fill(self.element, h("p.args.problem", "This request is gone: its thread has been erased."));
       const { request: now, call_status } = self.row;
       const label = standing(now, call_status);
       patch(head, [now.description, label], () => [h("strong", requestLink(now.id, headline(now))), badge(...label)]);

@@ -51,11 +51,19 @@ function callView(call) {
 }
 
 function requestView(request) {
-  return h("div", requestLink(request.id, KINDS[request.kind][0]), request.status === "pending" && " · Still open", decisions(request));
+  return h(
+    "div",
+    requestLink(request.id, KINDS[request.kind][0]),
+    request.status === "pending" && " · Still open",
+    decisions(request),
+  );
 }
 
 export function callRow(call) {
-  const people = joined(call.requests.map(deciders).filter((names) => names.length), "; ");
+  const people = joined(
+    call.requests.map(deciders).filter((names) => names.length),
+    "; ",
+  );
   return h(
     "a.step.of-call",
     { href: to("call", { id: call.id }), "data-row": true },

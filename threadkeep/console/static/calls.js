@@ -8,7 +8,8 @@ import { PAGE, listing, paged } from "./listing.js";
 import { brief, exact } from "./text.js";
 
 export function callsPage(params, signal, returning) {
-  const download = (filter) => h("a", { href: new URL(`console/calls.csv${query(filter)}`, root), download: true }).click();
+  const download = (filter) =>
+    h("a", { href: new URL(`console/calls.csv${query(filter)}`, root), download: true }).click();
   return listing({
     name: "calls",
     title: "Calls",
@@ -22,7 +23,8 @@ export function callsPage(params, signal, returning) {
     fixed: ["tool", "thread_id", "run_id", "step"],
     actions: (filter) => controls("inline", h("button.small", { onclick: () => download(filter()) }, "Export CSV")),
     columns: ["Tool", "Status", "Arguments", "Thread", "Took", "When"],
-    load: async (filter, next) => paged(await get("console/calls", { ...filter, ...next, limit: PAGE }), (last) => ({ after: last.seq })),
+    load: async (filter, next) =>
+      paged(await get("console/calls", { ...filter, ...next, limit: PAGE }), (last) => ({ after: last.seq })),
     cells: (call) => [
       h("a.mono.whole-row", { href: to("call", { id: call.id }), "data-row": true }, exact(call.tool)),
       callBadge(call),
@@ -32,7 +34,10 @@ export function callsPage(params, signal, returning) {
       ago(call.created_at),
     ],
     none: {
-      at_all: ["No calls yet", "Each time an agent uses a tool, the call is recorded here with its arguments and its outcome."],
+      at_all: [
+        "No calls yet",
+        "Each time an agent uses a tool, the call is recorded here with its arguments and its outcome.",
+      ],
       filtered: "Names are matched by any part, in any case. Arguments and results are not searched.",
     },
   });

@@ -19,9 +19,14 @@ export function requestId() {
 /** What a message would do to the thread as it stands. Its children's requests count as its own. */
 function warning({ requests, run }) {
   const withdrawn = requests.filter((request) => request.kind !== "doubt" && request.on_message !== "keep");
-  if (withdrawn.length) return `Sending withdraws ${withdrawn.length > 1 ? count(withdrawn.length, "open request") : "the open request"}.`;
-  if (requests.some((request) => request.on_message === "keep")) return "The open request stays open if you send a message.";
-  return ["queued", "running", "awaiting_tool", "awaiting_human"].includes(run?.status) && "The thread is busy, so a message waits for its turn.";
+  if (withdrawn.length)
+    return `Sending withdraws ${withdrawn.length > 1 ? count(withdrawn.length, "open request") : "the open request"}.`;
+  if (requests.some((request) => request.on_message === "keep"))
+    return "The open request stays open if you send a message.";
+  return (
+    ["queued", "running", "awaiting_tool", "awaiting_human"].includes(run?.status) &&
+    "The thread is busy, so a message waits for its turn."
+  );
 }
 
 export function composer(id, sent) {
@@ -31,7 +36,11 @@ export function composer(id, sent) {
 
   function tell() {
     const caution = warning(now);
-    fill(hint, problem ?? (caution || "Ctrl+Enter or ⌘+Enter sends.")).className = problem ? "problem" : caution ? "warning" : "";
+    fill(hint, problem ?? (caution || "Ctrl+Enter or ⌘+Enter sends.")).className = problem
+      ? "problem"
+      : caution
+        ? "warning"
+        : "";
   }
 
   async function send() {
@@ -53,7 +62,10 @@ export function composer(id, sent) {
     if (!text.value.trim() || button.matches(":disabled")) return;
     // After a lost answer the id is the same, and the server itself sees that this is a repeat.
     if (problem || !now.queued.some((run) => run.input === text.value)) return void send();
-    const why = h("p", "The same message is already waiting for its turn. If you send it again, the agent gets both, and may act twice.");
+    const why = h(
+      "p",
+      "The same message is already waiting for its turn. If you send it again, the agent gets both, and may act twice.",
+    );
     dialog("Send it twice?", why, { verb: "Send it again", act: send, danger: true });
   }
 

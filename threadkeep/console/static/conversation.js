@@ -15,7 +15,14 @@ export function conversationView(id, changed, talks) {
   const load = (params) => get("console/thread/messages", { id, limit: PAGE, ...params });
   const [list, rest, queued] = [h("div.messages"), h("div"), h("div.messages.queued")];
   const earlier = h("button.more", { onclick: showEarlier }, "Show earlier messages");
-  const scroller = h("div.scroller", { tabindex: 0, role: "log", "aria-label": "Conversation" }, earlier, list, rest, queued);
+  const scroller = h(
+    "div.scroller",
+    { tabindex: 0, role: "log", "aria-label": "Conversation" },
+    earlier,
+    list,
+    rest,
+    queued,
+  );
   const toEnd = () => scroller.scrollTo(0, scroller.scrollHeight);
   const box = may("run") && talks && composer(id, () => changed().then(toEnd));
   let start = null;
@@ -34,7 +41,9 @@ export function conversationView(id, changed, talks) {
     earlier.hidden = start === 0;
     patch(rest, list.firstChild ? null : page.fields, () => {
       if (list.firstChild) return null;
-      return Object.keys(page.fields).length ? section("State", value(page.fields)) : empty("No messages yet", "They appear here as the run goes.");
+      return Object.keys(page.fields).length
+        ? section("State", value(page.fields))
+        : empty("No messages yet", "They appear here as the run goes.");
     });
   }
 
@@ -49,7 +58,8 @@ export function conversationView(id, changed, talks) {
   }
 
   function waitingView(run) {
-    const cancel = may("run") && controls("end", h("button.small", { onclick: () => cancelWaiting(id, run, changed) }, "Cancel"));
+    const cancel =
+      may("run") && controls("end", h("button.small", { onclick: () => cancelWaiting(id, run, changed) }, "Cancel"));
     const label = run.start_at ? `Starts ${clock(run.start_at)}` : "Waiting for its turn";
     return h("div.message.human.waiting", h("div.top", badge(label, "wait"), cancel), inputView(run.input));
   }

@@ -1,7 +1,7 @@
 // The buttons and the fields with which a request is decided.
 
 import { post } from "./api.js";
-import { controls, h } from "./dom.js";
+import { controls, fill, h } from "./dom.js";
 import { schemaForm } from "./form.js";
 
 // What was typed and not sent, by request, so that a look at another page does not lose it.
@@ -14,7 +14,8 @@ export function draftFor({ request, predecessor }) {
       question: () => schemaForm(request.schema ?? {}, predecessor?.answer ?? undefined, { label: "Your answer" }),
       doubt: () => schemaForm({}, undefined, { label: "Its result, if it took effect", required: false }),
     };
-    const note = request.kind !== "doubt" && h("input", { "aria-label": "Note", placeholder: notePlaceholder(request) });
+    const note =
+      request.kind !== "doubt" && h("input", { "aria-label": "Note", placeholder: notePlaceholder(request) });
     drafts.set(request.id, { note, answer: answers[request.kind]?.(), edit: null });
   }
   return drafts.get(request.id);
@@ -33,7 +34,10 @@ export function decisionView(request, draft, decide) {
   const resolve = (body) => post(`calls/${request.id}/resolve`, body);
   const stop = ["danger", "Reject and cancel the run", reject];
   const choices = {
-    approval: [["danger", "Reject", reject], ["primary", "Approve", approve]],
+    approval: [
+      ["danger", "Reject", reject],
+      ["primary", "Approve", approve],
+    ],
     pause: [stop, ["primary", "Approve", approve]],
     question: [stop, ["primary", "Answer", () => send("answer", { value: draft.answer.read() })]],
     doubt: [
@@ -41,7 +45,18 @@ export function decisionView(request, draft, decide) {
       ["primary", "It took effect", () => resolve({ applied: true, result: draft.answer.read() })],
     ],
   };
-  const buttons = choices[request.kind].map(([tone, label, act]) => h(`button.${tone}`, { onclick: () => decide(act) }, label));
+  const buttons = choices[request.kind].map(([tone, label, act]) =>
+    h(`button.${tone}`, { onclick: () => decide(act) }, label),
+  );
   const fields = h("fieldset.fields", draft.answer?.element, draft.note);
-  return { element: h("div.decision", fields, controls("buttons", buttons)), fields, no: buttons[0], yes: buttons[1] };
+  /** Someone who has voted can still reject, or approve other arguments. */
+  function follow({ busy, closed, barred }) {
+    const [no, yes] = buttons;
+    fields.disabled = closed || (Boolean(barred) && barred !== "voted");
+    fields.classList.toggle("absent", closed);
+    no.disabled = busy || fields.disabled;
+    yes.disabled = no.disabled || (barred === "voted" && !draft.edit);
+    if (request.kind === "approval") fill(yes, draft.edit ? "Approve as edited" : "Approve");
+  }
+  return { element: h("div.decision", fields, controls("buttons", buttons)), follow };
 }

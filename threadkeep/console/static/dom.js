@@ -74,7 +74,10 @@ export function section(heading, ...content) {
 /** Pairs of a name and a value, less those with no value. */
 export function facts(pairs) {
   const given = Object.entries(pairs).filter(([, value]) => value || value === 0);
-  return h("dl.facts", given.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 /** A modal whose button, named `verb`, calls `act`. It stays open to say why if that fails. */
@@ -85,10 +88,20 @@ export function dialog(heading, content, { verb, act, danger }) {
   async function onsubmit(event) {
     event.preventDefault();
     confirm.disabled = true;
-    await act().then(() => box.close(), (error) => fill(problem, error.message));
+    await act().then(
+      () => box.close(),
+      (error) => fill(problem, error.message),
+    );
     confirm.disabled = false;
   }
-  const form = h("form", { onsubmit }, h("h2", heading), content, problem, h("div.buttons", close, controls("inline", confirm)));
+  const form = h(
+    "form",
+    { onsubmit },
+    h("h2", heading),
+    content,
+    problem,
+    h("div.buttons", close, controls("inline", confirm)),
+  );
   const box = h("dialog", { onclose: () => box.remove(), "aria-label": heading }, form);
   document.body.append(box);
   box.showModal();

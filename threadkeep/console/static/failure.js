@@ -8,10 +8,15 @@ import { ALL, FEW, column, promptsColumn, stateView } from "./states.js";
 import { exact, prose } from "./text.js";
 
 export async function failurePage({ id, run: runId, limit = FEW }) {
-  const { run, nodes, error, traceback, before, prompts, calls } = await get("console/thread/failure", { id, run: runId, limit });
+  const { run, nodes, error, traceback, before, prompts, calls } = await get("console/thread/failure", {
+    id,
+    run: runId,
+    limit,
+  });
   const whole = to("failure", { id, run: runId, limit: ALL });
   const failedAt = run.moves.findLast(([status]) => status === "failed")?.[1];
-  const since = run.status !== "failed" && h("p", "The run has been tried again since. It is now: ", runBadge(run.status));
+  const since =
+    run.status !== "failed" && h("p", "The run has been tried again since. It is now: ", runBadge(run.status));
   const frames = h("pre.traceback", { tabindex: 0 }, traceback);
   const page = h(
     "div.page.wide",

@@ -7,7 +7,11 @@ export const search = (name, label) => h("input", { name, type: "search", placeh
 /** `options` are values, or pairs of a value and its label. `any` is the label of no choice. */
 export function choice(name, label, any, options) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
-  return h("select", { name, "aria-label": label }, [["", any], ...pairs].map(([value, text]) => h("option", { value }, text)));
+  return h(
+    "select",
+    { name, "aria-label": label },
+    [["", any], ...pairs].map(([value, text]) => h("option", { value }, text)),
+  );
 }
 
 export const statuses = (table) => Object.entries(table).map(([status, [label]]) => [status, label]);

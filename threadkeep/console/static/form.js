@@ -42,7 +42,8 @@ function field(form, path, schema, initial, { label, required, remove }) {
   const element = h(
     nested && path.length ? "div.field.nested" : "div.field",
     { oninput: touch, onchange: touch },
-    title && h("div.label", h("strong", exact(title)), hint, h("span.end", toggle, remove && smallButton("Remove", remove))),
+    title &&
+      h("div.label", h("strong", exact(title)), hint, h("span.end", toggle, remove && smallButton("Remove", remove))),
     path.length > 0 && spec.description && h("small", prose(spec.description)),
     body,
     problem,
@@ -51,6 +52,7 @@ function field(form, path, schema, initial, { label, required, remove }) {
 
   function touch() {
     touched = true;
+    if (problem.firstChild) complain(null);
     element.classList.add("changed");
   }
 
@@ -75,7 +77,7 @@ function field(form, path, schema, initial, { label, required, remove }) {
       use(editor.control && fits ? fieldsFor(now) : json(now));
     } catch (error) {
       if (!(error instanceof Mistake)) throw error;
-      if (!editor.control) use(json(initial));
+      if (!touched) use(json(initial));
     }
   }
 
@@ -114,23 +116,30 @@ function objectEditor(form, path, spec, initial = {}) {
     const schema = specs.get(name) ?? spec.additionalProperties;
     return [name, field(form, [...path, name], schema, values.get(name), { required: spec.required?.includes(name) })];
   });
-  const read = () => Object.fromEntries(fields.map(([name, each]) => [name, each.read()]).filter(([, item]) => item !== undefined));
-  return { element: h("div.fields", fields.map(([, each]) => each.element)), read };
+  const read = () =>
+    Object.fromEntries(fields.map(([name, each]) => [name, each.read()]).filter(([, item]) => item !== undefined));
+  return {
+    element: h(
+      "div.fields",
+      fields.map(([, each]) => each.element),
+    ),
+    read,
+  };
 }
 
 function listEditor(form, path, spec, initial = []) {
   const list = h("div.fields");
   let items = [];
-  const changed = () => list.dispatchEvent(new Event("change", { bubbles: true }));
-  // Items are numbered by their place, so a removal draws them anew, from what has been typed.
-  function remove(at) {
+  /** Items are numbered by their place, so a change draws them anew. It waits until those that stay are valid. */
+  function redraw(staying, ...added) {
     try {
-      draw(items.filter((_, place) => place !== at).map((item) => item.read()));
-      changed();
+      draw([...staying.map((item) => item.read()), ...added]);
+      list.dispatchEvent(new Event("change", { bubbles: true }));
     } catch (error) {
       if (!(error instanceof Mistake)) throw error;
     }
   }
+  const remove = (at) => redraw(items.toSpliced(at, 1));
   function append(content) {
     const at = items.length;
     const schema = spec.prefixItems?.[at] ?? spec.items;
@@ -143,7 +152,7 @@ function listEditor(form, path, spec, initial = []) {
     for (const content of contents) append(content);
   }
   draw(initial);
-  const add = smallButton("Add an item", () => (append(undefined), changed()));
+  const add = smallButton("Add an item", () => redraw(items, undefined));
   return { element: [list, add], read: () => items.map((item) => item.read()) };
 }
 

@@ -61,7 +61,11 @@ export function duration(ms) {
 }
 
 function roughly(ms) {
-  const [size, unit] = [[864e5 * 2, "d"], [36e5, "h"], [6e4, "min"]].find(([least]) => ms >= least) ?? [1000, "s"];
+  const [size, unit] = [
+    [864e5 * 2, "d"],
+    [36e5, "h"],
+    [6e4, "min"],
+  ].find(([least]) => ms >= least) ?? [1000, "s"];
   return `${Math.floor(ms / Math.min(size, 864e5))} ${unit}`;
 }
 

@@ -4,14 +4,18 @@ import { get, graphs, may, me } from "./api.js";
 import { MOST, batchView } from "./batch.js";
 import { empty, fill, h, patch, to } from "./dom.js";
 import { choice, filterForm, offer, search, statuses } from "./filters.js";
-import { count } from "./format.js";
 import { poll } from "./poll.js";
 import { Queue } from "./queue.js";
 import { requestView } from "./request.js";
 import { prose } from "./text.js";
 import { KINDS } from "./wording.js";
 
-const AGES = [["newer:1", "Under an hour old"], ["older:1", "Over an hour old"], ["older:24", "Over a day old"], ["older:168", "Over a week old"]];
+const AGES = [
+  ["newer:1", "Under an hour old"],
+  ["older:1", "Over an hour old"],
+  ["older:24", "Over a day old"],
+  ["older:168", "Over a week old"],
+];
 const wide = matchMedia("(min-width: 800px)");
 
 // The list as it was left, so that coming back finds the same rows and the same place.
@@ -28,7 +32,9 @@ export async function countWaiting() {
 
 async function filterControls() {
   const [{ tools, tenants }, drawings] = await Promise.all([countWaiting(), graphs()]);
-  const gated = [...drawings.values()].flatMap(({ nodes }) => nodes.flatMap((node) => node.tools)).filter((tool) => tool.approval);
+  const gated = [...drawings.values()]
+    .flatMap(({ nodes }) => nodes.flatMap((node) => node.tools))
+    .filter((tool) => tool.approval);
   const tool = choice("tool", "Tool", "Any tool", tools ?? []);
   offer(tool, [...new Set(gated.map(({ name }) => name))]);
   return [
@@ -38,7 +44,11 @@ async function filterControls() {
     choice("graph", "Agent", "Any agent", [...drawings.keys()]),
     !me.tenant && choice("tenant", "Tenant", "Any tenant", tenants ?? []),
     choice("age", "Age", "Any age", AGES),
-    choice("sort", "Order", "Default order", [["oldest", "Oldest first"], ["newest", "Newest first"], ["expiring", "Expiring first"]]),
+    choice("sort", "Order", "Default order", [
+      ["oldest", "Oldest first"],
+      ["newest", "Newest first"],
+      ["expiring", "Expiring first"],
+    ]),
   ].filter(Boolean);
 }
 
@@ -51,9 +61,17 @@ function serverFilter({ age, sort, ...rest }) {
 export async function inboxPage(params, signal, returning) {
   const selects = await filterControls();
   const summary = h("summary");
-  const form = filterForm([search("q", "Customer, amount or any word"), h("details", summary, h("div", selects))], filtered);
-  const [tabs, counted, list, notice] = [h("nav.tabs", { "aria-label": "Requests" }), h("p", { role: "status" }), h("div"), h("div")];
-  const all = h("input", { type: "checkbox", "aria-label": "Select several", onchange: () => queue.choose(all.checked) });
+  const form = filterForm(
+    [search("q", "Customer, amount or any word"), h("details", summary, h("div", selects))],
+    filtered,
+  );
+  const tabs = h("nav.tabs", { "aria-label": "Requests" });
+  const [counted, list, notice] = [h("p", { role: "status" }), h("div"), h("div")];
+  const all = h("input", {
+    type: "checkbox",
+    "aria-label": "Select several",
+    onchange: () => queue.choose(all.checked),
+  });
   const together = h("button.small.primary", { onclick: () => go({ batch: queue.chosen.join() }) });
   const fresh = h("button.small.news-button", { onclick: () => load(true) }, "Refresh");
   const more = h("button.more", { onclick: () => queue.more().catch(fail) }, "Show more");
@@ -86,7 +104,14 @@ export async function inboxPage(params, signal, returning) {
     const [given, key] = [filter(), address()];
     if (kept.key !== key || anew) {
       const made = new Queue(serverFilter(given), (id) => to("inbox", { ...given, id }));
-      kept = { key, queue: made, loading: made.more().then(() => null, (error) => error.message) };
+      kept = {
+        key,
+        queue: made,
+        loading: made.more().then(
+          () => null,
+          (error) => error.message,
+        ),
+      };
     }
     const mine = kept;
     const failed = await mine.loading;
@@ -102,21 +127,28 @@ export async function inboxPage(params, signal, returning) {
   function draw() {
     const { q, ...others } = form.read();
     const active = Object.values(others).filter(Boolean).length;
-    const { chosen, total, partly } = queue;
-    const tab = (label, value) => h("a", { href: address({ decided: value }), "aria-current": value === decided && "page" }, label);
+    const narrowed = Boolean(q || active);
+    const tab = (label, value) =>
+      h("a", { href: address({ decided: value }), "aria-current": value === decided && "page" }, label);
     patch(tabs, filter(), () => [tab("Waiting", ""), tab("Decided", "true")]);
     fill(summary, "Filter and sort", active > 0 && ` (${active})`);
-    const amount = q || active ? `${count(total, "request")} found` : `${total.toLocaleString()} ${decided ? "decided" : "waiting"}`;
-    patch(counted, [amount, partly], () => [amount, partly && `. Past the first ${partly.toLocaleString()}, only names were searched.`]);
+    drawBar(narrowed);
+    more.hidden = queue.complete || !queue.size;
+    fill(notice, problem ? empty("This cannot be shown", prose(problem)) : !queue.size && nothing(narrowed, decided));
+    page.classList.toggle("open", Boolean(open));
+    queue.mark(open?.params.id);
+  }
+
+  function drawBar(narrowed) {
+    const { chosen, total, partly } = queue;
+    const amount = `${total.toLocaleString()} ${decided ? "decided" : "waiting"}${narrowed ? " with this filter" : ""}`;
+    const caveat = partly && `. Past the first ${partly.toLocaleString()}, only names were searched.`;
+    patch(counted, [amount, caveat], () => [amount, caveat]);
     fill(together, chosen.length > MOST ? `${MOST} at most` : `Review ${chosen.length}`).hidden = !chosen.length;
     together.disabled = chosen.length > MOST;
     all.checked = chosen.length > 0;
     all.parentNode.hidden = Boolean(decided) || !may("decide");
-    fresh.classList.toggle("absent", !queue.stale && !problem);
-    more.hidden = queue.complete || !queue.size;
-    fill(notice, problem ? empty("This cannot be shown", prose(problem)) : !queue.size && nothing(q || active, decided));
-    page.classList.toggle("open", Boolean(open));
-    queue.mark(open?.params.id);
+    fresh.classList.toggle("absent", !queue.stale && !problem && !decided);
   }
 
   async function onward() {
@@ -127,11 +159,19 @@ export async function inboxPage(params, signal, returning) {
   async function show({ id, batch }) {
     open?.leave.abort();
     const mine = (open = id || batch ? { params: { id, batch }, leave: new AbortController() } : null);
-    fill(detail, !mine && queue.size > 0 && empty("Pick a request", "You will see what is asked, why, and what will happen."));
+    fill(
+      detail,
+      !mine && queue.size > 0 && empty("Pick a request", "You will see what is asked, why, and what will happen."),
+    );
     draw();
     if (!mine) return void (side.scrollTop = queue.scroll);
-    const hooks = { changed: () => refresh().then(countWaiting).catch(fail), replace: (other) => location.replace(address({ id: other })) };
-    const loading = id ? requestView(id, mine.leave.signal, hooks) : batchView(batch.split(","), mine.leave.signal, hooks);
+    const hooks = {
+      changed: () => refresh().then(countWaiting).catch(fail),
+      replace: (other) => location.replace(address({ id: other })),
+    };
+    const loading = id
+      ? requestView(id, mine.leave.signal, hooks)
+      : batchView(batch.split(","), mine.leave.signal, hooks);
     const view = await loading.catch((error) => empty("This request cannot be shown", prose(error.message)));
     if (open !== mine) return;
     const next = h("button.small.end", { onclick: onward }, "Next request →");
@@ -164,7 +204,11 @@ export async function inboxPage(params, signal, returning) {
 }
 
 function nothing(filtered, decided) {
-  if (filtered) return empty("Nothing matches", "Every word must be found, in a name, the description or the arguments.");
+  if (filtered)
+    return empty("Nothing matches", "Every word must be found, in a name, the description or the arguments.");
   if (decided) return empty("Nothing has been decided", "Requests are listed here once they are closed.");
-  return empty("Nothing needs you", "When an agent wants approval, asks a question or loses track of a call, it appears here by itself.");
+  return empty(
+    "Nothing needs you",
+    "When an agent wants approval, asks a question or loses track of a call, it appears here by itself.",
+  );
 }

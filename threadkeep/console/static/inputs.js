@@ -18,7 +18,10 @@ export function inputFor(spec, initial) {
 function choice(spec, initial) {
   const all = [...new Set([initial, ...(spec.enum ?? [true, false]), ...(spec.nullable ? [null] : [])])];
   const words = (option) => (option === undefined ? "Choose…" : source(option).replace(/^"(.+)"$/, "$1"));
-  const control = h("select", all.map((option, at) => h("option", { value: at }, words(option))));
+  const control = h(
+    "select",
+    all.map((option, at) => h("option", { value: at }, words(option))),
+  );
   return { control, read: () => all[control.value] };
 }
 
@@ -34,7 +37,8 @@ function amount({ type, minimum, maximum, exclusiveMinimum }, initial) {
     const typed = control.value.trim();
     if (!typed) return undefined;
     const fits = NUMBER.test(typed) && (type !== "integer" || /^-?\d+$/.test(typed));
-    if (!fits || Number(typed) < (minimum ?? -Infinity) || Number(typed) > (maximum ?? Infinity)) throw new Error(`It takes ${hint}.`);
+    if (!fits || Number(typed) < (minimum ?? -Infinity) || Number(typed) > (maximum ?? Infinity))
+      throw new Error(`It takes ${hint}.`);
     return type === "decimal" ? typed : parse(typed.replace(/^(-?)0+(?=\d)/, "$1"));
   }
   return { control, hint, read };

@@ -17,9 +17,32 @@ const left = new Map();
  * `load(filter, next)` gives `{ rows, next, note }`, and `cells(row, reload)` a row's cells in the order of `columns`.
  * `fixed` names parameters that a link can set, and that have no control.
  */
-export async function listing({ name, title, params, signal, returning, filters, fixed = [], actions, columns, load, cells, none }) {
+export async function listing({
+  name,
+  title,
+  params,
+  signal,
+  returning,
+  filters,
+  fixed = [],
+  actions,
+  columns,
+  load,
+  cells,
+  none,
+}) {
   const body = h("tbody");
-  const table = h(`table.${name}`, h("thead", h("tr", columns.map((column) => h("th", { scope: "col" }, column)))), body);
+  const table = h(
+    `table.${name}`,
+    h(
+      "thead",
+      h(
+        "tr",
+        columns.map((column) => h("th", { scope: "col" }, column)),
+      ),
+    ),
+    body,
+  );
   const [note, notice] = [h("p.quiet.note", { role: "status" }), h("div")];
   const more = h("button.more", { onclick: () => show(next) }, "Show more");
   const fresh = h("button.small.news-button.absent", { onclick: () => show() }, "Show updates");
@@ -54,7 +77,9 @@ export async function listing({ name, title, params, signal, returning, filters,
     next = page.next;
     more.hidden = !next;
     table.hidden = !rows.size;
-    const nothing = Object.values(filter()).some(Boolean) ? empty("Nothing matches", none.filtered) : empty(...none.at_all);
+    const nothing = Object.values(filter()).some(Boolean)
+      ? empty("Nothing matches", none.filtered)
+      : empty(...none.at_all);
     fill(notice, page.problem ? empty("This cannot be shown", prose(page.problem)) : !rows.size && nothing);
   }
 
@@ -91,7 +116,9 @@ export async function listing({ name, title, params, signal, returning, filters,
     left.set(to(name, filter()), { ...kept, scroll: main.scrollTop });
   });
 
-  const only = Object.entries(narrowed).map(([key, text]) => `${key.replace("_id", "")} ${text}`).join(", ");
+  const only = Object.entries(narrowed)
+    .map(([key, text]) => `${key.replace("_id", "")} ${text}`)
+    .join(", ");
   const element = h(
     "div.page",
     h("header.title", h("h1", title), fresh, actions?.(filter)),

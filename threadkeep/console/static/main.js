@@ -43,7 +43,8 @@ async function route() {
   if (current.page === page && current.element?.show) return current.element.show(params);
   current.leave?.abort();
   const mine = (current = { page, leave: new AbortController() });
-  for (const link of document.querySelectorAll("#top nav a")) link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
+  for (const link of document.querySelectorAll("#top nav a"))
+    link.ariaCurrent = link.hash === `#/${tab}` ? "page" : null;
   main.inert = true;
   mine.element = await page(params, mine.leave.signal, returning).catch((error) => {
     mine.leave.abort();

@@ -5,7 +5,11 @@ import { h } from "./dom.js";
 import { badge, callLink } from "./format.js";
 import { brief, exact, prose, value } from "./text.js";
 
-const SPEAKERS = new Map([["human", "User"], ["ai", "Agent"], ["system", "System"]]);
+const SPEAKERS = new Map([
+  ["human", "User"],
+  ["ai", "Agent"],
+  ["system", "System"],
+]);
 
 const REASONING = ["thinking", "redacted_thinking", "reasoning"];
 const CALLS = ["tool_use", "tool_call", "function_call"];
@@ -30,7 +34,10 @@ export function words({ content }) {
 /** Each provider has its own name for the text, which is either a string or a list of parts. */
 function thought({ thinking, reasoning, reasoning_content, summary, content }) {
   const parts = [thinking || reasoning || reasoning_content || [summary, content]].flat(2);
-  return parts.map((part) => (typeof part === "string" ? part : part?.text)).join("\n").trim();
+  return parts
+    .map((part) => (typeof part === "string" ? part : part?.text))
+    .join("\n")
+    .trim();
 }
 
 /** LangChain's models leave it in the content, and Threadkeep's own in the reply's layout. */
@@ -38,13 +45,18 @@ function reasoning(message) {
   const extras = message.additional_kwargs ?? {};
   const texts = [...partsOf(message), ...(extras.layout?.items ?? [])]
     .filter((part) => REASONING.includes(part?.type))
-    .map((part) => thought(part) || ((part.encrypted_content || part.data) && "The provider keeps this reasoning encrypted."));
+    .map(
+      (part) =>
+        thought(part) || ((part.encrypted_content || part.data) && "The provider keeps this reasoning encrypted."),
+    );
   const text = [...texts, extras.reasoning_content].filter(Boolean).join("\n\n");
   return text && fold("Reasoning", "", prose(text.slice(0, 200)), () => prose(text));
 }
 
 function images(message) {
-  return partsOf(message).map(inlineImage).map((src) => src && h("img.attached", { src, alt: "An attached image" }));
+  return partsOf(message)
+    .map(inlineImage)
+    .map((src) => src && h("img.attached", { src, alt: "An attached image" }));
 }
 
 /** If a reviewer changed the arguments, those come first: they are what the tool was given. */
@@ -73,7 +85,11 @@ export function messageView(message) {
   const text = words(message);
   if (message.type === "tool") {
     const label = message.status === "error" ? badge("Error", "bad") : "Result";
-    return h("div.message.tool", fold(label, message.name, exact(text.slice(0, 200)), () => result(text)), images(message));
+    return h(
+      "div.message.tool",
+      fold(label, message.name, exact(text.slice(0, 200)), () => result(text)),
+      images(message),
+    );
   }
   const calls = [...(message.tool_calls ?? []), ...(message.invalid_tool_calls ?? [])];
   return h(
@@ -90,7 +106,12 @@ export function messageView(message) {
 export function fold(label, name, preview, content) {
   const body = h("div.inside");
   const ontoggle = () => body.firstChild || body.append(content());
-  const summary = h("summary", h("span.quiet", label), h("strong.mono", exact(name ?? "")), h("span.preview.mono", preview));
+  const summary = h(
+    "summary",
+    h("span.quiet", label),
+    h("strong.mono", exact(name ?? "")),
+    h("span.preview.mono", preview),
+  );
   return h("details.fold", { ontoggle }, summary, body);
 }
 

@@ -24,33 +24,61 @@ export async function overviewPage(params, signal) {
   }
   const refresh = poll(signal, 3000, update);
   await update();
-  return h("div.page.overview", h("header.title", h("h1", "Overview")), alerts, tiles, failed, stalled, usageView(), workers);
+  return h(
+    "div.page.overview",
+    h("header.title", h("h1", "Overview")),
+    alerts,
+    tiles,
+    failed,
+    stalled,
+    usageView(),
+    workers,
+  );
 }
 
 const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
 
 /** The agents that have runs in line and no worker. A tenant's staff are not told of workers. */
 function unattended({ queued, workers }) {
-  return me.tenant || me.confined ? [] : Object.keys(queued).filter((graph) => !workers.some((worker) => worker.graphs.includes(graph)));
+  return me.tenant || me.confined
+    ? []
+    : Object.keys(queued).filter((graph) => !workers.some((worker) => worker.graphs.includes(graph)));
 }
 
 function alertsView(status, changed) {
   const graphs = unattended(status);
   return [
     status.restore && restoreView(status.restore, changed),
-    graphs.length > 0 && h("p.news", { "data-tone": "bad" }, "No worker is running for ", exact(graphs.join(", ")), ", so its runs stay queued."),
+    graphs.length > 0 &&
+      h(
+        "p.news",
+        { "data-tone": "bad" },
+        "No worker is running for ",
+        exact(graphs.join(", ")),
+        ", so its runs stay queued.",
+      ),
   ];
 }
 
 function restoreView({ reason, noticed_at }, changed) {
   function confirm() {
-    const text = "The held runs go on. One that had paid or sent something which the database has lost will do so again, so check the other systems first.";
-    dialog("Confirm the restore?", h("p", text), { verb: "Let the runs go on", act: () => post("console/restore").then(changed), danger: true });
+    const text =
+      "The held runs go on. One that had paid or sent something which the database has lost will do so again, so check the other systems first.";
+    dialog("Confirm the restore?", h("p", text), {
+      verb: "Let the runs go on",
+      act: () => post("console/restore").then(changed),
+      danger: true,
+    });
   }
   return h(
     "div.news",
     { "data-tone": "bad" },
-    h("p", h("strong", "The database may have forgotten effects. "), prose(reason), ` This was noticed on ${clock(noticed_at)}. Runs from before it are held.`),
+    h(
+      "p",
+      h("strong", "The database may have forgotten effects. "),
+      prose(reason),
+      ` This was noticed on ${clock(noticed_at)}. Runs from before it are held.`,
+    ),
     link("inbox", { kind: "pause" }, "Review them one by one"),
     may("manage") && controls("inline", h("button.small", { onclick: confirm }, "Confirm the restore")),
   );
@@ -58,7 +86,13 @@ function restoreView({ reason, noticed_at }, changed) {
 
 function tilesView({ status, signals, sleeping }) {
   const tile = (label, number, tone, href, note) =>
-    h("a.tile", { href, "data-tone": number ? tone : "" }, h("span", label), h("strong", number.toLocaleString()), h("small", note));
+    h(
+      "a.tile",
+      { href, "data-tone": number ? tone : "" },
+      h("span", label),
+      h("strong", number.toLocaleString()),
+      h("small", note),
+    );
   const oldest = (time) => time && ["Oldest: ", ago(time)];
   const threads = (name) => to("threads", { status: name });
   return [
@@ -66,7 +100,13 @@ function tilesView({ status, signals, sleeping }) {
     tile("In doubt", status.in_doubt, "wait", to("inbox", { kind: "doubt" }), "Outcome unknown"),
     tile("Failed", status.retryable, "bad", threads("failed"), `${sum(status.failed_runs)} in the last day`),
     tile("Stalled", status.stalled, "bad", threads("running"), "With no live process"),
-    tile("Queued", sum(status.queued), "", threads("queued"), oldest(status.oldest_queued_at) || (status.delayed > 0 && `${status.delayed} more start later`)),
+    tile(
+      "Queued",
+      sum(status.queued),
+      "",
+      threads("queued"),
+      oldest(status.oldest_queued_at) || (status.delayed > 0 && `${status.delayed} more start later`),
+    ),
     tile("Running", status.running, "", threads("running")),
     tile("Asleep", sleeping, "", threads("awaiting_tool"), `${count(signals, "wait")} for a signal`),
     tile("Failed calls", sum(status.failed_calls), "bad", to("calls", { status: "failed" }), "In the last day"),
@@ -87,9 +127,15 @@ function failedView(runs, total, changed) {
   }
   const groups = [...Map.groupBy(runs, kindOfFailure).values()].sort((a, b) => b.length - a.length);
   function groupView(some) {
-    const links = some.slice(0, FEW).map((run) => link("failure", { id: run.thread_id, run: run.id }, exact(run.thread_id)));
+    const links = some
+      .slice(0, FEW)
+      .map((run) => link("failure", { id: run.thread_id, run: run.id }, exact(run.thread_id)));
     const rest = some.length > FEW && ` and ${some.length - FEW} more`;
-    const about = h("div", h("p.mono.error", prose(some[0].error)), h("small", exact(some[0].graph), " · ", joined(links, ", "), rest));
+    const about = h(
+      "div",
+      h("p.mono.error", prose(some[0].error)),
+      h("small", exact(some[0].graph), " · ", joined(links, ", "), rest),
+    );
     return h("li", about, retryButton(some, `Retry ${some.length}`));
   }
   return h(

@@ -39,7 +39,10 @@ export function poll(signal, ms, work, gone) {
   async function once() {
     clearTimeout(timer);
     if (signal.aborted) return;
-    const error = await work().then(() => null, (thrown) => thrown);
+    const error = await work().then(
+      () => null,
+      (thrown) => thrown,
+    );
     const ended = error?.gone && gone;
     report(ended ? null : error);
     if (ended) gone();

@@ -49,9 +49,13 @@ export class Queue {
 
   /** Asks only about the rows on the screen, so a long list costs no more than a short one. */
   async update(openId) {
-    const wanted = [...this.#rows].filter(([id, { element, box }]) => id === openId || box.checked || onScreen(element));
+    const wanted = [...this.#rows].filter(
+      ([id, { element, box }]) => id === openId || box.checked || onScreen(element),
+    );
     const watch = wanted.map(([id]) => id).slice(0, 100);
-    if (this.complete && this.#filter.sort === "oldest") await this.more(watch);
+    // The history can be long, so it is searched again only on request.
+    if (this.#filter.decided) await this.#load({ limit: 0, watch });
+    else if (this.complete && this.#filter.sort === "oldest") await this.more(watch);
     else {
       const [first] = (await this.#load({ limit: 1, watch })).rows;
       this.stale ||= Boolean(first) && !this.#rows.has(first.request.id);
@@ -94,8 +98,9 @@ export class Queue {
 
   async #load(params) {
     const page = await get("console/inbox", { ...this.#filter, ...params });
-    [this.total, this.partly] = [page.total, page.partly];
-    for (const [id, row] of Object.entries(page.watched)) this.#draw(row ?? { ...this.#rows.get(id).row, erased: true });
+    if (params.limit) [this.total, this.partly] = [page.total, page.partly];
+    for (const [id, row] of Object.entries(page.watched))
+      this.#draw(row ?? { ...this.#rows.get(id).row, erased: true });
     return page;
   }
 
@@ -103,7 +108,11 @@ export class Queue {
     const { id, kind, status } = row.request;
     if (!this.#rows.has(id)) {
       const anchor = h("a.request", { href: this.#href(id), "data-row": true });
-      const box = h("input", { type: "checkbox", "aria-label": "Select this request", onchange: () => this.onchange() });
+      const box = h("input", {
+        type: "checkbox",
+        "aria-label": "Select this request",
+        onchange: () => this.onchange(),
+      });
       const element = this.element.appendChild(h("div.entry", !this.#filter.decided && h("label", box), anchor));
       this.#rows.set(id, { element, anchor, box });
     }
@@ -128,7 +137,12 @@ function rowContent(row) {
       ? [quorum > 1 && h("span", `${votes.length} of ${quorum}`), expires_at && left(expires_at)]
       : h("span.gist", deciders(request));
   return [
-    h("div.top", badge(...standing(request, call_status)), about, h("span.end", ago(request.decided_at ?? request.created_at))),
+    h(
+      "div.top",
+      badge(...standing(request, call_status)),
+      about,
+      h("span.end", ago(request.decided_at ?? request.created_at)),
+    ),
     h("strong", headline(request)),
     h("div.quiet.whose", whose(row)),
     h("div.mono.quiet", tool ? [exact(tool), " · ", brief(argsOf(request))] : exact(request.thread_id)),

@@ -9,7 +9,9 @@ import { prose, value } from "./text.js";
 /** What a run was started with: a message's text, several messages, or any state. */
 export function inputView(input) {
   if (typeof input === "string") return h("p", prose(input));
-  return Object.keys(input ?? {}).join() === "messages" && Array.isArray(input.messages) ? input.messages.map(messageView) : value(input);
+  return Object.keys(input ?? {}).join() === "messages" && Array.isArray(input.messages)
+    ? input.messages.map(messageView)
+    : value(input);
 }
 
 const cancel = (id, run_id) => post(`console/thread/cancel${query({ id })}`, { run_id });
@@ -17,7 +19,11 @@ const cancel = (id, run_id) => post(`console/thread/cancel${query({ id })}`, { r
 export function cancelWaiting(id, run, changed) {
   const act = () => cancel(id, run.id).finally(changed);
   const text = h("p", "The agent will not get it. If its turn has come meanwhile, its run is stopped where it is.");
-  dialog("Cancel this message?", [h("blockquote", inputView(run.input)), text], { verb: "Cancel the message", act, danger: true });
+  dialog("Cancel this message?", [h("blockquote", inputView(run.input)), text], {
+    verb: "Cancel the message",
+    act,
+    danger: true,
+  });
 }
 
 /** The messages that wait go first, or the first of them would start as soon as the run has stopped. */
@@ -31,7 +37,8 @@ export function cancelRun({ thread, queued }, changed) {
   }
   const content = [
     h("p", "No more calls will start, and what waits for a decision is withdrawn. What has been done stays done."),
-    waiting.length > 0 && h("label.check", too, `Also cancel ${count(waiting.length, "waiting message")}, which would start next`),
+    waiting.length > 0 &&
+      h("label.check", too, `Also cancel ${count(waiting.length, "waiting message")}, which would start next`),
     waiting.map((run) => h("blockquote", inputView(run.input))),
   ];
   dialog("Cancel this run?", content, { verb: "Cancel the run", act, danger: true });

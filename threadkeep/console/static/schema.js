@@ -13,9 +13,19 @@ export function resolved(schema, whole, value) {
   if (allOf?.length === 1) return { ...resolved(allOf[0], whole, value), ...rest };
   if (Array.isArray(rest.type)) {
     const { type, ...shared } = rest;
-    return narrowed(type.map((each) => ({ ...shared, type: each })), value);
+    return narrowed(
+      type.map((each) => ({ ...shared, type: each })),
+      value,
+    );
   }
-  if (anyOf ?? oneOf) return { ...narrowed((anyOf ?? oneOf).map((option) => resolved(option, whole, value)), value), ...rest };
+  if (anyOf ?? oneOf)
+    return {
+      ...narrowed(
+        (anyOf ?? oneOf).map((option) => resolved(option, whole, value)),
+        value,
+      ),
+      ...rest,
+    };
   if ("const" in rest) return { ...rest, enum: [rest.const] };
   return rest.type ? rest : { ...rest, type: rest.properties ? "object" : guessed(value) };
 }

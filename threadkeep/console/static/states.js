@@ -16,7 +16,10 @@ const marked = (differs, tone, content) => h(differs ? `div.${tone}` : "div", co
 function messagesView(excerpt, whole, tone) {
   const parts = excerpt.map(({ place, message, changed }, at) => {
     const skipped = place - (at ? excerpt[at - 1].place + 1 : 0);
-    return [skipped > 0 && h("a.gap", { href: whole }, `Show ${count(skipped, "more message")}`), marked(changed, tone, messageView(message))];
+    return [
+      skipped > 0 && h("a.gap", { href: whole }, `Show ${count(skipped, "more message")}`),
+      marked(changed, tone, messageView(message)),
+    ];
   });
   return excerpt.length > 0 && section("Messages", h("div.messages", parts));
 }
@@ -39,5 +42,8 @@ export function promptsColumn(prompts, whole) {
       tools.length > 0 && section("Tools", tools),
     ];
   }
-  return column("What the model saw", prompts.length ? prompts.map(view) : h("p.quiet", "No model call is on record for this step."));
+  return column(
+    "What the model saw",
+    prompts.length ? prompts.map(view) : h("p.quiet", "No model call is on record for this step."),
+  );
 }

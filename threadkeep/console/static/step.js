@@ -13,13 +13,29 @@ export async function stepPage({ id, step, limit = FEW }) {
   const found = await get("console/thread/step", { id, step, limit });
   const { before, after, prompts, trigger, calls } = found;
   const whole = to("step", { id, step, limit: ALL });
-  const go = (label, target) => h("button.small", { disabled: target === null, onclick: () => (location.hash = to("step", { id, step: target })) }, label);
-  const forkButton = may("manage") && controls("inline", h("button.small", { onclick: () => fork(id, found.step) }, "Fork from here"));
+  const go = (label, target) =>
+    h(
+      "button.small",
+      { disabled: target === null, onclick: () => (location.hash = to("step", { id, step: target })) },
+      label,
+    );
+  const forkButton =
+    may("manage") && controls("inline", h("button.small", { onclick: () => fork(id, found.step) }, "Fork from here"));
   return h(
     "div.page.wide",
     link("thread", { id, tab: "timeline" }, "← Timeline"),
-    h("header.title", h("h1", `Step ${found.step} · `, stepName(trigger)), h("div.buttons", go("Previous", found.previous), go("Next", found.next), forkButton)),
-    h("p.quiet", threadLink(id), " · ", clock(found.time), !calls.length && trigger.by.length > 0 && [" · by ", exact(trigger.by.join(", "))]),
+    h(
+      "header.title",
+      h("h1", `Step ${found.step} · `, stepName(trigger)),
+      h("div.buttons", go("Previous", found.previous), go("Next", found.next), forkButton),
+    ),
+    h(
+      "p.quiet",
+      threadLink(id),
+      " · ",
+      clock(found.time),
+      !calls.length && trigger.by.length > 0 && [" · by ", exact(trigger.by.join(", "))],
+    ),
     calls.length > 0 && column("Calls", h("div", calls.map(callRow))),
     h(
       "div.columns",

@@ -29,8 +29,15 @@ export function exact(text) {
 
 /** JSON to edit, with invisible characters as escapes. */
 export function source(data, indent = 2) {
-  const escape = (part) => part.split("").map((unit) => `\\u${hex(unit.charCodeAt(0))}`).join("");
-  return JSON.stringify(data, null, indent).split(EXACT).map((part, at) => (at % 2 ? escape(part) : part)).join("");
+  const escape = (part) =>
+    part
+      .split("")
+      .map((unit) => `\\u${hex(unit.charCodeAt(0))}`)
+      .join("");
+  return JSON.stringify(data, null, indent)
+    .split(EXACT)
+    .map((part, at) => (at % 2 ? escape(part) : part))
+    .join("");
 }
 
 /** Any JSON value, whole. */
@@ -38,12 +45,21 @@ export function value(data) {
   if (typeof data === "string") return h("span.string", exact(data));
   const entries = data && typeof data === "object" && !JSON.isRawJSON?.(data) ? Object.entries(data) : [];
   if (!entries.length) return h("span.literal", JSON.stringify(data ?? null));
-  if (Array.isArray(data)) return h("ol.items", data.map((item) => h("li", value(item))));
-  return h("dl.values", entries.map(([name, item]) => h("div", h("dt", exact(name)), h("dd", value(item)))));
+  if (Array.isArray(data))
+    return h(
+      "ol.items",
+      data.map((item) => h("li", value(item))),
+    );
+  return h(
+    "dl.values",
+    entries.map(([name, item]) => h("div", h("dt", exact(name)), h("dd", value(item)))),
+  );
 }
 
 /** Arguments on one line, for a list. */
 export function brief(args) {
-  const line = Object.entries(args ?? {}).map(([name, item]) => `${name}: ${JSON.stringify(item)}`).join(", ");
+  const line = Object.entries(args ?? {})
+    .map(([name, item]) => `${name}: ${JSON.stringify(item)}`)
+    .join(", ");
   return exact(line.length > 200 ? `${line.slice(0, 200)}…` : line);
 }

@@ -33,7 +33,10 @@ export async function threadPage({ id, tab }, signal) {
 
   async function resume() {
     resumeButton.disabled = true;
-    refusal = await post(`console/thread/resume${query({ id })}`).then(() => ({}), ({ message }) => ({ message, at: moment() }));
+    refusal = await post(`console/thread/resume${query({ id })}`).then(
+      () => ({}),
+      ({ message }) => ({ message, at: moment() }),
+    );
     refresh();
   }
 
@@ -69,9 +72,12 @@ export async function threadPage({ id, tab }, signal) {
     fill(page, empty("This thread has been erased", "Its messages, calls and requests are gone."));
   });
 
-  const tabLink = ([name, label]) => h("a", { href: to("thread", { id, tab: name }), "aria-current": name === tab && "page" }, label);
+  const tabLink = ([name, label]) =>
+    h("a", { href: to("thread", { id, tab: name }), "aria-current": name === tab && "page" }, label);
   const buttons = may("run") && controls("buttons", resumeButton, may("manage") && forkButton, cancelButton);
-  const small = tab !== "graph" && section("Graph", h("a", { href: to("thread", { id, tab: "graph" }), title: "Enlarge" }, picture));
+  const small =
+    tab !== "graph" &&
+    section("Graph", h("a", { href: to("thread", { id, tab: "graph" }), title: "Enlarge" }, picture));
   const page = h(
     `div.thread.on-${tab}`,
     h("header.title", h("h1.mono", exact(id)), status, buttons),

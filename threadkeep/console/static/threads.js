@@ -24,10 +24,14 @@ export async function threadsPage(params, signal, returning) {
       choice("status", "Status", "Any status", statuses(RUN_STATUSES)),
       choice("graph", "Agent", "Any agent", names),
     ],
-    actions: () => canStart && controls("inline", h("button.small.primary", { onclick: () => start(talkers) }, "New thread")),
+    actions: () =>
+      canStart && controls("inline", h("button.small.primary", { onclick: () => start(talkers) }, "New thread")),
     columns: ["Thread", "Status", "User", "Agent", "Last active"],
     load: async (filter, next) =>
-      paged(await get("console/threads", { ...filter, ...next, limit: PAGE }), (last) => ({ after_id: last.id, after_time: last.updated_at })),
+      paged(await get("console/threads", { ...filter, ...next, limit: PAGE }), (last) => ({
+        after_id: last.id,
+        after_time: last.updated_at,
+      })),
     cells: (thread) => [
       [
         h("a.mono.whole-row", { href: to("thread", { id: thread.id }), "data-row": true }, exact(thread.id)),
@@ -39,14 +43,21 @@ export async function threadsPage(params, signal, returning) {
       ago(thread.updated_at),
     ],
     none: {
-      at_all: ["No threads yet", "A thread is one conversation with an agent. ", canStart ? "Start one with New thread." : "Each one will be listed here."],
+      at_all: [
+        "No threads yet",
+        "A thread is one conversation with an agent. ",
+        canStart ? "Start one with New thread." : "Each one will be listed here.",
+      ],
       filtered: "Names are matched by any part, in any case. Messages are not searched.",
     },
   });
 }
 
 function start(names) {
-  const graph = h("select", names.map((name) => h("option", name)));
+  const graph = h(
+    "select",
+    names.map((name) => h("option", name)),
+  );
   const text = h("textarea", { rows: 4, required: true, autofocus: true });
   const idFor = requestId();
   async function act() {

@@ -31,12 +31,21 @@ export function timelineView(id) {
     drawn = new Map();
     rows.forEach((row, at) => {
       const heads = !at || rows[at - 1].run?.id !== row.run?.id;
-      const key = JSON.stringify([heads && [thread.run_id, thread.stalled], longest, row.run?.id, row.run?.status, heads ? row : { ...row, run: null }]);
+      const key = JSON.stringify([
+        heads && [thread.run_id, thread.stalled],
+        longest,
+        row.run?.id,
+        row.run?.status,
+        heads ? row : { ...row, run: null },
+      ]);
       drawn.set(key, before.get(key) ?? h("div", heads && runRow(row.run, thread), rowsOf(id, row, longest)));
     });
-    if (!before.size || !rows.length) fill(list, !rows.length && empty("No steps yet", "Each step of a run is listed here."));
+    if (!before.size || !rows.length)
+      fill(list, !rows.length && empty("No steps yet", "Each step of a run is listed here."));
     for (const [key, element] of before) if (!drawn.has(key)) element.remove();
-    [...drawn.values()].forEach((element, at) => list.children[at] === element || list.insertBefore(element, list.children[at] ?? null));
+    [...drawn.values()].forEach(
+      (element, at) => list.children[at] === element || list.insertBefore(element, list.children[at] ?? null),
+    );
   }
 
   function took(page, limit) {
@@ -65,8 +74,18 @@ export function timelineView(id) {
 
 function runRow(run, thread) {
   if (!run) return h("div.run", h("strong", "Outside this thread's runs"));
-  const totals = joined([run.options.by && ["Sent by ", exact(run.options.by)], run.options.follow_up && "Follows up a decision", `${duration(run.usage.seconds * 1000)} at work`, spent(run.usage)]);
-  return h("div.run", h("strong", clock(run.moves[0][1])), threadBadge({ status: run.status, stalled: thread.stalled && thread.run_id === run.id }), h("span.quiet.end", totals));
+  const totals = joined([
+    run.options.by && ["Sent by ", exact(run.options.by)],
+    run.options.follow_up && "Follows up a decision",
+    `${duration(run.usage.seconds * 1000)} at work`,
+    spent(run.usage),
+  ]);
+  return h(
+    "div.run",
+    h("strong", clock(run.moves[0][1])),
+    threadBadge({ status: run.status, stalled: thread.stalled && thread.run_id === run.id }),
+    h("span.quiet.end", totals),
+  );
 }
 
 function rowsOf(id, row, longest) {
@@ -94,7 +113,8 @@ function failureRow(id, { run, step, failure }) {
 function unfinishedRow({ run, input }) {
   const stopped = ["cancelled", "failed"].includes(run.status);
   const said = typeof input === "string" ? input : JSON.stringify(input);
-  const [name, text] = input == null ? ["Step", stopped ? "It never finished" : "It has not finished"] : ["Input", said];
+  const [name, text] =
+    input == null ? ["Step", stopped ? "It never finished" : "It has not finished"] : ["Input", said];
   return h("div.step", h("span"), h("strong", name), h("span.gist", prose(text)));
 }
 
@@ -107,7 +127,9 @@ function gist({ messages: [message], fields, all_calls }) {
 
 function stepRow(id, row, longest) {
   const { step, trigger, tokens, cost, ms, calls } = row;
-  const by = trigger.kind !== "input" && !calls.length && trigger.by.length > 0 && ["By ", exact(trigger.by.join(", ")), ". "];
+  const by = trigger.kind !== "input" &&
+    !calls.length &&
+    trigger.by.length > 0 && ["By ", exact(trigger.by.join(", ")), ". "];
   const bar = h("i");
   bar.style.width = `${(100 * ms) / longest}%`;
   return h(

@@ -12,13 +12,20 @@ const AMOUNTS = ["input_tokens", "output_tokens", "cost", "unpriced_tokens"];
 /** The start of each of the last hours or days, by this browser's clock. */
 function periods(unit, number) {
   const now = new Date();
-  if (unit === "hour") return Array.from({ length: number }, (_, at) => new Date(now.setMinutes(0, 0, 0) - (number - 1 - at) * 36e5));
-  return Array.from({ length: number }, (_, at) => new Date(now.getFullYear(), now.getMonth(), now.getDate() - (number - 1 - at)));
+  if (unit === "hour")
+    return Array.from({ length: number }, (_, at) => new Date(now.setMinutes(0, 0, 0) - (number - 1 - at) * 36e5));
+  return Array.from(
+    { length: number },
+    (_, at) => new Date(now.getFullYear(), now.getMonth(), now.getDate() - (number - 1 - at)),
+  );
 }
 
 function summed(totals) {
   const sum = (pick) => totals.reduce((all, total) => all + pick(total), 0);
-  return { runs: sum((total) => total.runs), ...Object.fromEntries(AMOUNTS.map((name) => [name, sum((total) => total.usage[name])])) };
+  return {
+    runs: sum((total) => total.runs),
+    ...Object.fromEntries(AMOUNTS.map((name) => [name, sum((total) => total.usage[name])])),
+  };
 }
 
 function chart(title, labels, amounts, inWords) {
@@ -45,10 +52,30 @@ function charts(totals, starts, unit) {
   const sums = starts.map((_, at) => summed(byPeriod.get(at) ?? []));
   const { unpriced_tokens } = summed(totals);
   const agents = [...Map.groupBy(totals, ({ graph }) => graph)].map(([graph, some]) => ({ graph, ...summed(some) }));
-  const row = (agent) => h("li", h("strong", exact(agent.graph)), h("span.quiet.end", [count(agent.runs, "run"), spent(agent)].filter(Boolean).join(" · ")));
+  const row = (agent) =>
+    h(
+      "li",
+      h("strong", exact(agent.graph)),
+      h("span.quiet.end", [count(agent.runs, "run"), spent(agent)].filter(Boolean).join(" · ")),
+    );
   return [
-    h("div.charts", chart("Runs", labels, sums.map(({ runs }) => runs), (n) => count(n, "run")), chart("Cost", labels, sums.map(({ cost }) => cost), dollars)),
-    unpriced_tokens > 0 && h("p.quiet", `The cost leaves out ${count(unpriced_tokens, "token")} whose price is not known.`),
+    h(
+      "div.charts",
+      chart(
+        "Runs",
+        labels,
+        sums.map(({ runs }) => runs),
+        (n) => count(n, "run"),
+      ),
+      chart(
+        "Cost",
+        labels,
+        sums.map(({ cost }) => cost),
+        dollars,
+      ),
+    ),
+    unpriced_tokens > 0 &&
+      h("p.quiet", `The cost leaves out ${count(unpriced_tokens, "token")} whose price is not known.`),
     h("ul.rows", agents.sort((a, b) => b.cost - a.cost || b.runs - a.runs).map(row)),
   ];
 }
@@ -56,12 +83,19 @@ function charts(totals, starts, unit) {
 /** It is read once for each choice, since it adds up every run of the period. */
 export function usageView() {
   const body = h("div.part");
-  const span = choice("span", "Period", "Last 14 days", [["hours", "Last 24 hours"], ["quarter", "Last 90 days"]]);
+  const span = choice("span", "Period", "Last 14 days", [
+    ["hours", "Last 24 hours"],
+    ["quarter", "Last 90 days"],
+  ]);
   async function show() {
     const chosen = span.value;
     const [unit, number] = SPANS[chosen];
     const starts = periods(unit, number);
-    const params = { by: unit, since: starts[0].toISOString(), timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+    const params = {
+      by: unit,
+      since: starts[0].toISOString(),
+      timezone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+    };
     const content = await get("console/usage", params).then(
       (totals) => charts(totals, starts, unit),
       (error) => h("p.problem", prose(error.message)),

@@ -84,7 +84,13 @@ export function decisions({ status, votes, decided_by, reason, decided_at }) {
 /** The same on one line, without the times. */
 export function deciders({ status, votes, decided_by, reason }) {
   const named = (by, note) => [exact(by), note && [" (", prose(note), ")"]];
-  const voters = votes.length > 0 && ["Approved by ", joined(votes.map((vote) => named(vote.by, vote.reason)), ", ")];
+  const voters = votes.length > 0 && [
+    "Approved by ",
+    joined(
+      votes.map((vote) => named(vote.by, vote.reason)),
+      ", ",
+    ),
+  ];
   const closer = decided_by && status !== "approved" && [capital(status), " by ", named(decided_by, reason)];
   return joined([voters, closer], "; ");
 }
@@ -101,12 +107,16 @@ export function tally({ votes, quorum, approvers }, barred) {
     voted: "You have approved it, so it needs someone else.",
   };
   const soFar = quorum > 1 ? `${votes.length} of ${count(quorum, "approval")}.` : "Nobody has decided yet.";
-  return joined([soFar, approvers && ["Only ", joined(approvers.map(approver), " or "), " may decide."], why[barred]], " ");
+  return joined(
+    [soFar, approvers && ["Only ", joined(approvers.map(approver), " or "), " may decide."], why[barred]],
+    " ",
+  );
 }
 
 /** What came of a closed request, the effect first. */
 export function aftermath({ request, run, call, waiting, successor }) {
-  if (successor) return requestLink(successor, request.kind === "question" ? "It was asked again" : "Review the new arguments");
+  if (successor)
+    return requestLink(successor, request.kind === "question" ? "It was asked again" : "Review the new arguments");
   const runs = {
     failed: ["The run failed. ", link("failure", { id: run.thread_id, run: run.id }, "See why")],
     cancelled: "The run was cancelled.",
@@ -117,7 +127,8 @@ export function aftermath({ request, run, call, waiting, successor }) {
 }
 
 function effect({ kind, status }, call) {
-  if (status === "expired") return kind === "approval" ? "Nobody approved it in time. It did not happen." : "Nobody decided in time.";
+  if (status === "expired")
+    return kind === "approval" ? "Nobody approved it in time. It did not happen." : "Nobody decided in time.";
   if (!call) return null;
   if (kind === "approval" && status !== "approved") return "It did not happen.";
   const why = call.error && [" ", prose(call.error)];
