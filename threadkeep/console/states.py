@@ -8,19 +8,25 @@ from langchain_core.messages import AIMessage
 
 from threadkeep.app.app import AsyncApp
 from threadkeep.calls.admission import unanswered
-from threadkeep.database.read_only import viewing
+from threadkeep.database.read_only import View, viewing
 from threadkeep.history.plain import as_json
 from threadkeep.history.results import At
 from threadkeep.tables import call_rows
+from threadkeep.tables.checkpoint_rows import IN_THREAD
 from threadkeep.tables.thread_listing import Thread
 
 
 async def values(app: AsyncApp, thread: Thread, at: At | None) -> tuple[list[Any], dict[str, Any]]:
     """The messages and the other fields, at a point or now. Unlike `threads.state`, it converts nothing."""
-    found = await viewing(
-        app.engine.db, lambda view: app.trails.open(view, thread.id, thread.graph).values(at)
-    )
-    fields = dict(found)
+
+    async def read(view: View) -> dict[str, Any]:
+        trail = app.trails.open(view, thread.id, thread.graph)
+        stored = f"SELECT 1 FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id = %(id)s"
+        if isinstance(at, str) and await trail.rows(stored, id=at):  # on any branch
+            return (await trail.walk([at]))[0].values
+        return await trail.values(at)
+
+    fields = dict(await viewing(app.engine.db, read))
     return fields.pop("messages") if isinstance(fields.get("messages"), list) else [], fields
 
 

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 from threadkeep.app.app import AsyncApp
 from threadkeep.console import calls, steps, threads
 from threadkeep.database.pool import Sql
-from threadkeep.database.read_only import viewing
+from threadkeep.database.read_only import View, viewing
 from threadkeep.history.results import Transition
 from threadkeep.nodes import ModelNode
 from threadkeep.tables import run_rows
@@ -29,13 +29,14 @@ async def timeline(app: AsyncApp, thread: Thread, after: int | None, limit: int)
     db = app.engine.db
     found = await app.threads.history(thread.id, after=after, limit=limit + 1, newest_first=True)
     places = await _places(db, thread, found)
-    low = places[limit] if len(found) > limit else _FIRST
+    # What was pruned can be any length, so its calls are left to the registry's page.
+    low = places[-1] if len(found) > limit or (found and found[-1].trigger.kind == "prune") else _FIRST
     high = places[0] if found and after is not None else _LAST
     between = "WHERE thread_id = %(id)s AND seq BETWEEN %(low)s AND %(high)s"
     params = {"id": thread.id, "low": low[0], "high": high[0]}
     runs = {run.seq: run for run in await run_rows.select(db, between, params, prepare=False)}
     extras = await _calls(db, thread, runs, low, high)
-    for place, extra in (await _ends(app, thread, runs)).items():
+    for place, extra in await _ends(app, thread, runs):
         if low < place <= high:
             extras.setdefault(place, {}).update(extra)
     rows = []
@@ -95,19 +96,29 @@ async def _calls(
     return found
 
 
-async def _ends(app: AsyncApp, thread: Thread, runs: dict[int, StoredRun]) -> dict[Place, Row]:
-    """Each run's failure, and the input of each that has not begun, which would otherwise have no row."""
-    db = app.engine.db
-    failures = await steps.failures(db, list(runs.values()))
-    unbegun = [run.id for run in runs.values() if not run.steps and run.status != "succeeded"]
-    given = await viewing(db, lambda view: threads.inputs(app, view, thread, unbegun))
-    ends: dict[Place, Row] = {
-        (seq, 0): {"input": given[run.id]} for seq, run in runs.items() if run.id in given
-    }
-    for seq, run in runs.items():
-        if failure := failures.get(run.id):
-            ends[seq, failure["step"]] = {"failure": {name: failure[name] for name in ("nodes", "error")}}
-    return ends
+async def _ends(app: AsyncApp, thread: Thread, runs: dict[int, StoredRun]) -> list[tuple[Place, Row]]:
+    """Each run's failure, and the input of each that has not begun or whose end a later branch has `left`."""
+
+    async def read(view: View) -> list[tuple[Place, Row]]:
+        kept = {link.id for link in await app.trails.open(view, thread.id, thread.graph).links()} | {None}
+        left = {run.id for run in runs.values() if run.steps and run.checkpoint_id not in kept}
+        unbegun = {run.id for run in runs.values() if not run.steps and run.status != "succeeded"}
+        given = await threads.inputs(app, view, thread, [*left, *unbegun])
+        failures = await steps.failures(view, list(runs.values()))
+        ends: list[tuple[Place, Row]] = []
+        for seq, run in runs.items():
+            if run.id in given:
+                ends.append(((seq, run.steps), {"input": given[run.id], "left": run.id in left}))
+            if failure := failures.get(run.id):
+                ends.append(
+                    (
+                        (seq, failure["step"]),
+                        {"failure": {name: failure[name] for name in ("nodes", "error")}},
+                    )
+                )
+        return ends
+
+    return await viewing(app.engine.db, read)
 
 
 def _step(app: AsyncApp, thread: Thread, step: Transition, before: Transition | None) -> Row:

@@ -145,6 +145,29 @@ def test_timeline_has_every_call_once_whatever_became_of_its_step_and_however_it
         assert [row for page in got for row in page.json()] == whole
 
 
+def test_run_that_a_branch_has_left_keeps_its_call_and_its_requests_messages_until_a_prune(serve):
+    served = serve(payer([]))
+    served.call(served.app.approvals.reject(ask(served, "Al").id, by="ana"))
+    start = served.call(served.app.resume("t")).checkpoint_id
+    request = ask(served, "Bo")
+    served.call(served.app.approvals.approve(request.id, by="ana"))
+    served.call(served.app.resume("t"))
+    with served.sdk() as sdk:
+        sdk.runs.wait("t", "g", input={"messages": [("user", "Cy")]}, checkpoint_id=start)
+    client = served.client()
+    rows = client.get("/console/thread/steps?id=t").json()
+    assert [row["input"] for row in rows if row.get("left")] == ["Bo"]
+    made = [(call["args"]["to"], call["status"]) for row in rows for call in row["calls"]]
+    assert made == [("Cy", "pending"), ("Bo", "succeeded"), ("Al", "rejected")]
+    led = client.get(f"/console/requests/{request.id}/messages").json()["messages"]
+    assert [message["content"] for message in led[-2:]] == ["Bo", "It is owed."]
+
+    served.call(served.app.threads.prune("t", keep=1))
+    rows = client.get("/console/thread/steps?id=t").json()
+    assert [call["args"]["to"] for row in rows for call in row["calls"]] == ["Cy"]
+    assert client.get(f"/console/requests/{request.id}/messages").json()["pruned"]
+
+
 def test_step_shows_a_change_far_back_in_the_messages(serve):
     def redact(state):
         return {"messages": [HumanMessage("redacted", id="1"), RemoveMessage("3")]}

@@ -92,7 +92,7 @@ function rowsOf(id, row, longest) {
   const { step, run, run_step, failure, calls, all_calls } = row;
   const all = { thread_id: id, run_id: run?.id, step: run_step };
   return [
-    step !== null ? stepRow(id, row, longest) : !failure && unfinishedRow(row),
+    step !== null ? stepRow(id, row, longest) : !failure && absentRow(row),
     failure && failureRow(id, row),
     calls.map(callRow),
     all_calls > calls.length && h("p.rest", link("calls", all, `All ${count(all_calls, "call")} of this step`)),
@@ -110,15 +110,18 @@ function failureRow(id, { run, step, failure }) {
   );
 }
 
-function unfinishedRow({ run, input }) {
-  const stopped = ["cancelled", "failed"].includes(run.status);
-  const said = typeof input === "string" ? input : JSON.stringify(input);
-  const [name, text] =
-    input == null ? ["Step", stopped ? "It never finished" : "It has not finished"] : ["Input", said];
-  return h("div.step", h("span"), h("strong", name), h("span.gist", prose(text)));
+/** A step that is not in the thread's history: it has not finished, never did, or is on another branch. */
+function absentRow({ run, run_step, input, left }) {
+  const said = input != null && prose(typeof input === "string" ? input : JSON.stringify(input));
+  const row = (name, ...text) => h("div.step", h("span"), h("strong", name), h("span.gist", text));
+  if (left) return row("Earlier branch", badge("Left", "plain"), " ", said);
+  if (said) return row("Input", said);
+  if (run_step > 0 && run_step <= run.steps) return row("Step", "It is not on the present branch");
+  return row("Step", ["cancelled", "failed"].includes(run.status) ? "It never finished" : "It has not finished");
 }
 
-function gist({ messages: [message], fields, all_calls }) {
+function gist({ trigger, messages: [message], fields, all_calls }) {
+  if (trigger.kind === "prune") return "Earlier steps were pruned. Their calls are under Calls.";
   if (all_calls) return count(all_calls, "call");
   const asked = message?.tool_calls?.map((call) => call.name).join(", ");
   const said = (message?.content && words(message).slice(0, 200)) || (asked && `Asks for ${asked}`);
