@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import psycopg
 from psycopg.conninfo import make_conninfo
@@ -67,6 +67,8 @@ class Result:
     peer: str | None = TUNED
     fault: str | None = None
     """Something that misses the target whatever the figure."""
+    by: Literal["values", "cpu"] = "values"
+    """Which ratio is held to the target."""
 
     def ratios(self, measure: str = "values") -> list[float]:
         """The peer's figure over ours, repeat by repeat: those two were taken side by side."""
@@ -79,7 +81,7 @@ class Result:
     def met(self) -> bool:
         if self.peer is None:
             return not self.fault and median(self.samples[OURS].values) <= self.target
-        return not self.fault and median(self.ratios()) >= self.target
+        return not self.fault and median(self.ratios(self.by)) >= self.target
 
 
 Trial = Callable[[Samples], Awaitable[None]]

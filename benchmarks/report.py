@@ -21,6 +21,7 @@ def as_json(row: str, result: Result) -> dict[str, Any]:
         "peer": result.peer,
         "ratio": median(ratios) if ratios else None,
         "cpu_ratio": median(by_cpu) if by_cpu else None,
+        "by": result.by,
         "target": result.target,
         "met": result.met,
         "fault": result.fault,
@@ -38,7 +39,7 @@ def as_line(work: str, result: Result) -> str:
         f"{peer} {_figure(samples[peer])}" if peer else "",
         _spread(result.ratios()),
         _spread(result.ratios("cpu")),
-        f"{'ratio ≥' if peer else '≤'} {_number(result.target)}",
+        f"{'ratio ≥' if peer else '≤'} {_number(result.target)}{' by CPU' * (result.by == 'cpu')}",
         "yes" if result.met else f"no: {result.fault}" if result.fault else "no",
         "; ".join(f"{n} {_number(median(s.values))}" for n, s in samples.items() if n not in (OURS, peer)),
     ]
