@@ -25,6 +25,7 @@ from benchmarks import (
     listings,
     memory,
     node_calls,
+    own_graphs,
     report,
     rounds,
     server,
@@ -48,6 +49,12 @@ ROWS = {
         turns.airline,
         turns.approval,
         turns.long_thread,
+        own_graphs.two_workers,
+        own_graphs.large_state,
+        own_graphs.sends,
+        own_graphs.growing_list,
+        own_graphs.langchain_agent,
+        own_graphs.growing_bytes,
         cache.cache,
         rounds.drop_in,
         disk.disk,
@@ -63,7 +70,7 @@ PACKAGES = ("threadkeep", "langgraph", "langgraph-checkpoint-postgres", "langcha
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    rows = "rows:\n" + "\n".join(f"  {name:13}{row.__doc__}" for name, row in ROWS.items())
+    rows = "rows:\n" + "\n".join(f"  {name:17}{row.__doc__}" for name, row in ROWS.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks", None, __doc__, rows, formatter_class=argparse.RawDescriptionHelpFormatter
     )
