@@ -1,6 +1,7 @@
 """`app.stream`: the events of a run in this process."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
@@ -20,13 +21,22 @@ async def events_of(
     # Imported on use, with LangGraph.
     from threadkeep.events.parts import Translator
 
-    queue: asyncio.Queue[object] = asyncio.Queue()
-    parts = Translator(Wanted.by({}))
-    task = asyncio.create_task(work(queue.put_nowait))
-    task.add_done_callback(queue.put_nowait)
+    items, arrived, parts = deque[object](), asyncio.Event(), Translator(Wanted.by({}))
+
+    def emit(item: object) -> None:
+        items.append(item)
+        arrived.set()
+
+    task = asyncio.create_task(work(emit))
+    task.add_done_callback(emit)
     try:
-        while (item := await queue.get()) is not task:
-            if isinstance(item, Text | Part):
+        while True:
+            if not items:
+                arrived.clear()
+                await arrived.wait()
+            if (item := items.popleft()) is task:
+                break
+            if isinstance(item, (Text, Part)):
                 for event in parts.of(item):
                     yield event
             elif isinstance(item, CallRecord):

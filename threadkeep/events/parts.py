@@ -1,7 +1,8 @@
 """Turns what a run streams into one follower's events."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, BaseMessageChunk
@@ -20,7 +21,7 @@ class Translator:
 
     def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
-        self._said: Counter[str] = Counter()
+        self._said: dict[str, int] = defaultdict(int)
         self._shown: set[str] = set()
         """The messages that have come in full, as a LangChain model's pieces or in one."""
         self._own: set[str] = set()
@@ -28,7 +29,7 @@ class Translator:
         self._subgraphs: set[tuple[str, ...]] = set()
         self._has_updates = False
 
-    def of(self, item: Text | Part) -> Iterator[Live]:
+    def of(self, item: Text | Part) -> Iterable[Live]:
         if isinstance(item, Text):
             return self._own_text(item)
         if item.mode == "messages":
@@ -46,16 +47,17 @@ class Translator:
                 yield PartEvent("updates", {node: step.update or None})
         self._has_updates = False
 
-    def _own_text(self, piece: Text) -> Iterator[Live]:
-        *above, task = piece.task.split(NS_SEP)
-        node, namespace = task.partition(":")[0], tuple(above)
-        self._said[piece.message_id] += len(piece.text)
-        self._own.add(piece.message_id)
-        yield TextEvent(piece.text, piece.message_id, NS_SEP.join(above) or None, node)
-        if "messages" in self._wanted.modes:  # also from an agent that is a subgraph
-            about = {"langgraph_node": node, "langgraph_checkpoint_ns": piece.task}
-            data = AIMessageChunk(content=piece.text, id=piece.message_id), about
-            yield PartEvent("messages", data, namespace if self._wanted.subgraphs else ())
+    def _own_text(self, piece: Text) -> Iterable[Live]:
+        text, id, task = piece
+        namespace, subgraph, node = _place(task)
+        self._said[id] += len(text)
+        self._own.add(id)
+        event = TextEvent(text, id, subgraph, node)
+        if "messages" not in self._wanted.modes:
+            return [event]
+        # Also from an agent that is a subgraph.
+        data = AIMessageChunk(content=text, id=id), {"langgraph_node": node, "langgraph_checkpoint_ns": task}
+        return [event, PartEvent("messages", data, namespace if self._wanted.subgraphs else ())]
 
     def _message(self, namespace: tuple[str, ...], message: BaseMessage, about: Any) -> Iterator[Live]:
         id, is_piece = message.id or "", isinstance(message, BaseMessageChunk)
@@ -89,6 +91,13 @@ class Translator:
                 self._subgraphs.remove(below)
                 how = "interrupted" if data["interrupts"] else "failed" if data["error"] else "completed"
                 yield {"event": how, "namespace": list(below)}
+
+
+@lru_cache(maxsize=4096)
+def _place(task: str) -> tuple[tuple[str, ...], str | None, str]:
+    """A task's namespace, its subgraph and its node."""
+    *above, last = task.split(NS_SEP)
+    return tuple(above), NS_SEP.join(above) or None, last.partition(":")[0]
 
 
 def _last_piece(reply: AIMessage, text: str) -> AIMessageChunk:

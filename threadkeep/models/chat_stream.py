@@ -7,6 +7,7 @@ from threadkeep.models.wire import Json, present
 
 REASONING = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 """Compatible servers put reasoning in these fields, and some need it back within a turn."""
+_FIELDS = {"annotations", "refusal", "tool_calls", *REASONING}
 
 
 def reasoning_in(message: Json) -> Json:
@@ -35,7 +36,10 @@ class ChatAssembler:
         self._counted = False
 
     def add(self, event: Json) -> str | None:
-        self._reply |= present(event.get("x_groq") or {}, "usage") | present(event, "model", "usage")
+        if model := event.get("model"):
+            self._reply["model"] = model
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            self._reply["usage"] = usage
         if not event.get("choices"):
             # Some servers give no finish reason. The closing event, which has only usage, then ends the reply.
             self._counted = bool(event.get("usage") and (self._texts or self._calls))
@@ -44,15 +48,20 @@ class ChatAssembler:
         self._finish = choice.get("finish_reason") or self._finish
         delta = choice.get("delta") or {}
         text, thinking = read_content(delta.get("content"))
-        fields = present(delta | {"content": text, "thinking": thinking}, "content", "thinking", "refusal")
-        for key, value in (fields | present(delta, "annotations") | reasoning_in(delta)).items():
-            self._add_to_field(key, value)
-        for piece in delta.get("tool_calls") or ():
-            self._add_to_call(piece)
+        if text:
+            self._texts["content"].append(text)
+        if thinking:
+            self._texts["thinking"].append(thinking)
+        for key, value in delta.items():
+            if key in _FIELDS and (value or (key, value) == ("reasoning_content", "")):
+                self._add_to_field(key, value)
         return text or delta.get("refusal")
 
     def _add_to_field(self, key: str, value: Any) -> None:
-        if key == "reasoning_details":
+        if key == "tool_calls":
+            for piece in value:
+                self._add_to_call(piece)
+        elif key == "reasoning_details":
             for piece in value:
                 self._add_to_details(piece)
         elif isinstance(value, str):

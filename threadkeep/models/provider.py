@@ -1,6 +1,6 @@
 """What the OpenAI and Anthropic models share: settings, the request, retries and errors.
 
-The SDK supplies credentials, connections and the parsing of streams. The body is put together here
+The SDK supplies credentials, connections and time limits. The body is put together here
 from turns that were encoded once, and replies stay plain JSON, so the SDK never walks a history.
 """
 
@@ -10,7 +10,7 @@ import inspect
 import json
 import os
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager
 from typing import Any, ClassVar, Protocol
 
@@ -28,6 +28,7 @@ from threadkeep.models.layout import DraftReply
 from threadkeep.models.prices import Listing, Price, listing
 from threadkeep.models.replies import finished, refused_call
 from threadkeep.models.schemas import portable
+from threadkeep.models.sse import events_of
 from threadkeep.models.wire import Json, encode
 
 MAX_RETRIES = 4
@@ -35,6 +36,7 @@ MAX_RETRIES = 4
 _OURS = {"background", "conversation", "input", "instructions", "messages", "model", "n"}
 _OURS |= {"previous_response_id", "store", "stream", "system"}
 _OPTIONS = {"extra_headers": "headers", "extra_query": "params", "timeout": "timeout"}
+_MALFORMED = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 OnText = Callable[[str], None] | None
 
@@ -199,11 +201,16 @@ class Provider(Model):
 
     async def _streamed(self, client: Any, body: bytes, show: Callable[[str], None]) -> Json:
         events_class = importlib.import_module(self.sdk).AsyncStream[object]
-        events = await self._post(client, body, cast_to=object, stream=True, stream_cls=events_class)
+        stream = await self._post(client, body, cast_to=object, stream=True, stream_cls=events_class)
         assembler = type(self).assembler()
-        async with events, aclosing(self._texts(events, assembler)) as texts:
-            async for text in texts:
-                show(text)
+        async with stream, aclosing(events_of(self.name, stream)) as events:
+            async for event in events:
+                try:
+                    text = assembler.add(event)
+                except _MALFORMED as error:
+                    raise self._not_a_reply(error) from error
+                if text:
+                    show(text)
         with self._reading():
             if (reply := assembler.whole()) is None:
                 raise broken(self.name)
@@ -224,19 +231,6 @@ class Provider(Model):
                 "Check the network and the address, or try again later."
             ) from error
 
-    async def _texts(self, events: Any, assembler: Assembler) -> AsyncGenerator[str, None]:
-        try:
-            async for event in events:
-                with self._reading():
-                    text = assembler.add(event)
-                if text:
-                    yield text
-        except ModelError:
-            raise
-        except Exception as error:
-            body = getattr(error, "body", None)
-            raise (failure(self.name, body) if body else broken(self.name, type(error).__name__)) from error
-
     def _checked(self, reply: Json) -> Json:
         if reply.get("error"):
             raise failure(self.name, reply)
@@ -246,11 +240,14 @@ class Provider(Model):
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-            raise ModelError(
-                f"{self.name} answered with something that is not a reply ({type(error).__name__}). "
-                f"Check that its address serves {self.path}."
-            ) from error
+        except _MALFORMED as error:
+            raise self._not_a_reply(error) from error
+
+    def _not_a_reply(self, error: Exception) -> ModelError:
+        return ModelError(
+            f"{self.name} answered with something that is not a reply ({type(error).__name__}). "
+            f"Check that its address serves {self.path}."
+        )
 
     async def _connect(self) -> Any:
         client = self._client
