@@ -29,6 +29,7 @@ from benchmarks import (
     report,
     rounds,
     server,
+    streaming,
     turns,
 )
 from benchmarks.distance import away
@@ -43,6 +44,7 @@ ROWS = {
         rounds.openai,
         rounds.openai_chat,
         rounds.anthropic,
+        streaming.streaming,
         rounds.dbos,
         node_calls.node_call,
         rounds.concurrent,

@@ -28,8 +28,8 @@ class Site:
         return self.conn.execute(query).fetchall()[0][0]
 
     @contextmanager
-    def worker(self, **variables: str) -> Iterator[subprocess.Popen[bytes]]:
-        command = [sys.executable, "-m", "threadkeep", "worker", "--app", self.target]
+    def worker(self, *options: str, **variables: str) -> Iterator[subprocess.Popen[bytes]]:
+        command = [sys.executable, "-m", "threadkeep", "worker", "--app", self.target, *options]
         environment = os.environ | {"THREADKEEP_DATABASE_URL": self.url, **variables}
         root = Path(__file__).parent.parent
         pipes: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -91,9 +91,9 @@ def until(condition: Callable[[], object], pause: float = 0.05) -> None:
         time.sleep(pause)
 
 
-def postgres_cpu(site: Site) -> float:
+def postgres_cpu(conn: psycopg.Connection[Any]) -> float:
     """Seconds used by all of the server's processes, with those that have ended."""
-    postmaster = psutil.Process(site.conn.info.backend_pid).parent()
+    postmaster = psutil.Process(conn.info.backend_pid).parent()
     assert postmaster
     total = sum(postmaster.cpu_times()[:4])
     for child in postmaster.children():

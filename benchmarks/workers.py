@@ -124,7 +124,7 @@ def _idle(site: Site, worker: subprocess.Popen[bytes], seconds: float) -> str:
     def read() -> list[float]:
         counts = "SELECT xact_commit, blks_hit + blks_read FROM pg_stat_database WHERE datname = current_database()"
         ours = sum(psutil.Process(worker.pid).cpu_times()[:2])
-        return [*site.conn.execute(counts).fetchall()[0], ours, postgres_cpu(site)]
+        return [*site.conn.execute(counts).fetchall()[0], ours, postgres_cpu(site.conn)]
 
     site.conn.execute("VACUUM ANALYZE")  # or else autovacuum would, and be counted
     site.conn.execute("SELECT pg_stat_force_next_flush()")
@@ -161,7 +161,7 @@ def step_cost(site: Site, scale: float) -> Iterator[str]:
 
     def read(worker: subprocess.Popen[bytes]) -> list[float]:
         ours = sum(psutil.Process(worker.pid).cpu_times()[:2])
-        return [postgres_cpu(site), ours, *(float(site.value(query)) for query in figures)]
+        return [postgres_cpu(site.conn), ours, *(float(site.value(query)) for query in figures)]
 
     for message, unit, each in (
         (f"fetch {ROUNDS}", "step, read tool", 2 * ROUNDS + 1),
