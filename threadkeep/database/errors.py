@@ -14,7 +14,7 @@ class DatabaseDown(DatabaseError):
 class UserErased(UsageError):
     """The user has been erased, so nothing more is stored for them."""
 
-    SQLSTATE = "TK001"
+    SQLSTATE = "TK002"
     """What the trigger `threadkeep_refuse_erased` raises."""
 
 

@@ -39,7 +39,7 @@ BEGIN
     END IF;
     PERFORM pg_advisory_xact_lock_shared(1701994867, get_byte(uuid_send(hash), 0) % 64);
     IF EXISTS (SELECT FROM threadkeep_erased_users WHERE digest = hash) THEN
-        RAISE 'This user has been erased' USING ERRCODE = 'TK001';
+        RAISE 'This user has been erased' USING ERRCODE = 'TK002';
     END IF;
     RETURN NULL;
 END $$;
