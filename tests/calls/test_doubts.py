@@ -9,6 +9,7 @@ import pytest
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import ToolException
 from langchain_core.tools import tool as langchain_tool
+from langgraph.graph import START, MessagesState, StateGraph
 
 from tests.calls.test_effects import payer, paying_agent
 from tests.support import replies, results, until
@@ -328,3 +329,25 @@ def test_news_of_a_late_success_outlasts_a_child_that_heard_it_and_was_stopped(m
     assert (app.run("boss", "any news?", thread_id="t").status, len(keys)) == ("succeeded", 1)
     app.run("boss", "pay a second time", thread_id="t")  # the news has now come up with a child's answer
     assert len(keys) == 2
+
+
+@pytest.mark.parametrize("through", ["tool", "child"])
+def test_code_needs_approval_to_repeat_a_late_success_that_its_model_has_not_heard_of(make_app, through):
+    pay, keys = payer(KeyError("id"))
+    settle = tool(lambda: pay(5), name="settle", effect="read")
+    child = StateGraph(MessagesState).add_node("pay", lambda state: {"messages": [("ai", pay(5))]})
+    ask = calls("settle") if through == "tool" else calls("payer", task="pay")
+    script = iter([ask, calls("confirm"), ask, "done"])
+    boss = agent(FunctionModel(lambda _: next(script)), tools=[settle, confirm, delegate("payer")])
+    app = make_app({"boss": boss, "payer": child.add_edge(START, "pay")})
+    app.run("boss", "hi", thread_id="t")
+    app.cancel("t")
+    app.run("boss", "again", thread_id="t")
+    doubt, approval = app.approvals.pending()
+    app.calls.resolve(doubt.id, "receipt 9", by="ana")
+    app.approvals.approve(approval.id, by="ana")
+    assert (app.resume("t").status, len(keys)) == ("awaiting_human", 1)
+    [repeat] = app.approvals.pending()
+    assert "has turned out to have succeeded" in repeat.description and "receipt 9" in repeat.description
+    app.approvals.approve(repeat.id, by="ana")
+    assert (app.resume("t").status, len(keys)) == ("succeeded", 2)

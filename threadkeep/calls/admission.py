@@ -53,6 +53,8 @@ class Asked:
     """Its record, where the caller has that."""
     again: bool = False
     """Whether it is to be tried again if it has failed."""
+    warning: str | None = None
+    """Why it needs approval, whatever its tool's policy is."""
 
 
 def unanswered(messages: Sequence[BaseMessage], thread_id: str, place: str) -> tuple[str | None, list[Asked]]:

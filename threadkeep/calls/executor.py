@@ -11,7 +11,7 @@ from langgraph.pregel import Pregel
 
 from threadkeep.calls import keys, lifecycle, repeats
 from threadkeep.calls.admission import Asked, NoApprovers, first_record, review, to_repair
-from threadkeep.calls.attempt import Overtaken
+from threadkeep.calls.attempt import Overtaken, namespace
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.ledger import Ledger
 from threadkeep.calls.runner import Runner
@@ -149,11 +149,20 @@ class Executor:
         for one in asked if found else ():
             earlier = [call for call in found if call.tool == one.tool and call.id not in one.reply]
             if one.place:  # code knows of its own run's calls, and hears no news
-                earlier = [c for c in earlier if c.status == "in_doubt" and c.run_id != self._scope.run_id]
+                earlier = [call for call in earlier if call.run_id != self._scope.run_id]
+                if earlier and self._acts_for_another(site):
+                    one.warning = repeats.late_success(earlier)
+                earlier = [call for call in earlier if call.status == "in_doubt"]
             if earlier and not one.refusal:
                 one.refusal = repeats.refusal(earlier)
                 for call in earlier if all(call.status == "succeeded" for call in earlier) else ():
                     self.ledger.heard(call, site.subgraph)
+
+    def _acts_for_another(self, site: NodeTask) -> bool:
+        """Whether the code is a child's, or within a model's call. Its caller may be asking for the second time."""
+        scope, open_calls = self._scope, self.ledger.open.values()
+        is_child = scope.family not in (None, scope.thread_id)
+        return is_child or any(not call.place and namespace(call) in site.task for call in open_calls)
 
     async def _admit(self, asked: Asked, tool: AnyTool | None, site: NodeTask) -> CallRecord:
         stored, request = asked.stored, self._reviews.get(asked.id)
@@ -174,7 +183,7 @@ class Executor:
     async def _review(
         self, call: CallRecord, asked: Asked, parsed: Arguments, tool: AnyTool, site: NodeTask
     ) -> CallRecord:
-        scope, warning = self._scope, None
+        scope, warning = self._scope, asked.warning
         if call.keyed:
             await scope.saver.confirm_saved(site.config, call.tool)
             call, warning = await keys.take(call, scope, self.ledger, asks=True)

@@ -22,10 +22,14 @@ def refusal(earlier: Sequence[CallRecord]) -> str:
     tool = earlier[0].tool
     if any(call.status == "in_doubt" for call in earlier):
         return f"An earlier call of {tool} may have taken effect. A person must settle that first."
+    return f"{late_success(earlier)} Call {tool} again only for something else."
+
+
+def late_success(earlier: Sequence[CallRecord]) -> str:
     done = (shortened(to_json({"args": call.args, "result": call.output}).decode(), 2000) for call in earlier)
     return (
-        f"An earlier call of {tool}, whose outcome was not known, has turned out to have succeeded: "
-        f"{' '.join(done)} Call {tool} again only for something else."
+        f"An earlier call of {earlier[0].tool}, whose outcome was not known, has turned out to have succeeded: "
+        + " ".join(done)
     )
 
 
