@@ -78,11 +78,14 @@ def _hidden(books: Books, effects: Sequence[Entry], records: Records) -> Iterato
 def _misled(books: Books, effects: Sequence[Entry], records: Records) -> Iterator[str]:
     """Whether code, or the sender of a signal, was told something that is not so."""
     paid, taken = {(effect["invoice"], effect["receipt"]) for effect in effects}, _signals_taken(records)
+    # What was stored during a standby's lag can be read out once more, by an owner that has yet to notice the loss.
+    lost = {e["receipt"] for e in books.read("request") + books.read("returned") if _was_lost(books, e)}
+    lost |= {e["value"] for e in books.read("delivered") + books.read("heard") if _was_lost(books, e)}
     for entry in books.read("returned"):
-        if (entry["invoice"], entry["receipt"]) not in paid and not _was_lost(books, entry):
+        if (entry["invoice"], entry["receipt"]) not in paid and entry["receipt"] not in lost:
             yield f"code got {entry['receipt']} for {entry['invoice']}, which the bank did not give"
     for entry in books.read("delivered") + books.read("heard"):
-        if entry["value"] not in taken and not _was_lost(books, entry):
+        if entry["value"] not in taken and entry["value"] not in lost:
             yield f"the signal {entry['value']!r} was {entry['what']}, but no wait has it"
     for entry in books.read("heard"):
         if not books.read("signal", value=entry["value"]) or entry["value"].split()[0] != entry["invoice"]:

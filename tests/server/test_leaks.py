@@ -18,6 +18,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph, add_messages
 from langgraph.types import interrupt
 
 from tests.server.shop import said
+from tests.support import until
 from threadkeep import Approval, delegate, tool
 from threadkeep.database.ids import new_id
 from threadkeep.graphs import agent
@@ -231,7 +232,14 @@ class World:
         for method, path, params, body in self.requests(writes):
             reply = client.request(method, path, params=params, json=body, headers={"A2A-Version": "1.0"})
             assert reply.status_code < 500, (method, path, body)
+            if writes and reply.is_success:
+                until(self._is_at_rest)  # or the next answer would depend on how far the worker has come
             yield (method, path, params, body), reply
+
+    def _is_at_rest(self):
+        due = "status IN ('todo', 'doing') AND scheduled_at <= now() IS NOT FALSE"
+        jobs = f"SELECT 1 FROM threadkeep_queue_jobs WHERE {due}"
+        return not self.served.call(self.served.app.engine.db.rows(jobs, {}))
 
     def stored(self):
         return [str(self.served.call(self.served.app.threads.state(thread))) for thread in self.threads] + [

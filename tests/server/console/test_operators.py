@@ -57,7 +57,7 @@ def test_waits_keys_sleeps_branches_and_a_restore_are_shown(serve, tab):
         expect(page.locator(".standing")).to_have_text(line)
         expect(page.locator(".of-call .badge")).to_have_text(label)
     page.locator(".of-call").click()
-    expect(page.locator(".facts")).to_contain_text("Code, in payment")
+    expect(page.locator(".facts", has_text="Code, in payment")).to_be_visible()
     page.get_by_role("link", name="The call that had its key first").click()
     page.get_by_role("link", name="Approval", exact=True).click()
     expect(page).to_have_url(re.compile(first.id))
