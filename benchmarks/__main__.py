@@ -22,6 +22,7 @@ from benchmarks import (
     commands,
     commits,
     disk,
+    distant,
     listings,
     memory,
     node_calls,
@@ -51,6 +52,7 @@ ROWS = {
         turns.airline,
         turns.approval,
         turns.long_thread,
+        distant.distant,
         own_graphs.two_workers,
         own_graphs.large_state,
         own_graphs.sends,
@@ -96,7 +98,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             postgres = EmbeddedServer(Path(stack.enter_context(tempfile.TemporaryDirectory(dir=args.out))))
             stack.callback(postgres.stop)
             url = postgres.start()
-        bench = Bench(stack.enter_context(away(url, args.away)) if args.away else url, args.scale)
+        bench = Bench(stack.enter_context(away(url, args.away)).url if args.away else url, args.scale)
         stack.enter_context(bench.admin)
         stack.callback(bench.drop_schemas)
         stack.callback(gc.unfreeze)

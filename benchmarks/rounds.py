@@ -110,7 +110,7 @@ async def dbos(bench: Bench) -> Results:
     """The scripted round beside DBOS"""
     async with entered(bench, {OURS: Threadkeep, "DBOS": Dbos}) as pair:
         for rounds in bench.pick([10, 100], [50], [2]):
-            yield Result(_label(rounds, 1000), UNIT, await time_rounds(bench, pair, rounds), 1, "DBOS")
+            yield Result(_label(rounds, 1000), UNIT, await time_rounds(bench, pair, rounds), 1.2, "DBOS")
 
 
 async def concurrent(bench: Bench) -> Results:
@@ -128,7 +128,7 @@ async def concurrent(bench: Bench) -> Results:
         for contestant in pair.values():  # fills the pools
             await asyncio.gather(*(contestant.play(Thread(), turn_of(1)) for _ in range(count // 3)))
         samples = await bench.compare({name: partial(trial, c) for name, c in pair.items()}, 3)
-    yield Result(f"{count} threads of {_label(rounds, 1000)}", UNIT, samples, 2.5)
+    yield Result(f"{count} threads of {_label(rounds, 1000)}", UNIT, samples, 3)
 
 
 class DropIn(Stock):

@@ -5,7 +5,7 @@ import random
 import uuid
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pydoc_data.topics import topics
 from typing import Any
 
@@ -26,13 +26,19 @@ class Reply:
     args: dict[str, Any] = field(default_factory=dict)
     result: str = ""
     call_id: str = ""
+    others: Sequence["Reply"] = ()
+    """More calls in the same message."""
+
+    @property
+    def called(self) -> list["Reply"]:
+        return [self, *self.others] if self.tool else []
 
     def message(self) -> AIMessage:
-        calls = [{"name": self.tool, "args": dict(self.args), "id": self.call_id}] if self.tool else []
+        calls = [{"name": one.tool, "args": dict(one.args), "id": one.call_id} for one in self.called]
         return AIMessage(self.text, tool_calls=calls)
 
-    def calls(self) -> list[tuple[str, str, str]]:
-        return [(self.call_id, self.tool, json.dumps(self.args))] if self.tool else []
+    def calls(self) -> list[tuple[str, str | None, str]]:
+        return [(one.call_id, one.tool, json.dumps(one.args)) for one in self.called]
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,9 @@ class Turn:
         messages: list[BaseMessage] = [HumanMessage(self.user)]
         for reply in self.replies:
             messages.append(reply.message())
-            if reply.tool:
-                messages.append(ToolMessage(reply.result, tool_call_id=reply.call_id, name=reply.tool))
+            messages += [
+                ToolMessage(one.result, tool_call_id=one.call_id, name=one.tool) for one in reply.called
+            ]
         return messages
 
 
@@ -64,6 +71,12 @@ def turn_of(rounds: int, size: int = 1000, seed: int = 0) -> Turn:
     return Turn(text(100), [*calls, Reply(text(200))])
 
 
+def in_one_reply(turn: Turn) -> Turn:
+    """The turn with all of its calls made at once."""
+    first, *others, answer = turn.replies
+    return Turn(turn.user, [replace(first, others=others), answer])
+
+
 class Thread:
     """One contestant's place in one conversation. Its model and tools answer from here, in constant time."""
 
@@ -74,7 +87,7 @@ class Thread:
         self.calls = 0
         self._length = 0
         self._replies: list[Reply] = []
-        self._called: Reply | None = None
+        self._called: list[Reply] = []
 
     def begin(self, turn: Turn, past: Sequence[BaseMessage] = ()) -> None:
         self._add([*(message.text for message in past), turn.user])
@@ -96,21 +109,21 @@ class Thread:
         return self._next()
 
     def result_of(self, tool: str, args: dict[str, Any]) -> str:
-        reply, self._called = self._called, None
         given = {name: value for name, value in args.items() if value is not None}
-        assert reply and (reply.tool, reply.args) == (tool, given), "The model did not make this call."
+        reply = next((one for one in self._called if (one.tool, one.args) == (tool, given)), None)
+        assert reply, "The model did not make this call."
+        self._called.remove(reply)
         self.calls += 1
-        self._add([reply.result])
         return reply.result
 
     def end(self, answer: object) -> None:
         require(not self._replies and answer == self.texts[-1], "The turn did not reach its answer.")
 
     def _next(self) -> Reply:
-        require(self._called is None, "A tool did not run.")
+        require(not self._called, "A tool did not run.")
         reply = self._replies.pop()
-        self._called = reply if reply.tool else None
-        self._add([reply.text])
+        self._called = reply.called
+        self._add([reply.text, *(one.result for one in self._called)])
         return reply
 
     def _add(self, texts: Iterable[str]) -> None:
