@@ -75,7 +75,7 @@ class Proxy:
         self._clients.discard(client)
 
     def _ask(self, client, server, status, muted, answered):
-        prepared, batch, query, written = {}, b"", "", set()
+        prepared, batch, queries, written = {}, b"", [], set()
         stream = client.makefile("rb")
         server.sendall(_message(stream, typed=False))
         while True:
@@ -84,18 +84,19 @@ class Proxy:
             if kind == b"P":
                 prepared[fields[0]] = fields[1]
             elif kind in b"BQ":
-                query = (prepared[fields[1]] if kind == b"B" else fields[0]).decode()
+                queries.append((prepared[fields[1]] if kind == b"B" else fields[0]).decode())
             if kind in b"PBDE":
                 continue
+            query, last = "; ".join(queries), "".join(queries[-1:])
             written |= set(tables_written(query))
-            if status[0] == b"I" or query in ("COMMIT", "ROLLBACK"):
-                name = f"{'COMMIT of ' * (query == 'COMMIT')}{', '.join(sorted(written))}"
-                lasts = written and query != "ROLLBACK" and "epoch = ANY" not in query  # not the heartbeat
+            if (status[0] == b"I" and not query.startswith("BEGIN")) or last in ("COMMIT", "ROLLBACK"):
+                name = f"{'COMMIT of ' * (last == 'COMMIT')}{', '.join(sorted(written))}"
+                lasts = written and last != "ROLLBACK" and "epoch = ANY" not in query  # not the heartbeat
                 written.clear()
                 if lasts and (fault := self._fault_for(name)):
                     break
             server.sendall(batch)
-            batch, query = b"", ""
+            batch, queries = b"", []
 
         def deliver():
             server.sendall(batch)

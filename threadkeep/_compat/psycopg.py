@@ -1,13 +1,50 @@
-"""A cursor that sends a setting along with each statement, by way of psycopg's private methods.
+"""Several statements in one round trip, by way of psycopg's private methods.
 
 Its public pipeline would do, but ends with a Flush message after the Sync. If that reaches a pooler after the
 answer has left, it ties up a server until the client's next statement.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from psycopg import AsyncConnection, AsyncCursor, OperationalError, generators, pq, sql
+from psycopg import AsyncConnection, AsyncCursor, AsyncPipeline, OperationalError, generators, pq, sql
 from psycopg.abc import PQGen
+
+
+async def execute_all(
+    conn: AsyncConnection[Any], statements: Sequence[tuple[str, Mapping[str, Any] | None, bool | None]]
+) -> list[AsyncCursor[Any] | None]:
+    """Send each query, with its parameters and `prepare`, before any answer is read. An error skips the rest.
+
+    One without parameters is a command such as BEGIN, and gets no cursor.
+    """
+
+    def steps() -> PQGen[list[AsyncCursor[Any] | None]]:
+        pipeline, cursors = AsyncPipeline(conn), list[AsyncCursor[Any] | None]()
+        yield from pipeline._enter_gen()
+        conn._pipeline, failure = pipeline, None
+        try:
+            for query, params, prepare in statements:
+                cursors.append(cursor := None if params is None else conn.cursor())
+                if cursor is None:
+                    yield from conn._exec_command(query.encode())
+                else:
+                    yield from cursor._start_query(query)
+                    yield from cursor._maybe_prepare_gen(
+                        cursor._convert_query(query, params), prepare=prepare
+                    )
+            yield from pipeline._sync_gen()
+        except BaseException as error:
+            failure = error
+            raise
+        finally:
+            conn._pipeline = None
+            pipeline._exit(failure)
+        yield from conn._prepared.maintain_gen(conn)
+        return cursors
+
+    async with conn.lock:
+        return await conn.wait(steps())
 
 
 class LocalPathCursor(AsyncCursor[Any]):

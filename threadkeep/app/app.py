@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from threadkeep.access import links
@@ -279,9 +280,7 @@ class AsyncApp:
 
     async def report_restore(self) -> None:
         """Hold the open runs after a restore that cannot be told from a crash, as that of a disk's snapshot."""
-        await self.engine.db.transaction(
-            lambda tx: origin.hold(tx.conn, "An operator has reported a restore.")
-        )
+        await self.engine.db.transaction(partial(origin.report, "An operator has reported a restore."))
 
     async def copy_to(self, database: Location, *, encryption_key: str | bytes) -> None:
         """Copy everything into an empty database, encrypted with this key. Stop all other processes first."""

@@ -12,9 +12,9 @@ SHOWN = 10
 async def with_earlier_calls(sql: Sql, request: Request) -> Request:
     """The request with `earlier`. Its description says so if one of those had the same arguments."""
     calls = [
-        EarlierCall(call.id, call.status, call.args, call.created_at, call.args == request.args)
-        for call in await call_rows.search(sql, thread_id=request.thread_id, tool=request.tool)
-        if call.id != request.call_id and call.created_at
+        EarlierCall(**call, same_args=call["args"] == request.args)
+        for call in await call_rows.of_tool(sql, request.thread_id, request.tool)
+        if call["id"] != request.call_id
     ]
     if not (twins := [call for call in calls if call.same_args]):
         return replace(request, earlier=tuple(calls[-SHOWN:]))

@@ -43,7 +43,7 @@ async def summaries(app: AsyncApp, caller: Principal, requests: list[Request]) -
 
 async def review(app: AsyncApp, caller: Principal, request: Request) -> dict[str, Any]:
     db = app.engine.db
-    tool = await app.engine.programs.tool_for(db, request) if request.tool else None
+    tool = await app.engine.programs.tool_for(db, request.id) if request.tool else None
     waiting = await app.approvals.pending(request.thread_id, limit=1)
     run = await run_rows.get(db, request.run_id)
     return {
@@ -104,7 +104,10 @@ async def _described(app: AsyncApp, request: Request) -> Request:
         return request
     engine, reopened = app.engine, replace(request, status="pending")
     try:
-        edited = await edits.applied(engine.db, engine.programs, reopened, request.final_args, as_user=None)
+        tool = await engine.programs.tool_for(engine.db, request.id)
+        edited = await edits.applied(
+            engine.db, engine.programs, reopened, tool, request.final_args, as_user=None
+        )
     except Exception:  # today's tool may refuse them, and its policy is the user's code
         return replace(request, description=None)
     return replace(request, description=edited.description)

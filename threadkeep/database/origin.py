@@ -10,6 +10,8 @@ from psycopg import AsyncConnection
 from psycopg.rows import DictRow
 from psycopg.types.json import Jsonb
 
+from threadkeep.database.transaction import Transaction
+
 log = logging.getLogger("threadkeep")
 
 MOVED = "TK001"
@@ -101,6 +103,10 @@ async def hold(conn: AsyncConnection[DictRow], reason: str) -> None:
     await conn.execute("SELECT setval('threadkeep_epochs', nextval('threadkeep_epochs') + 1000000000)")
     await conn.execute(_HOLD, {"reason": reason})
     log.error("%s Its open runs start no effect until you run `threadkeep confirm-restore`.", reason)
+
+
+async def report(reason: str, tx: Transaction) -> None:
+    await hold(await tx.connection(), reason)
 
 
 async def unconfirmed(conn: AsyncConnection[DictRow]) -> Restore | None:

@@ -2,11 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from functools import partial
 from itertools import count
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg import errors
@@ -21,11 +21,12 @@ from threadkeep.database.codec import Codec
 from threadkeep.database.errors import DatabaseDown, DatabaseError, UserErased
 from threadkeep.database.forking import reset_now_and_in_children
 from threadkeep.database.schema import MIGRATE_FIRST, migrate
+from threadkeep.database.transaction import Connection, Params, Sql, Transaction
 from threadkeep.invoke import in_thread
 
+__all__ = ["Connection", "Database", "Params", "Sql", "Transaction"]
+
 T = TypeVar("T")
-Connection = watchdog.AsyncConnection[DictRow]
-Params = Mapping[str, Any]
 
 POOL_SIZE = 10
 TOOL_CONNECTIONS = 8
@@ -33,24 +34,6 @@ TOOL_CONNECTIONS = 8
 _NOT_NOW = ("25006", "53000", "53100", "53200", "53300", origin.MOVED)
 _RETRY = Backoff(0.02, 0.52)
 _SETTINGS: dict[str, Any] = {"autocommit": True, "row_factory": dict_row, "prepare_threshold": None}
-
-
-class Sql(Protocol):
-    """Somewhere to run a statement: the database, or a transaction in it."""
-
-    codec: Codec
-
-    async def rows(self, query: str, params: Params, *, prepare: bool | None = None) -> list[DictRow]: ...
-
-
-class Transaction:
-    def __init__(self, conn: Connection, codec: Codec) -> None:
-        self.conn = conn
-        self.codec = codec
-
-    async def rows(self, query: str, params: Params, *, prepare: bool | None = None) -> list[DictRow]:
-        cursor = await self.conn.execute(query, params, prepare=prepare)
-        return await cursor.fetchall() if cursor.rownumber is not None else []
 
 
 class Database:
@@ -86,6 +69,9 @@ class Database:
         """Run one statement. Pass `prepare=False` where the best plan depends on the values."""
         return await self.run(lambda conn: Transaction(conn, self.codec).rows(query, params, prepare=prepare))
 
+    async def write(self, query: str, params: Params) -> None:
+        await self.rows(query, params)
+
     async def transaction(self, work: Callable[[Transaction], Awaitable[T]], *, apart: bool = False) -> T:
         """With `apart`, it runs on a thread of its own, where no code that blocks the event loop can hold it up.
 
@@ -93,14 +79,14 @@ class Database:
         """
 
         async def whole(conn: Connection) -> T:
+            tx = Transaction(conn, self.codec, ["BEGIN ISOLATION LEVEL READ COMMITTED", self.limit_stall])
             try:
-                await conn.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; {self.limit_stall}", prepare=False)
-                result = await work(Transaction(conn, self.codec))
+                result = await work(tx)
+                await tx.commit()
             except BaseException:
                 if not conn.closed:
                     await conn.rollback()
                 raise
-            await conn.commit()
             return result
 
         async def attempt(conn: Connection) -> T:

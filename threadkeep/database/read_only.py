@@ -11,8 +11,12 @@ T = TypeVar("T")
 class View(Transaction):
     """It can stand in for the database under a `Reader`."""
 
+    @classmethod
+    async def of(cls, tx: Transaction) -> "View":
+        return cls(await tx.connection(), tx.codec)
+
     async def run(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        return await work(self.conn)
+        return await work(await self.connection())
 
 
 async def viewing(db: Database, work: Callable[[Any], Awaitable[T]]) -> T:

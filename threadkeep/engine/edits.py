@@ -18,17 +18,22 @@ _STILL_OPEN = "The request is still open."
 
 
 async def applied(
-    db: Database, programs: Programs, request: Request, args: dict[str, Any] | None, *, as_user: bool | None
+    db: Database,
+    programs: Programs,
+    request: Request,
+    tool: "Tool[..., Any] | None",
+    args: dict[str, Any] | None,
+    *,
+    as_user: bool | None,
 ) -> Request:
     """The request with the arguments to approve, and a description and terms that are true of them.
 
-    They must fit today's tool.
+    They must fit `tool`, which is today's, if this App has it.
     """
     if request.status != "pending" or (args is None and request.args is None):
         return request
     if request.args is None or not isinstance(args, dict | None):
         raise InvalidDecision("args is a dict of the arguments to change, and only a call has arguments.")
-    tool = await programs.tool_for(db, request)
     problem = tool and tool.misfit(request.args)
     if args is None:
         if problem:

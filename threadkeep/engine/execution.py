@@ -45,8 +45,6 @@ from threadkeep.runs.options import FAILED_CALLS, FOLLOW_UP, FOR_USER, OUTAGE, P
 from threadkeep.state.errors import InvalidInput, UnreadableThread
 from threadkeep.tables import call_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.batch import Rows, WriteBatch
-from threadkeep.tables.call_rows import CallRecord
-from threadkeep.tables.request_rows import Request
 from threadkeep.tools import direct
 from threadkeep.tools.errors import ToolError
 from threadkeep.tools.outcomes import describe
@@ -72,15 +70,13 @@ async def execute(engine: Engine, driver: ChildDriver, claimant: Claimant, claim
     batch.passenger = claimant.feed
     alarm = _Alarm(batch)
     with engine.heartbeat.holding(run.thread_id, run.id, run.epoch, alarm.ring), telemetry.run(run) as traced:
-        earlier = [] if claim.idle else await request_rows.search(db, thread_id=run.thread_id, run_id=run.id)
-        calls = [] if claim.idle else await call_rows.at_hand(db, run.thread_id, run.id)
         around = Surroundings(
             engine, run, claimant.context, GraphStore(engine.memory, run.user, batch, run.tenant)
         )
         execution = None
         try:
             await around.open()
-            execution = _Execution(engine, driver, claimant, claim, alarm, around, earlier, calls)
+            execution = _Execution(engine, driver, claimant, claim, alarm, around)
             end = await execution.store(await execution.work())
         except BaseException as error:
             try:
@@ -113,8 +109,6 @@ class _Alarm:
 
 
 class _Execution:
-    """`earlier` is the run's requests so far, and `calls` are those that `call_rows.at_hand` gives."""
-
     def __init__(
         self,
         engine: Engine,
@@ -123,11 +117,10 @@ class _Execution:
         claim: Claim,
         alarm: _Alarm,
         around: Surroundings,
-        earlier: list[Request],
-        calls: list[CallRecord],
     ) -> None:
         self._engine, self._claimant, self._claim, self._alarm = engine, claimant, claim, alarm
         self._run, self._batch = run, batch = claim.run, alarm.batch
+        earlier = claim.requests
         self._holds = holds.unapproved(run, earlier)
         self._had_requests = any(request.status == "pending" for request in earlier)
         self._cause: BaseException | None = None
@@ -167,7 +160,7 @@ class _Execution:
             and engine.has_context(run),
         )
         scope.progress.outage = run.options.get(OUTAGE)
-        self._ledger = Ledger(scope, calls, engine.background)
+        self._ledger = Ledger(scope, claim.calls, engine.background)
         self._children = Children(
             engine, driver, run, scope, self._ledger, is_worker=claimant.is_worker, context=claimant.context
         )

@@ -1,9 +1,11 @@
 """The inbox: what waits for a person, across threads, and the decisions on it."""
 
+import asyncio
 import builtins
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Unpack
 
 from pydantic_core import to_json
@@ -16,12 +18,24 @@ from threadkeep.calls import lifecycle
 from threadkeep.database.filters import Filters
 from threadkeep.database.ids import check_options, checked_by, derived_id, new_id
 from threadkeep.database.pool import Database, Transaction
+from threadkeep.database.transaction import Queued
 from threadkeep.engine import edits, holds, transitions
 from threadkeep.engine.programs import Programs
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.exports import lists_options
 from threadkeep.tables import call_rows, request_rows, thread_rows
+from threadkeep.tables.call_rows import CallRecord
 from threadkeep.tables.request_rows import Request, Vote
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """A pending request and its call, as read under the thread's lock at the time `now`."""
+
+    tx: Transaction
+    request: Request
+    call: CallRecord | None
+    now: datetime
 
 
 class AsyncApprovals:
@@ -83,12 +97,14 @@ class AsyncApprovals:
         request with this vote alone, so that nobody approves arguments which they have not seen.
         """
         check_options("A decision", who, Decider)
-        seen, by, reason = await self.get(id), checked_by(by), checked_reason(reason)
+        seen, tool = await asyncio.gather(self.get(id), self._programs.tool_for(self._db, id))
+        by, reason = checked_by(by), checked_reason(reason)
         check_decider(seen, by, "approval", "pause", **who)
-        wanted = await edits.applied(self._db, self._programs, seen, args, as_user=who.get("as_user"))
+        wanted = await edits.applied(self._db, self._programs, seen, tool, args, as_user=who.get("as_user"))
         changed = wanted.args != seen.args
 
-        async def vote(tx: Transaction, request: Request) -> Request:
+        async def vote(found: _Pending) -> Queued[Request]:
+            tx, request = found.tx, found.request
             votes = () if changed else request.votes
             if any(vote.by.casefold() == by.casefold() for vote in votes):
                 raise NotAllowed(
@@ -96,16 +112,17 @@ class AsyncApprovals:
                 )
             after = replace(wanted, token=request.token) if changed else request
             if may_decide(after, by, **who):  # an edit can make it a matter for others
-                votes = (*votes, Vote(by, await request_rows.now(tx), reason))
+                votes = (*votes, Vote(by, found.now, reason))
             closed = replace(request, decided_by=by, reason=reason, final_args=wanted.args)
             if len(votes) >= after.quorum:
-                await _let_through(tx, request.call_id, wanted.args)
-                return await request_rows.store(tx, replace(closed, status="approved", votes=votes))
+                if found.call:
+                    await call_rows.amend(tx, _let_through(found.call, wanted.args))
+                return await _close(tx, replace(closed, status="approved", votes=votes))
             if not changed:
-                return await request_rows.store(tx, replace(request, votes=votes))
+                return tx.queue(request_rows.store(tx, replace(request, votes=votes)))
             await request_rows.store(tx, replace(closed, status="edited"))
             edited = await with_earlier_calls(tx, replace(after, votes=votes, replaces=request.id))
-            return await request_rows.reopen(tx, replace(edited, id=derived_id(request.id, "edited")))
+            return tx.queue(request_rows.reopen(tx, replace(edited, id=derived_id(request.id, "edited"))))
 
         return await self._decide(seen, vote)
 
@@ -116,15 +133,15 @@ class AsyncApprovals:
         request, by, reason = await self.get(id), checked_by(by), checked_reason(reason)
         check_decider(request, by, "approval", "pause", "question", **who)
 
-        async def refuse(tx: Transaction, request: Request) -> Request:
-            closed = await request_rows.store(
-                tx, replace(request, status="rejected", decided_by=by, reason=reason)
-            )
-            if request.call_id:
+        async def refuse(found: _Pending) -> Queued[Request]:
+            if found.call:
                 why = f"Rejected by {by}" + (f": {reason}" if reason else ".")
-                await call_rows.amend(tx, lifecycle.rejected(await call_rows.get(tx, request.call_id), why))
-            else:
-                await transitions.stop(tx, request.thread_id, request.run_id, "rejected")
+                await call_rows.amend(found.tx, lifecycle.rejected(found.call, why))
+            closed = await _close(
+                found.tx, replace(found.request, status="rejected", decided_by=by, reason=reason)
+            )
+            if not found.call:
+                await transitions.stop(found.tx, request.thread_id, request.run_id, "rejected")
             return closed
 
         return await self._decide(request, refuse)
@@ -138,39 +155,42 @@ class AsyncApprovals:
         data = checked_data("The answer", value, request.schema)
         return await self._decide(
             request,
-            lambda tx, now: request_rows.store(
-                tx, replace(now, status="answered", decided_by=by, answer=data)
+            lambda found: _close(
+                found.tx, replace(found.request, status="answered", decided_by=by, answer=data)
             ),
         )
 
-    async def _decide(
-        self, seen: Request, act: Callable[[Transaction, Request], Awaitable[Request]]
-    ) -> Request:
+    async def _decide(self, seen: Request, act: Callable[[_Pending], Awaitable[Queued[Request]]]) -> Request:
+        """The usual decision is two round trips: read under the thread's lock, then write and commit."""
         token = new_id()
 
         async def once(tx: Transaction) -> Request:
-            await thread_rows.lock(tx, seen.thread_id)
+            thread = tx.queue(thread_rows.lock(tx, seen.thread_id))
+            call = tx.queue(call_rows.get(tx, seen.call_id)) if seen.call_id else None
             request = await request_rows.get(tx, seen.id)
             if request.token == token:  # this landed, and the answer to its commit was lost
                 edited = request.status == "edited"
                 return await request_rows.get(tx, derived_id(request.id, "edited")) if edited else request
             if request.status != "pending":
                 raise AlreadyDecided(request)
-            decided = await act(tx, replace(request, token=token))
-            if decided.status != "pending":
-                await transitions.after_closing(tx, request)
-            return decided
+            decided = await act(
+                _Pending(tx, replace(request, token=token), await call if call else None, (await thread).now)
+            )
+            await tx.commit()
+            return await decided
 
         return await self._db.transaction(once)
 
 
-async def _let_through(tx: Transaction, call_id: str | None, args: Any) -> None:
-    if call_id:
-        call, edit = (
-            await call_rows.get(tx, call_id),
-            f"A reviewer changed the arguments to {to_json(args).decode()}.",
-        )
-        await call_rows.amend(tx, lifecycle.approved(call, args, edit if args != call.args else None))
+async def _close(tx: Transaction, request: Request) -> Queued[Request]:
+    stored = tx.queue(request_rows.store(tx, request))
+    await transitions.after_closing(tx, request)
+    return stored
+
+
+def _let_through(call: CallRecord, args: Any) -> CallRecord:
+    edit = f"A reviewer changed the arguments to {to_json(args).decode()}." if args != call.args else None
+    return lifecycle.approved(call, args, edit)
 
 
 async def confirm_restore(db: Database, inbox: AsyncApprovals, by: str) -> None:

@@ -10,8 +10,7 @@ from threadkeep.database.pool import Sql
 from threadkeep.engine.factories import Factory
 from threadkeep.errors import UsageError
 from threadkeep.runs.errors import UnknownGraph
-from threadkeep.tables import call_rows, run_rows
-from threadkeep.tables.request_rows import Request
+from threadkeep.tables import call_rows
 
 if TYPE_CHECKING:
     from threadkeep.engine.program import Program
@@ -49,10 +48,9 @@ class Programs:
         """`None` if this App lacks the graph, whose threads can then be read only as they are stored."""
         return self.get(name) if name in self.graphs else None
 
-    async def tool_for(self, sql: Sql, request: Request) -> "Tool[..., Any] | None":
-        """The tool of the request's call, if this App has its code."""
-        if not self.graphs or request.call_id is None:
+    async def tool_for(self, sql: Sql, request_id: str) -> "Tool[..., Any] | None":
+        """The tool of the request's call, if it has one and this App has its code."""
+        if not self.graphs or not (found := await call_rows.of_request(sql, request_id)):
             return None
-        run, call = await run_rows.find(sql, request.run_id), await call_rows.find(sql, request.call_id)
-        program = run and self.find(run.graph)
-        return program.tools.find(call) if program and call else None
+        graph, call = found
+        return program.tools.find(call) if (program := self.find(graph)) else None

@@ -109,9 +109,7 @@ async def retry_child(tx: Transaction, child: StoredRun, limits: dict[str, Any])
 
 async def wake(tx: Transaction, run_id: str, *, undo: bool = False) -> None:
     """Mark the run as having work to do. With `undo`, that work is to compensate it."""
-    thread_id, status = await run_rows.wake(tx, run_id, undo=undo)
-    if status.ended:
-        await thread_rows.clear_idle(tx, thread_id)
+    await run_rows.wake(tx, run_id, undo=undo)
 
 
 async def wake_followers(db: Database, graphs: list[str]) -> None:
@@ -180,9 +178,13 @@ async def follow_up(tx: Transaction, call: CallRecord, start: datetime | timedel
     await thread_rows.clear_idle(tx, call.thread_id)
 
 
-async def waiting_for(tx: Transaction, run: StoredRun) -> list[Request]:
-    """Close the thread's requests that have expired, and return those that still hold the run up."""
-    found = await request_rows.still_open(tx, run.thread_id)
+async def waiting_for(tx: Transaction, run: StoredRun, found: list[Request] | None = None) -> list[Request]:
+    """Close the thread's requests that have expired, and return those that still hold the run up.
+
+    `found` is its open requests, if the caller has read them.
+    """
+    if found is None:
+        found = await request_rows.still_open(tx, run.thread_id)
     for request in found:
         if request.status == "expired":
             await expire(tx, request)

@@ -87,13 +87,13 @@ async def branch(
         if repeated := await run_rows.same_as(tx, new):
             return repeated
         await outside.lock_quiet(tx, thread.id, shut_out=True)
-        trail = Trail(View(tx.conn, tx.codec), thread.id, None)
+        trail = Trail(await View.of(tx), thread.id, None)
         moved = await run_rows.open_runs(tx, thread.id) or (await trail.head() or "") > child.id
         if moved or not await trail.rows(_EXISTS, id=at):
             raise Conflict(f"Thread {thread.id!r} has changed meanwhile. No run was started. Try again.")
         await transitions.stop_children(tx, thread.id, "superseded")  # those of a run that failed
         options = await _guarded(tx, thread.id, child.before, replays) | new.options
-        await child.draft.write(tx, thread.id)
+        await child.draft.store(tx, thread.id)
         await editing.record(tx, thread.id, child, "fork", by, [])
         return await run_rows.get(tx, await enqueue(tx, replace(new, options=options)))
 

@@ -31,7 +31,7 @@ async def edit(
     program = programs.get(thread.graph)
 
     async def head(tx: Transaction) -> str | None:
-        return await Trail(View(tx.conn, tx.codec), thread.id, None).head()
+        return await Trail(await View.of(tx), thread.id, None).head()
 
     def stale(now: str | None) -> Conflict:
         return Conflict(
@@ -58,7 +58,7 @@ async def edit(
         if not await thread_rows.note_edit(tx, thread.id, epoch):
             raise stale(await head(tx))
         await _follow_edit(tx, program, thread.id, expected, new, by)
-        await new.draft.write(tx, thread.id)
+        await new.draft.store(tx, thread.id)
         await record(tx, thread.id, new, "edit", by, list(values))
 
     await db.transaction(finish)
@@ -153,7 +153,7 @@ async def fork(
             raise outside.taken(id)
         if await checkpoint_rows.copy(tx, origin.id, id, ids) != len(ids):
             raise Conflict(f"Thread {origin.id!r} was pruned or erased meanwhile. No fork was made.")
-        await new.draft.write(tx, id)
+        await new.draft.store(tx, id)
         await record(tx, id, new, "fork", by, list(values))
 
     await db.transaction(create)

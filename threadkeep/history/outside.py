@@ -19,7 +19,7 @@ class DraftBatch(WriteBatch):
     async def flush(self) -> None:
         return None
 
-    async def write(self, tx: Transaction, thread_id: str) -> None:
+    async def store(self, tx: Transaction, thread_id: str) -> None:
         """Write the rows as this thread's. The caller holds its lock."""
         text, params = statement(self.fence, self.held)
         await tx.rows(text, {**params, "thread_id": thread_id})

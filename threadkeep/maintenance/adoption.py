@@ -79,7 +79,7 @@ async def adopt(
             if await thread_rows.first_run(tx, thread_id) == first:
                 return  # it landed, and the answer to its commit was lost
             raise Conflict("Threadkeep has it already.")
-        if await Trail(View(tx.conn, tx.codec), thread_id, None).head() != head:
+        if await Trail(await View.of(tx), thread_id, None).head() != head:
             raise Conflict("It is still being written to. Stop the old code, then adopt it again.")
         # The head keeps its id, so its tasks keep theirs, with their results, answers and subgraphs.
         await checkpoint_rows.stamp(tx, thread_id, head, {"run_id": run_id, "run_step": 0})
@@ -88,7 +88,7 @@ async def adopt(
             await checkpoint_rows.drop_writes_since(tx, thread_id, head, NULL_TASK_ID, RESUME)
             await run_rows.add_waiting(tx, run_id, thread_id, head)
             await thread_rows.note_runs(tx, {thread_id: run_id})
-            await draft.write(tx, thread_id)
+            await draft.store(tx, thread_id)
 
     if not dry_run:
         await db.transaction(take)

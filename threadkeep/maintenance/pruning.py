@@ -83,7 +83,7 @@ async def prune(
         await outside.lock_quiet(tx, thread_id, shut_out=True)
         if not await checkpoint_rows.make_first(tx, thread_id, cut, marks):
             return 0  # another prune went further
-        await draft.write(tx, thread_id)
+        await draft.store(tx, thread_id)
         return await checkpoint_rows.delete_before(tx, thread_id, cut, ids)
 
     planned = await viewing(db, plan)

@@ -70,9 +70,12 @@ async def _make_vector_table(db: Database, dims: int) -> None:
 
 
 async def _migrate(db: Database, ledger: str, steps: Sequence[str], advice: str) -> None:
+    async def apply(tx: Transaction) -> None:
+        await (await tx.connection()).execute(migration_script(ledger, steps), prepare=False)
+
     await db.rows("SELECT", {})  # a database that cannot be opened is no case for the advice
     try:
-        await db.transaction(lambda tx: tx.conn.execute(migration_script(ledger, steps), prepare=False))
+        await db.transaction(apply)
     except DatabaseError as error:
         if isinstance(error, DatabaseDown):
             raise

@@ -174,6 +174,9 @@ class WriteBatch:
         await self.flush()
         return await self.db.rows(query, params, prepare=prepare)
 
+    async def write(self, query: str, params: Params) -> None:
+        await self.rows(query, params)
+
     async def commit(self, rows: Rows) -> DictRow:
         """Write `rows` with whatever is held, and return the statement's result."""
         async with self._lock:

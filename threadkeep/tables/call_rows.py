@@ -188,6 +188,18 @@ async def get(sql: Sql, call_id: str) -> CallRecord:
     return only("call", call_id, found)
 
 
+async def of_request(sql: Sql, request_id: str) -> tuple[str, CallRecord] | None:
+    """The graph and the call of the request with this id, or with an id that starts so."""
+    rows = await sql.rows(
+        f"""
+        SELECT {_COLUMNS}, (SELECT graph FROM threadkeep_threads WHERE id = thread_id) FROM threadkeep_calls
+        WHERE id = (SELECT call_id FROM threadkeep_requests WHERE id BETWEEN %(low)s AND %(high)s LIMIT 1)
+        """,
+        id_range("request", request_id),
+    )
+    return next(((found.pop("graph"), _record(sql, found)) for found in rows), None)
+
+
 async def search(
     sql: Sql,
     *,
@@ -200,6 +212,18 @@ async def search(
     check_choice("A call's status", status, get_args(CallStatus))
     equal: dict[str, object] = {"thread_id": thread_id, "run_id": run_id, "tool": tool, "status": status}
     return await _select(sql, *listing(equal, codec=sql.codec, **filters), prepare=False)
+
+
+async def of_tool(sql: Sql, thread_id: str, tool: str | None) -> list[DictRow]:
+    """The id, status, arguments and time of each of the thread's calls of a tool, oldest first."""
+    rows = await sql.rows(
+        """
+        SELECT id, status, args, created_at AS at FROM threadkeep_calls
+        WHERE thread_id = %(thread_id)s AND tool || '' = %(tool)s ORDER BY seq + 0
+        """,
+        {"thread_id": thread_id, "tool": tool},
+    )
+    return [found | {"args": sql.codec.load(found["args"])} for found in rows]
 
 
 async def open_calls(sql: Sql, thread_id: str) -> list[CallRecord]:
@@ -295,7 +319,7 @@ async def take_due_doubts(sql: Sql, graphs: list[str], tools: list[str], limit: 
 
 async def amend(sql: Sql, call: CallRecord) -> None:
     """Store a change made by someone other than the owner, who must hold the thread's lock."""
-    await sql.rows(
+    await sql.write(
         """
         UPDATE threadkeep_calls SET status = %(status)s, args = %(args)s, output = %(output)s, error = %(error)s,
             note = %(note)s, unknown = %(unknown)s, untold = %(notice_due)s, latency_ms = %(latency_ms)s,
@@ -313,12 +337,12 @@ async def put_back(sql: Sql, call: CallRecord) -> None:
     # Its run shows that the thread was not erased, and its id taken again.
     fence = "SELECT thread_id, NULL::bigint AS epoch, false AS stopping FROM threadkeep_runs WHERE id = %(run_id)s"
     text, params = statement(fence, {SAVE: {call.id: row(call, sql.codec)}})
-    await sql.rows(text, params | {"run_id": call.run_id})
+    await sql.write(text, params | {"run_id": call.run_id})
 
 
 async def withdraw(sql: Sql, thread_id: str, reason: str, spared: str) -> None:
     """Close the thread's calls that have not started, but for those `spared`. The caller holds the thread's lock."""
-    await sql.rows(
+    await sql.write(
         f"""
         UPDATE threadkeep_calls SET status = 'withdrawn', error = %(error)s, epoch = NULL, version = version + 1,
             ended_at = now(), untold = untold OR coalesce({DETACHED}, false)
@@ -330,7 +354,7 @@ async def withdraw(sql: Sql, thread_id: str, reason: str, spared: str) -> None:
 
 async def free_keys(sql: Sql, thread_id: str) -> None:
     """As a run fails: have its calls that neither acted nor wait for a person give their keys up, until a resume."""
-    await sql.rows(
+    await sql.write(
         f"""
         UPDATE threadkeep_calls c SET status = 'pending', follows = id, epoch = NULL, version = version + 1
         WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND keyed AND follows IS NULL AND NOT unknown
@@ -356,11 +380,9 @@ async def detach(sql: Sql, thread_id: str) -> list[CallRecord]:
 async def _select(
     sql: Sql, rest: str, params: dict[str, Any], prepare: bool | None = None
 ) -> list[CallRecord]:
-    return [
-        CallRecord(
-            **found
-            | {name: sql.codec.load(found[name]) for name in CONTENT}
-            | {"key": found["key"] or found["id"]}
-        )
-        for found in await sql.rows(_SELECT + rest, params, prepare=prepare)
-    ]
+    return [_record(sql, found) for found in await sql.rows(_SELECT + rest, params, prepare=prepare)]
+
+
+def _record(sql: Sql, found: DictRow) -> CallRecord:
+    content = {name: sql.codec.load(found[name]) for name in CONTENT}
+    return CallRecord(**found | content | {"key": found["key"] or found["id"]})

@@ -226,7 +226,7 @@ async def due(sql: Sql, graphs: list[str], limit: int) -> list[Request]:
 
 async def remind(sql: Sql, request: Request, next_at: datetime | None) -> None:
     """Store who may now decide a request that is due, and its event. The caller holds the thread's lock."""
-    await sql.rows(
+    await sql.write(
         """
         UPDATE threadkeep_requests SET approvers = %(approvers)s, terms = %(terms)s, due_at = %(next_at)s
         WHERE id = %(id)s AND due_at <= now() RETURNING threadkeep_add_event('request.reminded', thread_id, run_id, id)
@@ -239,7 +239,7 @@ async def remind(sql: Sql, request: Request, next_at: datetime | None) -> None:
 async def move_pause(sql: Sql, request_id: str, checkpoint_id: str) -> None:
     """Have a pause stand at another checkpoint. The caller holds the thread's lock."""
     query = "UPDATE threadkeep_requests SET task = %(task)s WHERE id = %(id)s"
-    await sql.rows(query, {"id": request_id, "task": checkpoint_id})
+    await sql.write(query, {"id": request_id, "task": checkpoint_id})
 
 
 async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:
@@ -247,7 +247,7 @@ async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:
 
     The caller holds the thread's lock.
     """
-    await sql.rows(
+    await sql.write(
         """
         UPDATE threadkeep_requests SET status = 'withdrawn', reason = %(reason)s, decided_at = now()
         WHERE thread_id = %(thread_id)s AND status = 'pending' AND kind <> 'doubt'
@@ -259,7 +259,7 @@ async def withdraw(sql: Sql, thread_id: str, reason: str) -> None:
 
 async def withdraw_for(sql: Sql, call_id: str, reason: str) -> None:
     """Close the call's open request. The caller holds the thread's lock."""
-    await sql.rows(
+    await sql.write(
         """
         UPDATE threadkeep_requests SET status = 'withdrawn', reason = %(reason)s, decided_at = now()
         WHERE call_id = %(call_id)s AND status = 'pending'
@@ -276,7 +276,9 @@ async def unannounced(sql: Sql, thread_id: str | None, graphs: list[str]) -> lis
 
 
 async def announced(sql: Sql, request_id: str) -> None:
-    await sql.rows("UPDATE threadkeep_requests SET notified_at = now() WHERE id = %(id)s", {"id": request_id})
+    await sql.write(
+        "UPDATE threadkeep_requests SET notified_at = now() WHERE id = %(id)s", {"id": request_id}
+    )
 
 
 async def now(sql: Sql) -> datetime:

@@ -112,7 +112,7 @@ async def enqueue_on_idle_thread(sql: Sql, new: NewRun) -> StoredRun | None:
 
 async def enqueue(tx: Transaction, new: NewRun, reserved: float) -> None:
     """Store a queued run. For `reserved` seconds, only its caller may start it."""
-    await tx.rows(
+    await tx.write(
         """
         INSERT INTO threadkeep_runs (id, thread_id, status, request_id, input_type, input, settings, options, due_at)
         VALUES (%(id)s, %(thread_id)s, 'queued', %(request_id)s, %(input_type)s, %(input)b, %(settings)s,
@@ -126,7 +126,7 @@ async def enqueue(tx: Transaction, new: NewRun, reserved: float) -> None:
 async def add_waiting(tx: Transaction, run_id: str, thread_id: str, head: str) -> None:
     """Store a run that waits for a person from the start, in a thread that stock LangGraph left so."""
     kind, input = tx.codec.seal(("null", b""))
-    await tx.rows(
+    await tx.write(
         """
         INSERT INTO threadkeep_runs (id, thread_id, status, moves, input_type, input, checkpoint_id)
         VALUES (%(id)s, %(thread_id)s, 'awaiting_human',
@@ -140,7 +140,7 @@ async def delay(tx: Transaction, run_id: str, start: timedelta | datetime) -> No
     """Take a queued run out of its thread's queue until then."""
     at = "now() + %(start)s" if isinstance(start, timedelta) else "%(start)s"
     query = f"UPDATE threadkeep_runs SET due_at = NULL, start_at = {at} WHERE id = %(id)s"
-    await tx.rows(query, {"id": run_id, "start": start})
+    await tx.write(query, {"id": run_id, "start": start})
 
 
 async def threads_with_a_start_due(sql: Sql, graphs: list[str], limit: int) -> list[str]:
@@ -172,7 +172,7 @@ async def end_delays(tx: Transaction, thread_ids: list[str], option: str | None 
 
 
 async def reserve(sql: Sql, run_id: str, seconds: float) -> None:
-    await sql.rows(
+    await sql.write(
         """
         UPDATE threadkeep_runs SET due_at = now() + %(seconds)s * interval '1 second'
         WHERE id = %(id)s AND status = 'queued'
@@ -181,10 +181,8 @@ async def reserve(sql: Sql, run_id: str, seconds: float) -> None:
     )
 
 
-async def begin(
-    tx: Transaction, run: StoredRun, epoch: int, *, crashed: bool, options: dict[str, Any]
-) -> StoredRun:
-    """Mark the run as carried on by a new owner. An owner that died counts only if the run got no further."""
+async def begin(tx: Transaction, run: StoredRun, *, crashed: bool, options: dict[str, Any]) -> StoredRun:
+    """Give the run to its thread's new owner. An owner that died counts only if the run got no further."""
     head = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = r.thread_id)"
     # One step can be a batch of thousands of calls.
     acted = """EXISTS (SELECT FROM threadkeep_calls WHERE run_id = r.id AND place IS NOT NULL AND epoch = r.epoch
@@ -198,7 +196,8 @@ async def begin(
             AND settings IS NOT NULL AND ended_at IS NOT NULL AND undoing IS NOT TRUE AND NOT EXISTS (
                 SELECT FROM threadkeep_calls WHERE thread_id = %(thread_id)s AND run_id = threadkeep_runs.id
                 AND status IN ('pending', 'ready', 'started') AND on_message = 'detached'))
-        UPDATE threadkeep_runs r SET epoch = %(epoch)s, options = options || %(options)s,
+        UPDATE threadkeep_runs r SET options = options || %(options)s,
+            epoch = (SELECT epoch FROM threadkeep_threads WHERE id = %(thread_id)s),
             status = CASE WHEN undoing THEN status ELSE 'running' END,
             due_at = CASE WHEN undoing THEN now() END,
             error = CASE WHEN undoing THEN error END,
@@ -206,22 +205,23 @@ async def begin(
             {counted if crashed and not run.undoing else f", crashes = crashes + {int(crashed)}"}
         WHERE id = %(id)s RETURNING {_OWN}
         """,
-        {"id": run.id, "thread_id": run.thread_id, "seq": run.seq, "epoch": epoch}
-        | {"options": to_json(options).decode()},
+        {"id": run.id, "thread_id": run.thread_id, "seq": run.seq, "options": to_json(options).decode()},
     )
     return record(row | run.of_thread, tx.codec)
 
 
-async def wake(tx: Transaction, run_id: str, *, undo: bool = False) -> tuple[str, Status]:
+async def wake(tx: Transaction, run_id: str, *, undo: bool = False) -> None:
     """Make the run due. One that was compensated before, or with `undo`, is due to be compensated."""
-    [row] = await tx.rows(
-        """
-        UPDATE threadkeep_runs SET due_at = now(), undoing = CASE WHEN %(undo)s OR undoing IS NOT NULL THEN true END
-        WHERE id = %(id)s RETURNING thread_id, status
+    await tx.write(
+        f"""
+        WITH run AS (
+            UPDATE threadkeep_runs SET due_at = now(),
+                undoing = CASE WHEN %(undo)s OR undoing IS NOT NULL THEN true END
+            WHERE id = %(id)s RETURNING thread_id, ended_at)
+        {thread_rows.CLEAR_IDLE} WHERE id = (SELECT thread_id FROM run WHERE ended_at IS NOT NULL)
         """,
         {"id": run_id, "undo": undo},
     )
-    return row["thread_id"], Status(row["status"])
 
 
 async def ask_to_stop(tx: Transaction, run_id: str, reason: str) -> Status | None:
@@ -239,7 +239,7 @@ async def ask_to_stop(tx: Transaction, run_id: str, reason: str) -> Status | Non
 
 async def supersede_queued(tx: Transaction, thread_id: str) -> None:
     """Each is still claimed, but only to put its input in the thread."""
-    await tx.rows(
+    await tx.write(
         f"""
         UPDATE threadkeep_runs SET stop_reason = 'superseded'
         WHERE thread_id = %(id)s AND status = 'queued' AND {OPEN}
@@ -250,7 +250,7 @@ async def supersede_queued(tx: Transaction, thread_id: str) -> None:
 
 async def retry(tx: Transaction, run_id: str, limits: dict[str, Any]) -> None:
     """Make a failed run due again, under these limits."""
-    await tx.rows(
+    await tx.write(
         """
         UPDATE threadkeep_runs SET status = 'running', error = NULL, stop_reason = NULL, due_at = now(),
             options = options || %(limits)s
@@ -262,13 +262,13 @@ async def retry(tx: Transaction, run_id: str, limits: dict[str, Any]) -> None:
 
 async def delete(tx: Transaction, run: StoredRun) -> None:
     """Leave no trace of a run that has written nothing. The caller holds the thread's lock."""
-    await tx.rows("DELETE FROM threadkeep_runs WHERE id = %(id)s", {"id": run.id})
+    await tx.write("DELETE FROM threadkeep_runs WHERE id = %(id)s", {"id": run.id})
     await thread_rows.find_last_run(tx, run.thread_id)
 
 
 async def drop_follow_ups(tx: Transaction, thread_id: str) -> None:
     """Delete those that have yet to start, if another run has left them nothing to make or to tell."""
-    await tx.rows(
+    await tx.write(
         """
         DELETE FROM threadkeep_runs WHERE thread_id = %(id)s AND ended_at IS NULL AND start_at IS NOT NULL
         AND options ? 'follow_up' AND NOT EXISTS (
@@ -281,11 +281,11 @@ async def drop_follow_ups(tx: Transaction, thread_id: str) -> None:
 
 async def set_settings(tx: Transaction, run_id: str, settings: dict[str, Any]) -> None:
     query = "UPDATE threadkeep_runs SET settings = %(settings)s WHERE id = %(id)s"
-    await tx.rows(query, {"id": run_id, "settings": tx.codec.dump(settings)})
+    await tx.write(query, {"id": run_id, "settings": tx.codec.dump(settings)})
 
 
 async def add_options(tx: Transaction, run_id: str, options: dict[str, Any]) -> None:
-    await tx.rows(
+    await tx.write(
         "UPDATE threadkeep_runs SET options = options || %(options)s WHERE id = %(id)s",
         {"id": run_id, "options": to_json(options).decode()},
     )
@@ -293,7 +293,7 @@ async def add_options(tx: Transaction, run_id: str, options: dict[str, Any]) -> 
 
 async def hold(tx: Transaction, thread_ids: list[str], options: dict[str, str]) -> None:
     """Add options to each run that could go on. Undos that were due wait for `compensate`."""
-    await tx.rows(
+    await tx.write(
         """
         UPDATE threadkeep_runs
         SET options = options || %(options)s, undoing = CASE WHEN undoing IS NOT NULL THEN false END
@@ -306,7 +306,7 @@ async def hold(tx: Transaction, thread_ids: list[str], options: dict[str, str]) 
 async def set_metadata(sql: Sql, run_id: str, metadata: dict[str, Any]) -> None:
     """Only the first counts: a request that is sent again changes nothing."""
     query = "UPDATE threadkeep_runs SET metadata = %(metadata)s WHERE id = %(id)s AND metadata IS NULL"
-    await sql.rows(query, {"id": run_id, "metadata": sql.codec.dump(metadata)})
+    await sql.write(query, {"id": run_id, "metadata": sql.codec.dump(metadata)})
 
 
 async def has_history(sql: Sql, thread_id: str) -> bool:
@@ -318,6 +318,20 @@ async def has_history(sql: Sql, thread_id: str) -> bool:
 async def input_of(sql: Sql, run_id: str) -> tuple[str, bytes]:
     [row] = await sql.rows("SELECT input_type, input FROM threadkeep_runs WHERE id = %(id)s", {"id": run_id})
     return sql.codec.unseal((row["input_type"], row["input"]))
+
+
+async def clean_start(sql: Sql, run: StoredRun) -> tuple[str, tuple[str, bytes]] | None:
+    """The thread's head, or "" if it has none, and the run's input, if the run before succeeded at that head."""
+    rows = await sql.rows(
+        f"""
+        SELECT input_type, input, head FROM threadkeep_runs r, {HEAD} h (head)
+        WHERE id = %(id)s AND coalesce((
+            SELECT status = 'succeeded' AND checkpoint_id IS NOT DISTINCT FROM head FROM threadkeep_runs
+            WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1), head IS NULL)
+        """,
+        {"id": run.id, "thread_id": run.thread_id},
+    )
+    return next(((row["head"] or "", (row["input_type"], row["input"])) for row in rows), None)
 
 
 async def get(sql: Sql, run_id: str) -> StoredRun:

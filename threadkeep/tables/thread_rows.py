@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any, TypeVar
 
 from psycopg.types.json import Jsonb
@@ -53,6 +54,8 @@ WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.use
 RETURNING *
 """
 
+CLEAR_IDLE = "UPDATE threadkeep_threads SET idle = false"
+
 RELEASE = Write(
     "release",
     """
@@ -87,6 +90,8 @@ class Locked:
     last_run: str | None
     restored_at: datetime | None
     """Of the database: when a restore was noticed that nobody has confirmed."""
+    now: datetime
+    """When the transaction began."""
 
 
 def is_live(holder: str | None) -> bool:
@@ -103,9 +108,7 @@ async def notice_lost_commits(db: Database, fence: Params) -> None:
         AND NOT {_FOLLOWS_ON} AND current_setting('synchronous_commit') <> 'off'
         """
     if await db.rows(query, fence):
-        await db.transaction(
-            lambda tx: origin.hold(tx.conn, "This database has lost steps that it had committed.")
-        )
+        await db.transaction(partial(origin.report, "This database has lost steps that it had committed."))
 
 
 async def create(
@@ -176,7 +179,7 @@ async def lock(tx: Transaction, thread_id: str) -> Locked:
     rows = await tx.rows(
         f"""
         SELECT id, graph, user_id AS user, tenant, owner, {HOLDER} AS holder, last_run,
-            {origin.RESTORED_AT} AS restored_at
+            {origin.RESTORED_AT} AS restored_at, now()
         FROM threadkeep_threads WHERE id = %(id)s AND {IN_ORDER} FOR UPDATE
         """,
         {"id": thread_id},
@@ -204,17 +207,16 @@ async def is_held(sql: Sql, thread_id: str) -> bool:
     return bool(rows) and is_live(rows[0]["holder"])
 
 
-async def take(tx: Transaction, thread_id: str, owner: str, lease: float) -> int:
-    """Become the owner of a locked thread. Returns the new epoch."""
-    [row] = await tx.rows(
+async def take(tx: Transaction, thread_id: str, owner: str, lease: float) -> None:
+    """Become the owner of a locked thread, with a new epoch."""
+    await tx.write(
         f"""
         UPDATE threadkeep_threads SET epoch = DEFAULT, owner = %(owner)s, lease_until = {_LEASE},
             stopping = false, idle = false, updated_at = now()
-        WHERE id = %(id)s RETURNING epoch
+        WHERE id = %(id)s
         """,
         {"id": thread_id, "owner": owner, "lease": lease},
     )
-    return int(row["epoch"])
 
 
 async def epoch_of(tx: Transaction, thread_id: str, *, new: bool) -> int:
@@ -242,7 +244,7 @@ async def note_edit(tx: Transaction, thread_id: str, epoch: int) -> bool:
 
 async def note_runs(tx: Transaction, runs: Mapping[str, str], user: str | None = None) -> None:
     """Record each thread's newest run. A thread with no user gets this one."""
-    await tx.rows(
+    await tx.write(
         """
         UPDATE threadkeep_threads SET last_run = (%(runs)s::jsonb ->> id)::uuid, user_id = coalesce(user_id, %(user)s),
             idle = false, updated_at = now()
@@ -254,7 +256,7 @@ async def note_runs(tx: Transaction, runs: Mapping[str, str], user: str | None =
 
 async def find_last_run(tx: Transaction, thread_id: str) -> None:
     """Record the newest run again, after one was deleted."""
-    await tx.rows(
+    await tx.write(
         """
         UPDATE threadkeep_threads SET last_run = (
             SELECT id FROM threadkeep_runs WHERE thread_id = %(id)s AND start_at IS NULL ORDER BY seq DESC LIMIT 1)
@@ -266,7 +268,7 @@ async def find_last_run(tx: Transaction, thread_id: str) -> None:
 
 async def fill_in(sql: Sql, thread_id: str, *, graph: str = "", user: str | None = None) -> None:
     """Give a thread the graph or the user that it was made without."""
-    await sql.rows(
+    await sql.write(
         """
         UPDATE threadkeep_threads SET graph = coalesce(nullif(graph, ''), %(graph)s),
             user_id = coalesce(user_id, %(user)s)
@@ -278,7 +280,7 @@ async def fill_in(sql: Sql, thread_id: str, *, graph: str = "", user: str | None
 
 async def set_metadata(tx: Transaction, thread_id: str, metadata: dict[str, Any]) -> None:
     query = "UPDATE threadkeep_threads SET metadata = %(metadata)s WHERE id = %(id)s"
-    await tx.rows(query, {"id": thread_id, "metadata": tx.codec.dump(metadata)})
+    await tx.write(query, {"id": thread_id, "metadata": tx.codec.dump(metadata)})
 
 
 async def add_metadata(tx: Transaction, thread_id: str, metadata: dict[str, Any]) -> None:
@@ -290,8 +292,8 @@ async def add_metadata(tx: Transaction, thread_id: str, metadata: dict[str, Any]
 
 async def clear_idle(tx: Transaction, thread_id: str, *, stopping: bool = False) -> None:
     """Mark that there is something to do. With `stopping`, the owner can start no more calls."""
-    await tx.rows(
-        "UPDATE threadkeep_threads SET idle = false, stopping = stopping OR %(stopping)s WHERE id = %(id)s",
+    await tx.write(
+        f"{CLEAR_IDLE}, stopping = stopping OR %(stopping)s WHERE id = %(id)s",
         {"id": thread_id, "stopping": stopping},
     )
 
@@ -299,4 +301,4 @@ async def clear_idle(tx: Transaction, thread_id: str, *, stopping: bool = False)
 async def add_options(tx: Transaction, thread_id: str, options: dict[str, Any]) -> None:
     """Add to the options that each later run of a locked thread gets."""
     query = "UPDATE threadkeep_threads SET options = options || %(options)s WHERE id = %(id)s"
-    await tx.rows(query, {"id": thread_id, "options": Jsonb(options)})
+    await tx.write(query, {"id": thread_id, "options": Jsonb(options)})

@@ -17,11 +17,9 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from typing import Any, Self
 
-from psycopg import AsyncConnection
-
 from threadkeep.calls.attempt import Attempt
 from threadkeep.calls.transaction import ToolTransaction
-from threadkeep.database.pool import Database
+from threadkeep.database.pool import Database, Transaction
 from threadkeep.errors import ThreadkeepError
 
 PATIENCE = 60
@@ -163,8 +161,7 @@ def _main(news: Connection, fn: Callable[..., Any], args: Any, at: At, number: i
     _wrap(
         Database, "rows", lambda db, query, *_: (to := tables_written(query)) and f"writing {', '.join(to)}"
     )
-    # Closing a connection calls `commit` too, with nothing to commit.
-    _wrap(AsyncConnection, "commit", lambda conn: conn.info.transaction_status and "a commit")
+    _wrap(Transaction, "commit", lambda tx: not tx.has_committed and "a commit")
     _wrap(ToolTransaction, "commit", lambda *_: "a tool's commit")
     _wrap(Attempt, "run", lambda attempt, *_: f"calling {attempt.call.tool}")
     news.send(())

@@ -1,18 +1,13 @@
 """One job: a single claim on a thread, if it is free and this code can read it."""
 
 import logging
-from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 
-from threadkeep.database.pool import Transaction
 from threadkeep.engine import claims, readable
 from threadkeep.engine.claims import Claim, Claimant
 from threadkeep.engine.driver import Driver
 from threadkeep.engine.engine import Engine
-from threadkeep.engine.lifecycle import Move
-from threadkeep.errors import ThreadkeepError
 from threadkeep.events.relay import Relay
-from threadkeep.tables import call_rows, run_rows
 from threadkeep.tables.run_record import Status
 
 log = logging.getLogger("threadkeep")
@@ -35,7 +30,7 @@ class Job:
         """Raises `UnreadableThread` if the thread is for other code."""
         engine, claimant = self._engine, self._claimant
         await readable.check(engine, self._graph, claimant.thread_id)
-        claim = await engine.db.transaction(self._take)
+        claim = await engine.db.transaction(partial(claims.claim, engine, claimant))
         if not isinstance(claim, Claim):
             return
         with self._relay.of(claim.run, self._step) as feed:
@@ -54,25 +49,3 @@ class Job:
 
     def _step(self) -> int:
         return self._claimant.tracker.progress.step if self._claimant.tracker else 0
-
-    async def _take(self, tx: Transaction) -> Claim | Move:
-        """A new run on a thread with nothing left over starts as it would inline, with fewer statements."""
-        claim = await claims.claim(self._engine, self._claimant, tx)
-        if not isinstance(claim, Claim) or len(claim.run.moves) > 2:
-            return claim
-        rows = await tx.rows(
-            f"""
-            SELECT input_type, input, head FROM threadkeep_runs r, {run_rows.HEAD} h (head)
-            WHERE id = %(id)s AND coalesce((
-                SELECT status = 'succeeded' AND checkpoint_id IS NOT DISTINCT FROM head FROM threadkeep_runs
-                WHERE thread_id = %(thread_id)s AND seq < r.seq ORDER BY seq DESC LIMIT 1), head IS NULL)
-            """,
-            {"id": claim.run.id, "thread_id": claim.run.thread_id},
-        )
-        if rows and not await call_rows.open_calls(tx, claim.run.thread_id):
-            [row] = rows
-            with suppress(ThreadkeepError):  # then the run fails in the usual way
-                stored = tx.codec.unseal((row["input_type"], row["input"]))
-                input = self._engine.programs.get(self._graph).gate.serde.loads_typed(stored)
-                return replace(claim, idle=True, head=row["head"] or "", input=input)
-        return claim

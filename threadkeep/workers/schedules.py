@@ -122,7 +122,7 @@ class Clock:
         )
 
     async def _start(self, name: str, tx: Transaction, last_run: str | None) -> str | None:
-        if await origin.unconfirmed(tx.conn):
+        if await origin.unconfirmed(await tx.connection()):
             raise UsageError("The database was restored or copied, and nobody has confirmed that yet.")
         schedule, last = self._schedules[name], await run_rows.find(tx, last_run)
         if last and (last.status == Status.QUEUED or not (schedule.overlap or last.status.ended)):
