@@ -91,7 +91,7 @@ async def test_transaction_whose_connection_drops_lands_once(db, sql):
     attempts = []
 
     async def work(tx):
-        attempts.append(tx.conn.info.backend_pid)
+        attempts.append((await tx.connection()).info.backend_pid)
         await tx.rows("INSERT INTO t VALUES (%(n)s)", {"n": len(attempts)})
         if len(attempts) == 1:
             sql("SELECT pg_terminate_backend(%s, 10000)", attempts[0])

@@ -148,21 +148,27 @@ class Executor:
         found = await self.ledger.in_the_way(names, site.subgraph)
         for one in asked if found else ():
             earlier = [call for call in found if call.tool == one.tool and call.id not in one.reply]
-            if one.place:  # code knows of its own run's calls, and hears no news
-                earlier = [call for call in earlier if call.run_id != self._scope.run_id]
-                if earlier and self._acts_for_another(site):
-                    one.warning = repeats.late_success(earlier)
-                earlier = [call for call in earlier if call.status == "in_doubt"]
+            if one.place:
+                earlier = self._doubts_for_code(one, earlier, site)
             if earlier and not one.refusal:
                 one.refusal = repeats.refusal(earlier)
                 for call in earlier if all(call.status == "succeeded" for call in earlier) else ():
                     self.ledger.heard(call, site.subgraph)
 
-    def _acts_for_another(self, site: NodeTask) -> bool:
-        """Whether the code is a child's, or within a model's call. Its caller may be asking for the second time."""
+    def _doubts_for_code(self, asked: Asked, earlier: list[CallRecord], site: NodeTask) -> list[CallRecord]:
+        """Code knows of its own run's calls, and hears no news, so only another run's doubts refuse its call.
+
+        But a child's code, or code within a model's call, acts for someone who may be asking for the second
+        time. After a late success, its call gets a warning.
+        """
         scope, open_calls = self._scope, self.ledger.open.values()
-        is_child = scope.family not in (None, scope.thread_id)
-        return is_child or any(not call.place and namespace(call) in site.task for call in open_calls)
+        earlier = [call for call in earlier if call.run_id != scope.run_id]
+        if earlier and (
+            scope.family not in (None, scope.thread_id)
+            or any(not call.place and namespace(call) in site.task for call in open_calls)
+        ):
+            asked.warning = repeats.late_success(earlier)
+        return [call for call in earlier if call.status == "in_doubt"]
 
     async def _admit(self, asked: Asked, tool: AnyTool | None, site: NodeTask) -> CallRecord:
         stored, request = asked.stored, self._reviews.get(asked.id)
