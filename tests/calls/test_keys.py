@@ -103,6 +103,21 @@ def test_a_failed_or_undone_call_frees_its_key(make_app):
     assert bank.paid == [("a", 5), "undone", ("a", 5)]
 
 
+@pytest.mark.parametrize("cents", [5, 500])
+def test_a_call_after_an_undo_sends_a_key_that_the_other_system_has_not_seen(make_app, cents):
+    app = make_app((bank := Bank(effect="idempotent")).graph)
+    for _ in range(3):
+        run = app.run("g", batch(("a", cents)))
+        for request in app.approvals.pending():
+            app.approvals.approve(request.id, by="ana")
+            app.resume(run.thread_id)
+        assert app.calls.list(run.thread_id)[0].key == bank.keys[-1]
+        assert done(app, ("a", cents)) == [len(bank.paid)]
+        app.compensate(run.id)
+        app.threads.erase(run.thread_id)
+    assert len(set(bank.keys)) == 3
+
+
 def test_a_doubt_holds_only_its_own_key(make_app):
     bank = Bank()
     script = [calls("pay", invoice=name, cents=5) for name in "aab"]

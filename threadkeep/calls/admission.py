@@ -55,6 +55,8 @@ class Asked:
     """Whether it is to be tried again if it has failed."""
     warning: str | None = None
     """Why it needs approval, whatever its tool's policy is."""
+    gated_elsewhere: Sequence[str] = ()
+    """The ids of its reply's calls that have a policy, where each call is a task of its own."""
 
 
 def unanswered(messages: Sequence[BaseMessage], thread_id: str, place: str) -> tuple[str | None, list[Asked]]:
@@ -113,10 +115,10 @@ async def first_record(
         return _refused(call, asked.refusal or "There is no such tool."), None
     try:
         parsed = tool.signature.parse(asked.args)
-        key = await keys.key_for(tool, parsed.values, scope.tenant) if tool.key else call.id
+        key = await keys.key_for(tool, parsed.values, scope.tenant) if tool.key else None
     except Exception as error:  # a user's validator can raise anything
         return _refused(call, f"Invalid arguments: {error}"), None
-    return call.but(args=parsed.data, key=key, keyed=bool(tool.key)), parsed
+    return call.but(args=parsed.data, key=key or call.id, business_key=key), parsed
 
 
 async def review(

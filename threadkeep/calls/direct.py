@@ -251,7 +251,9 @@ class DirectCalls:
 
         Where the tool has a key, only one with the same `key` could.
         """
-        while earlier := [call for call in here.unclaimed[asked.tool].values() if key in (None, call.key)]:
+        while earlier := [
+            call for call in here.unclaimed[asked.tool].values() if key in (None, call.business_key)
+        ]:
             count = len(here.unclaimed[asked.tool])
             here.progress.clear()
             with suppress(TimeoutError):

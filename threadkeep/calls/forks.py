@@ -1,4 +1,4 @@
-"""Keeps a fork, or a branch of a thread, from doing again unasked what its origin has done or may still do."""
+"""Keeps a fork, a branch or a restored thread from doing again unasked what its origin has done or may still do."""
 
 from typing import Any
 
@@ -12,8 +12,14 @@ ORIGINS = "forked_from"
 REPLAY = "replay"
 # Among those of each run of a thread that has branched: the tools that had effects on the branches that it left.
 LEFT_BEHIND = "left_behind"
+# Among those of a run on a thread that has been restored, until an operator confirms that.
+MAY_HAVE_GAP = "may_have_gap"
 # A child run inherits them all.
-OPTIONS = (ORIGINS, REPLAY, LEFT_BEHIND)
+OPTIONS = (ORIGINS, REPLAY, LEFT_BEHIND, MAY_HAVE_GAP)
+
+RESTORED = (
+    "The database was restored or copied, or has lost commits, so it may not know that this was already done."
+)
 
 _CALLERS = """
 SELECT DISTINCT thread_id FROM threadkeep_calls WHERE tool = %(tool)s AND attempts > 0
@@ -24,7 +30,9 @@ AND thread_id = ANY (%(origins)s::text[] || threadkeep_descendants(%(origins)s))
 async def repeat_warning(
     call: CallRecord, written: dict[str, Any], scope: RunContext, site: NodeTask
 ) -> str | None:
-    """Why a call in a fork or a branch needs approval, whatever its policy is. `written` is the model's arguments."""
+    """Why a call needs approval, whatever its policy is. `written` is the model's arguments."""
+    if scope.options.get(MAY_HAVE_GAP):
+        return RESTORED
     if call.tool in scope.options.get(LEFT_BEHIND, ()):
         return (
             f"This conversation went back to an earlier step. The branch that it left has called {call.tool}."

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from threadkeep.calls import lifecycle
 from threadkeep.calls.context import RunContext
+from threadkeep.calls.forks import RESTORED
 from threadkeep.calls.ledger import Ledger
 from threadkeep.calls.repeats import AWAITS_REVIEW
 from threadkeep.database.ids import derived_id
@@ -26,9 +27,6 @@ EDITED = "A reviewer changed what it is for, which its key does not allow. Make 
 _ANY = TypeAdapter[Any](Any)
 _UNDER_WAY = ("pending", "ready", "started")
 _IN_DOUBT = "An earlier call for the same thing may have taken effect. A person must settle that first."
-_RESTORED = (
-    "The database was restored or copied, or has lost commits, so it may not know that this was already done."
-)
 
 
 async def key_for(tool: Tool[..., Any], args: dict[str, Any], tenant: str | None) -> str:
@@ -48,7 +46,7 @@ async def still_fits(call: CallRecord, tool: Tool[..., Any] | None, tenant: str 
     if not (call.note and tool and tool.key) or tool.misfit(call.args):
         return True
     try:
-        return await key_for(tool, tool.signature.parse(call.args).values, tenant) == call.key
+        return await key_for(tool, tool.signature.parse(call.args).values, tenant) == call.business_key
     except ValueError:
         return False
 
@@ -63,9 +61,11 @@ async def take(
     while True:
         if asks:
             call = await ledger.save(lifecycle.asks_for_key(call))
-        holder, asks = await key_rows.holder(scope.batch.db, call.key), True
+        holder, asks = await key_rows.holder(scope.batch.db, call.business_key), True
         if holder.call_id == call.id and not call.follows:
-            return call, _RESTORED if holder.restored_at else None
+            if holder.undone:  # under the same key, the other system would only repeat its first answer
+                call = call.but(key=derived_id(call.business_key, holder.undone))
+            return call, RESTORED if holder.restored_at else None
         if holder.call_id and holder.call_id != call.id:
             first = await ledger.find(holder.call_id)
             if first is None or first.unknown or first.status in (*_UNDER_WAY, "succeeded"):

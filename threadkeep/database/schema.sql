@@ -126,7 +126,7 @@ CREATE TABLE threadkeep_calls (
     reported   boolean NOT NULL DEFAULT false,  -- the model was given the doubt, and its run went on
     due_at     timestamptz,             -- when to try it again, or to look into its doubt; a wait's deadline
     place      text,                    -- of a call that code made: its task, or the call that it is in
-    keyed      boolean NOT NULL DEFAULT false,  -- its key follows from its arguments
+    business_key uuid,                          -- the hash of what its tool's `key` gave
     follows    uuid,                    -- the call that had its key first
     on_message text CHECK (on_message IN ('keep', 'hold', 'detached')),  -- where a message does not withdraw it
     of_tenant  uuid,                    -- as for a run
@@ -151,6 +151,12 @@ CREATE INDEX threadkeep_calls_listening ON threadkeep_calls (key, seq)
 CREATE TABLE threadkeep_keys (
     key     uuid PRIMARY KEY,
     call_id uuid NOT NULL
+);
+-- The calls that had a key and were undone. The other system remembers their keys, so the next call sends a new one.
+CREATE TABLE threadkeep_undone_keys (
+    key     uuid,
+    call_id uuid,
+    PRIMARY KEY (key, call_id)
 );
 
 CREATE UNLOGGED TABLE threadkeep_rates (

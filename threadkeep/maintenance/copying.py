@@ -27,6 +27,7 @@ _PLAIN = {
     "threadkeep_tokens": ("created_at", "id"),
     "threadkeep_schedules": ("name",),
     "threadkeep_keys": ("key",),
+    "threadkeep_undone_keys": ("key", "call_id"),
     "threadkeep_erased_users": ("digest", "who"),
     "threadkeep_store_owners": ("prefix", "key"),
 }

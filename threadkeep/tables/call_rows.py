@@ -54,7 +54,8 @@ class CallRecord:
     node: str | None = None
     place: str | None = None
     """Set if code made the call, and not a model: the task that it was made in, or the call."""
-    keyed: bool = False
+    business_key: str | None = None
+    """If its tool has a `key`: the hash of that value, with the tenant and the tool."""
     follows: str | None = None
     """The call that had its key first, and whose outcome it waits for or has taken."""
     on_message: Literal["keep", "hold", "detached"] | None = None
@@ -70,6 +71,10 @@ class CallRecord:
     """It has changed since the model was given its result. The column is `untold`."""
     process: str | None = None
     version: int = 0
+
+    @property
+    def keyed(self) -> bool:
+        return self.business_key is not None
 
     @property
     def awaited(self) -> bool:
@@ -123,12 +128,12 @@ SAVE = Write(
     """
     INSERT INTO threadkeep_calls AS c (id, key, run_id, undoes, epoch, latency_ms, created_at, started_at,
         ended_at, step, attempts, version, unknown, untold, thread_id, tool, effect, status, subgraph, process,
-        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows, on_message)
+        args, reasoning, output, error, note, node, reported, due_at, place, business_key, follows, on_message)
     SELECT id, nullif(key, id), run_id, undoes, fence.epoch, latency_ms, began,
         CASE WHEN attempts > 0 THEN began END,
         CASE WHEN status NOT IN ('pending', 'ready', 'started', 'in_doubt') THEN now() END,
         step, attempts, version, unknown, untold, fence.thread_id, tool, effect, status, subgraph, process,
-        args, reasoning, output, error, note, node, reported, due_at, place, keyed, follows, on_message
+        args, reasoning, output, error, note, node, reported, due_at, place, business_key, follows, on_message
     FROM fence, jsonb_populate_recordset(NULL::threadkeep_calls, %(calls)s),
         LATERAL (SELECT now() - coalesce(latency_ms, 0) * interval '1 ms') t (began)
     WHERE NOT (stopping AND status = 'started' AND (process IS NOT NULL OR due_at IS NULL))
@@ -137,7 +142,7 @@ SAVE = Write(
         (excluded.epoch, excluded.latency_ms, excluded.attempts, excluded.version, excluded.unknown,
          excluded.untold, excluded.status, excluded.process, excluded.output, excluded.error, excluded.note,
          excluded.reported),
-        follows = excluded.follows, on_message = coalesce(c.on_message, excluded.on_message),
+        key = excluded.key, follows = excluded.follows, on_message = coalesce(c.on_message, excluded.on_message),
         due_at = greatest(c.due_at, excluded.due_at),
         started_at = coalesce(c.started_at, excluded.started_at),
         ended_at = CASE WHEN excluded.ended_at IS NOT NULL THEN coalesce(c.ended_at, now()) END
@@ -357,8 +362,8 @@ async def free_keys(sql: Sql, thread_id: str) -> None:
     await sql.write(
         f"""
         UPDATE threadkeep_calls c SET status = 'pending', follows = id, epoch = NULL, version = version + 1
-        WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND keyed AND follows IS NULL AND NOT unknown
-        AND ({DETACHED}) IS NOT TRUE
+        WHERE thread_id = %(thread_id)s AND status IN ('pending', 'ready') AND business_key IS NOT NULL
+        AND follows IS NULL AND NOT unknown AND ({DETACHED}) IS NOT TRUE
         AND NOT EXISTS (SELECT FROM threadkeep_requests WHERE call_id = c.id AND status = 'pending')
         """,
         {"thread_id": thread_id},

@@ -15,14 +15,17 @@ class Holder(NamedTuple):
     call_id: str | None
     user: str | None
     restored_at: datetime | None
+    undone: int
+    """How many calls have had the key, and were undone."""
 
 
-async def holder(sql: Sql, key: str) -> Holder:
+async def holder(sql: Sql, key: str | None) -> Holder:
     [row] = await sql.rows(
         f"""
         SELECT k.call_id, {origin.RESTORED_AT} AS restored_at, (
             SELECT user_id FROM threadkeep_threads
-            WHERE id = (SELECT thread_id FROM threadkeep_calls WHERE id = k.call_id)) AS user
+            WHERE id = (SELECT thread_id FROM threadkeep_calls WHERE id = k.call_id)) AS user,
+            (SELECT count(*) FROM threadkeep_undone_keys WHERE key = %(key)s) AS undone
         FROM (SELECT) one LEFT JOIN threadkeep_keys k ON key = %(key)s
         """,
         {"key": key},

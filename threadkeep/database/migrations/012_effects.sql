@@ -5,7 +5,7 @@ CREATE INDEX threadkeep_threads_tenant ON threadkeep_threads (tenant, updated_at
 
 ALTER TABLE threadkeep_calls
     ADD COLUMN place   text,                            -- of a call that code made: its task, or the call that it is in
-    ADD COLUMN keyed   boolean NOT NULL DEFAULT false,  -- its key follows from its arguments
+    ADD COLUMN business_key uuid,                       -- the hash of what its tool's `key` gave
     ADD COLUMN follows uuid;                            -- the call that had its key first
 CREATE INDEX threadkeep_calls_placed ON threadkeep_calls (run_id, step) WHERE place IS NOT NULL;
 CREATE INDEX threadkeep_calls_following ON threadkeep_calls (thread_id) WHERE follows IS NOT NULL AND status = 'pending';
@@ -16,33 +16,41 @@ CREATE TABLE threadkeep_keys (
     key     uuid PRIMARY KEY,
     call_id uuid NOT NULL
 );
+-- The calls that had a key and were undone. The other system remembers their keys, so the next call sends a new one.
+CREATE TABLE threadkeep_undone_keys (
+    key     uuid,
+    call_id uuid,
+    PRIMARY KEY (key, call_id)
+);
 
 CREATE FUNCTION threadkeep_keep_key() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    holder uuid := (SELECT call_id FROM threadkeep_keys WHERE key = coalesce(NEW.key, OLD.key));
+    holder uuid := (SELECT call_id FROM threadkeep_keys WHERE key = coalesce(NEW.business_key, OLD.business_key));
 BEGIN
     IF TG_OP = 'DELETE' THEN
         -- The key of a call that acted, or may have, outlasts its thread.
         IF OLD.status IN ('pending', 'ready') THEN
-            DELETE FROM threadkeep_keys WHERE (key, call_id) = (OLD.key, OLD.id);
+            DELETE FROM threadkeep_keys WHERE (key, call_id) = (OLD.business_key, OLD.id);
         END IF;
     ELSIF NEW.status IN ('failed', 'timeout', 'rejected', 'withdrawn', 'compensated') AND NOT NEW.unknown
         OR NEW.follows IS NOT NULL
     THEN
-        DELETE FROM threadkeep_keys WHERE (key, call_id) = (NEW.key, NEW.id);
+        DELETE FROM threadkeep_keys WHERE (key, call_id) = (NEW.business_key, NEW.id);
+        INSERT INTO threadkeep_undone_keys SELECT NEW.business_key, NEW.id WHERE NEW.status = 'compensated'
+        ON CONFLICT DO NOTHING;
     ELSIF holder IS NULL THEN
-        INSERT INTO threadkeep_keys VALUES (NEW.key, NEW.id) ON CONFLICT DO NOTHING;
+        INSERT INTO threadkeep_keys VALUES (NEW.business_key, NEW.id) ON CONFLICT DO NOTHING;
     ELSIF holder <> NEW.id AND NEW.status = 'succeeded' THEN
         -- A late success, or an imported one, takes the key from a call that has yet to start.
-        UPDATE threadkeep_keys SET call_id = NEW.id WHERE (key, call_id) = (NEW.key, holder)
+        UPDATE threadkeep_keys SET call_id = NEW.id WHERE (key, call_id) = (NEW.business_key, holder)
         AND EXISTS (SELECT FROM threadkeep_calls WHERE id = holder AND status IN ('pending', 'ready'));
     END IF;
     RETURN NULL;
 END $$;
 CREATE TRIGGER threadkeep_keep_key AFTER INSERT OR UPDATE OF status ON threadkeep_calls
-    FOR EACH ROW WHEN (NEW.keyed) EXECUTE FUNCTION threadkeep_keep_key();
+    FOR EACH ROW WHEN (NEW.business_key IS NOT NULL) EXECUTE FUNCTION threadkeep_keep_key();
 CREATE TRIGGER threadkeep_free_key AFTER DELETE ON threadkeep_calls
-    FOR EACH ROW WHEN (OLD.keyed) EXECUTE FUNCTION threadkeep_keep_key();
+    FOR EACH ROW WHEN (OLD.business_key IS NOT NULL) EXECUTE FUNCTION threadkeep_keep_key();
 
 CREATE UNLOGGED TABLE threadkeep_rates (
     tool    text PRIMARY KEY,
