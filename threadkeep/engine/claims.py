@@ -181,7 +181,7 @@ async def _take(
     if claimant.configurable is not None:
         given = {"configurable": checked_configurable(claimant.configurable, run.user)}
         await run_rows.set_settings(tx, run.id, run.settings | given)
-    options = claimant.options | holds.after_restore(run, thread.restored_at)
+    options = claimant.options | holds.after_restore(run, thread)
     await thread_rows.take(tx, thread.id, claimant.owner, engine.settings.lease)
     crashed = thread.owner not in (None, claimant.owner)
     begun = tx.queue(run_rows.begin(tx, run, crashed=crashed, options=options))

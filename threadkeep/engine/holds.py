@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Any
 
 from threadkeep.calls import lifecycle
+from threadkeep.calls.forks import MAY_HAVE_GAP
 from threadkeep.database import origin
 from threadkeep.database.ids import new_id
 from threadkeep.database.pool import Database, Sql, Transaction
@@ -18,6 +19,7 @@ from threadkeep.errors import UsageError
 from threadkeep.tables import call_rows, request_rows, run_rows
 from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import StoredRun
+from threadkeep.tables.thread_rows import Locked
 
 # Among a run's options: the `task` of its pause. Each hold has its own, so that no earlier approval counts.
 IMPORTED = "imported"
@@ -60,14 +62,20 @@ async def hold_imported(tx: Transaction, thread_ids: list[str]) -> None:
             await request_rows.reopen(tx, again)
 
 
-def after_restore(run: StoredRun, restored_at: datetime | None) -> dict[str, Any]:
-    """The options that a run gets as it is claimed: a hold if it is older than an unconfirmed restore."""
-    if (task := _restore_task(run, restored_at)) and run.undoing:
+def after_restore(run: StoredRun, thread: Locked) -> dict[str, Any]:
+    """The options that a run gets as it is claimed, while a restore is unconfirmed.
+
+    One that is older than the restore is held. A newer one, on a thread that may have lost turns, goes on, but
+    its effects need approval. A child has that from its parent.
+    """
+    if (task := _restore_task(run, restored_at := thread.restored_at)) and run.undoing:
         raise UsageError(
             f"Run {run.id[:8]} is not undone for now: the database was restored, and may not know of undos that "
             "were made. Check that, then run `threadkeep confirm-restore`."
         )
-    return {RESTORED: task} if task != run.options.get(RESTORED) else {}
+    has_gap = restored_at and not task and (thread.created_at < restored_at or run.options.get(MAY_HAVE_GAP))
+    options = {RESTORED: task, MAY_HAVE_GAP: True if has_gap else None}
+    return {name: value for name, value in options.items() if value != run.options.get(name)}
 
 
 def unapproved(run: StoredRun, its_requests: Iterable[Request]) -> dict[str, str]:

@@ -50,7 +50,7 @@ WHERE t.idle AND t.graph = excluded.graph AND (excluded.user_id IS NULL OR t.use
     AND (excluded.tenant IS NULL AND excluded.user_id IS NULL OR t.tenant IS NOT DISTINCT FROM excluded.tenant)
     AND (excluded.metadata IS NULL OR t.metadata = excluded.metadata) AND NOT t.options ? '{CLAIMED}'
     AND t.epoch = (SELECT epoch FROM threadkeep_threads WHERE id = %(thread_id)s AND idle)
-    AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE id = %(id)s)
+    AND NOT EXISTS (SELECT FROM threadkeep_runs WHERE id = %(id)s) AND {origin.RESTORED_AT} IS NULL
 RETURNING *
 """
 
@@ -88,6 +88,7 @@ class Locked:
     owner: str | None
     holder: str | None
     last_run: str | None
+    created_at: datetime
     restored_at: datetime | None
     """Of the database: when a restore was noticed that nobody has confirmed."""
     now: datetime
@@ -178,7 +179,7 @@ async def as_owner(batch: WriteBatch, work: Callable[[Transaction], Awaitable[T]
 async def lock(tx: Transaction, thread_id: str) -> Locked:
     rows = await tx.rows(
         f"""
-        SELECT id, graph, user_id AS user, tenant, owner, {HOLDER} AS holder, last_run,
+        SELECT id, graph, user_id AS user, tenant, owner, {HOLDER} AS holder, last_run, created_at,
             {origin.RESTORED_AT} AS restored_at, now()
         FROM threadkeep_threads WHERE id = %(id)s AND {IN_ORDER} FOR UPDATE
         """,

@@ -60,6 +60,16 @@ def test_worker_starts_no_effect_until_confirmed_and_then_goes_on_by_itself(app,
     assert shop.paid == ["1"]
 
 
+def test_effect_of_a_new_message_on_an_old_thread_needs_approval_until_confirmed(app, shop):
+    app.run("flat", "look:0", thread_id="t")
+    app.report_restore()
+    assert app.run("flat", "look:0", thread_id="t").status == "succeeded"
+    assert app.run("flat", "pay:1", thread_id="t").status == "awaiting_human"
+    assert ("was restored" in app.approvals.pending()[0].description, shop.paid) == (True, [])
+    app.confirm_restore(by="ops")
+    assert (app.run("flat", "pay:2", thread_id="t").status, shop.paid) == ("succeeded", ["2"])
+
+
 def test_approval_given_after_the_restore_does_not_lift_the_hold(app, shop):
     app.run("flat", "gated:1", thread_id="t")
     app.report_restore()
