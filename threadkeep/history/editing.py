@@ -18,7 +18,7 @@ from threadkeep.history import outside
 from threadkeep.history.results import At, Conflict
 from threadkeep.history.rewrite import Rewrite, rewrite
 from threadkeep.history.trail import Trail
-from threadkeep.runs.options import DELEGATES, PARENT
+from threadkeep.runs.options import DELEGATES, FAILED_CALLS, FOLLOW_UP, FOR_USER, OUTAGE, PARENT
 from threadkeep.tables import call_rows, checkpoint_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.checkpoint_rows import DROP_WRITES, IN_THREAD
 from threadkeep.tables.run_record import StoredRun
@@ -161,7 +161,17 @@ async def fork(
 
 def carried_over(run: StoredRun | None) -> dict[str, Any]:
     """The options that pass from a run to one that goes on from a step of it, such as its tools and limits."""
-    own = (forks.ORIGINS, forks.LEFT_BEHIND, PARENT, DELEGATES, *holds.REASONS)
+    own = (
+        forks.ORIGINS,
+        forks.LEFT_BEHIND,
+        PARENT,
+        DELEGATES,
+        *holds.REASONS,
+        FOLLOW_UP,
+        FAILED_CALLS,
+        OUTAGE,
+        FOR_USER,
+    )
     return {name: value for name, value in (run.options if run else {}).items() if name not in own}
 
 
