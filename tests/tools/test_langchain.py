@@ -246,6 +246,29 @@ def test_a_reused_reply_id_is_a_new_call_and_usage_counts(make_app, pay, paid):
     assert "no tool 'pay'" in results(app.run("g", "go", tools=[]))[0]
 
 
+@pytest.mark.parametrize(
+    ("cents", "decision", "done"),
+    [(500, "approve", ["mail", "refund"]), (500, "reject", []), (5, None, ["mail", "refund"])],
+)
+def test_an_effect_waits_for_the_approvals_of_its_reply(make_app, build, cents, decision, done):
+    acted = []
+
+    @tool(approval=Approval(when=lambda args: args["cents"] > 100))
+    def refund(cents: int):
+        acted.append("refund")
+
+    mail = tool(lambda: acted.append("mail"), name="mail")
+    app = make_app(build([together(calls("mail"), calls("refund", cents=cents))], [refund, mail]))
+    run = app.run("g", "go", thread_id="t", user="kim")
+    if decision:
+        [request] = app.approvals.pending()
+        assert (run.status, acted) == ("awaiting_human", [])
+        getattr(app.approvals, decision)(request.id, by="ana")
+        run = app.resume("t")
+    assert (run.status, sorted(acted)) == ("succeeded", done)
+    assert "ana" not in str(results(run))
+
+
 def test_our_own_tools_artifacts_and_hand_offs_work_in_their_agent(make_app):
     @tool
     def move(to: str, call: Call) -> dict:

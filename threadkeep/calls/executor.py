@@ -117,7 +117,12 @@ class Executor:
         self, asked: Sequence[Asked], tools: Tools, site: NodeTask, new: bool
     ) -> list[CallRecord]:
         calls = await self.admit(asked, tools, site, new=new)
-        reviewed = [call for call in calls if call.id in self._reviews] if asked[0].reply else []
+        others = await self.ledger.find_all(ids) if (ids := list(asked[0].gated_elsewhere)) else {}
+        if len(others) < len(ids) and calls[0].status == "ready" and not asked[0].stored:
+            self._scope.wake_by(await self.runner.now())  # by then, their tasks have had their turn
+            return [self.ledger.hold(calls[0])]
+        beside = [*calls, *others.values()] if asked[0].reply else []
+        reviewed = [call for call in beside if call.id in self._reviews]
         return await _all(
             [
                 self._run(call, tools.get(one.tool), site, reviewed, by_model=bool(one.reply))

@@ -56,13 +56,13 @@ class Ledger:
         return call
 
     async def find(self, call_id: str) -> CallRecord | None:
-        return (await self._find_all([call_id])).get(call_id)
+        return (await self.find_all([call_id])).get(call_id)
 
     async def find_to_run(self, ids: Collection[str]) -> dict[str, CallRecord]:
         """The stored calls. One that was ready as the run was claimed needs no query: starting it checks its row."""
         found = {id: self._ready.pop(id) for id in ids if id in self._ready}
         rest = [id for id in ids if id not in found]
-        return found | await self._find_all(rest) if rest else found
+        return found | await self.find_all(rest) if rest else found
 
     async def in_the_way(self, tools: set[str], subgraph: str | None) -> list[CallRecord]:
         """The calls that a new call of these tools, by this graph's model, could unknowingly repeat."""
@@ -162,7 +162,7 @@ class Ledger:
         """Record an outcome without owning the thread, for as long as this process lives."""
         self.background(reconcile.record(self._batch.db, outcome))
 
-    async def _find_all(self, ids: list[str]) -> dict[str, CallRecord]:
+    async def find_all(self, ids: list[str]) -> dict[str, CallRecord]:
         held = any(id in rows for rows in self._batch.held.values() for id in ids)
         sql = self._batch if held or self._batch.busy else self._batch.db
         return {call.id: call for call in await call_rows.find_all(sql, ids)}

@@ -5,7 +5,6 @@ import builtins
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any, Unpack
 
 from pydantic_core import to_json
@@ -30,12 +29,12 @@ from threadkeep.tables.request_rows import Request, Vote
 
 @dataclass(frozen=True)
 class _Pending:
-    """A pending request and its call, as read under the thread's lock at the time `now`."""
+    """A pending request and its call, as read under the thread's lock."""
 
     tx: Transaction
     request: Request
     call: CallRecord | None
-    now: datetime
+    thread: thread_rows.Locked
 
 
 class AsyncApprovals:
@@ -112,7 +111,7 @@ class AsyncApprovals:
                 )
             after = replace(wanted, token=request.token) if changed else request
             if may_decide(after, by, **who):  # an edit can make it a matter for others
-                votes = (*votes, Vote(by, found.now, reason))
+                votes = (*votes, Vote(by, found.thread.now, reason))
             closed = replace(request, decided_by=by, reason=reason, final_args=wanted.args)
             if len(votes) >= after.quorum:
                 if found.call:
@@ -135,7 +134,9 @@ class AsyncApprovals:
 
         async def refuse(found: _Pending) -> Queued[Request]:
             if found.call:
-                why = f"Rejected by {by}" + (f": {reason}" if reason else ".")
+                # The model reads this, and could tell a customer who the staff are.
+                who = by if found.thread.user in (None, by) else "a reviewer"
+                why = f"Rejected by {who}" + (f": {reason}" if reason else ".")
                 await call_rows.amend(found.tx, lifecycle.rejected(found.call, why))
             closed = await _close(
                 found.tx, replace(found.request, status="rejected", decided_by=by, reason=reason)
@@ -174,7 +175,7 @@ class AsyncApprovals:
             if request.status != "pending":
                 raise AlreadyDecided(request)
             decided = await act(
-                _Pending(tx, replace(request, token=token), await call if call else None, (await thread).now)
+                _Pending(tx, replace(request, token=token), await call if call else None, await thread)
             )
             await tx.commit()
             return await decided

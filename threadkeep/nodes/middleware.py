@@ -12,7 +12,7 @@ from langgraph.errors import GraphDrained, GraphInterrupt
 from langgraph.types import Command
 
 from threadkeep.approvals.questions import wait
-from threadkeep.calls.admission import unanswered
+from threadkeep.calls.admission import Asked, unanswered
 from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.calls.executor import Executor
 from threadkeep.calls.results import result_message, state_updates
@@ -61,6 +61,7 @@ class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
             if tool.requires or tool.moves_to:
                 raise UsageError(f"The tool {tool.name!r} names a Lifecycle's phases. Run it in a ToolsNode.")
         self.tools = [_offered(tool) for tool in self.registry_tools.values()]
+        self._gated = {name for name, tool in self.registry_tools.items() if tool.approval}
         self._others: dict[str, tuple[BaseTool, Tool[..., Any]]] = {}
 
     def before_agent(self, state: Any, runtime: Any) -> None:
@@ -97,7 +98,7 @@ class ThreadkeepMiddleware(AgentMiddleware[Any, Any, Any]):
 
         async def perform(args: dict[str, Any]) -> Any:
             try:
-                return await _perform(request, args, tool, scope)
+                return await _perform(request, args, tool, scope, self._gated)
             except (GraphInterrupt, GraphDrained) as pause:
                 insist(pause, task)  # another middleware may turn every exception into a result
                 raise
@@ -172,7 +173,7 @@ class _Registered(BaseTool):
 
 
 async def _perform(
-    request: ToolCallRequest, args: Any, tool: Tool[..., Any] | None, scope: RunContext
+    request: ToolCallRequest, args: Any, tool: Tool[..., Any] | None, scope: RunContext, gated: set[str]
 ) -> Any:
     site = NodeTask(request.runtime.config, as_mapping(request.state))
     name, provider_id = request.tool_call["name"], request.tool_call["id"]
@@ -192,6 +193,7 @@ async def _perform(
         asked.refusal = f"One reply may make at most {MAX_PARALLEL_CALLS} calls."
     else:
         scope.tools.add(site.node, {name: tool})
+        asked.gated_elsewhere = [] if tool.effect == "read" else _ids_of(gated, calls, but=asked)
     token = agent_runtime.set(request.runtime)
     try:
         [call] = await Executor.of(site.config).perform(
@@ -204,13 +206,20 @@ async def _perform(
     Executor.of(site.config).ledger.told(call)
     if signature and call.status == "succeeded" and (results := signature.results(call.output)):
         return results[0] if len(results) == 1 else results
-    message = result_message(asked, call)
-    if writes := dict(await state_updates(call, tool, scope, site)):
-        return Command(update=writes | {"messages": [message, *writes.get("messages", ())]})
-    return message
+    return _with_updates(result_message(asked, call), dict(await state_updates(call, tool, scope, site)))
 
 
-def _latest_calls(scope: RunContext, site: NodeTask) -> list[Any]:
+def _with_updates(message: ToolMessage, writes: dict[str, Any]) -> ToolMessage | Command[Any]:
+    return (
+        Command(update=writes | {"messages": [message, *writes.get("messages", ())]}) if writes else message
+    )
+
+
+def _ids_of(tools: set[str], calls: list[Asked], *, but: Asked) -> list[str]:
+    return [call.id for call in calls if call.tool in tools and call.id != but.id]
+
+
+def _latest_calls(scope: RunContext, site: NodeTask) -> list[Asked]:
     """The calls of the latest reply, even those that have been answered since."""
     messages = list(site.state["messages"])
     while messages and not isinstance(messages[-1], AIMessage):
