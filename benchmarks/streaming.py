@@ -58,29 +58,21 @@ class Streamed(Cast):
 
 
 class _Body(httpx2.AsyncByteStream):
-    """With `seconds` it is read as a socket is: a late reader gets all that has come by then."""
+    """Its first packet is due at once, one more with each token, and its last with the last token."""
 
     def __init__(self, packets: list[bytes], cast: Streamed) -> None:
-        self._packets, self._apart = packets, cast.apart
-        self._began, self._gap = time.monotonic(), cast.seconds / cast.tokens
+        self._packets, self._cast, self._began = packets, cast, time.monotonic()
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._paced() if self._gap else self._one_by_one()
-
-    async def _one_by_one(self) -> AsyncIterator[bytes]:
-        for packet in self._packets:
-            if self._apart:
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        cast = self._cast
+        for number, packet in enumerate(self._packets):
+            if cast.seconds:
+                due = self._began + cast.seconds * min(number / cast.tokens, 1)
+                if due > time.monotonic():
+                    await _tick(due)
+            elif cast.apart:
                 await asyncio.sleep(0)
             yield packet
-
-    async def _paced(self) -> AsyncIterator[bytes]:
-        sent, last = 0, len(self._packets) - 2
-        while (due := int((time.monotonic() - self._began) / self._gap)) < last:
-            if due >= sent:
-                yield b"".join(self._packets[sent : due + 1])
-                sent = due + 1
-            await _tick(self._began + sent * self._gap)
-        yield b"".join(self._packets[sent:])
 
 
 _sleepers: dict[int, list[asyncio.Future[None]]] = {}

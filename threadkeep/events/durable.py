@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from threadkeep.database.pool import Database, Transaction
+from threadkeep.database.pool import Database, Sql
+from threadkeep.database.read_only import viewing
 from threadkeep.engine import family
 from threadkeep.errors import UsageError
 from threadkeep.runs.options import DELEGATES
@@ -24,17 +25,27 @@ _CURSOR = re.compile(
 )
 
 # The runs on either side bound the search, so that it does not grow with the thread.
-_STEPS = """
+_STEPS = f"""
 SELECT checkpoint_id AS id, parent_checkpoint_id AS parent, (checkpoint ->> 'ts')::timestamptz AS at,
     (metadata ->> 'run_step')::integer AS number
-FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = ''
-AND checkpoint_id > coalesce(nullif(%(after)s, ''), (
-    SELECT checkpoint_id FROM threadkeep_runs WHERE thread_id = %(thread_id)s AND seq < %(seq)s
+FROM checkpoints WHERE thread_id = r.thread_id AND checkpoint_ns = ''
+AND checkpoint_id > coalesce(nullif(%(checkpoint)s, ''), (
+    SELECT checkpoint_id FROM threadkeep_runs WHERE thread_id = r.thread_id AND seq < r.seq
     AND status = 'succeeded' ORDER BY seq DESC LIMIT 1), '')
-AND checkpoint_id <= %(last)s AND metadata ->> 'run_id' = %(run_id)s AND metadata ->> 'source' <> 'input'
-ORDER BY checkpoint_id LIMIT %(page)s
+AND checkpoint_id <= CASE WHEN r.ended_at IS NULL THEN 'g' ELSE coalesce(r.checkpoint_id, '') END
+AND metadata ->> 'run_id' = r.id::text AND metadata ->> 'source' <> 'input' ORDER BY checkpoint_id LIMIT {PAGE}
 """
-_STREAMED = f"SELECT {stream_rows.after('%(id)s', '%(epoch)s, %(number)s', step='%(step)s')} AS rows"
+# A run's next steps, what it streamed up to the last of them, and whether it may have new calls or requests.
+_NEWS = f"""CASE WHEN r.epoch IS NOT NULL OR jsonb_array_length(r.moves) > 2 THEN (
+    SELECT json_build_array(steps, {stream_rows.after("r.id", "%(epoch)s, %(number)s", step="last")},
+        r.options ? '{DELEGATES}'
+        OR EXISTS (SELECT FROM threadkeep_calls WHERE (thread_id, run_id) = (r.thread_id, r.id) AND seq > %(call)s)
+        OR EXISTS (
+            SELECT FROM threadkeep_requests WHERE (thread_id, run_id) = (r.thread_id, r.id) AND seq > %(request)s))
+    FROM (
+        SELECT json_agg(json_build_array(id, parent, at, number) ORDER BY id) AS steps,
+            CASE count(*) WHEN {PAGE} THEN max(number) ELSE 2147483647 END AS last
+        FROM ({_STEPS}) step) page) END"""
 _WAIT_FOR_WRITES = "SELECT threadkeep_lock_all(%(ids)s::text[] || threadkeep_descendants(%(ids)s))"
 
 
@@ -105,7 +116,7 @@ async def read(db: Database, run_id: str, cursor: Cursor, place: Place) -> Page:
     """What has happened since `cursor`, in order of time, and what was streamed after `place`, as of one moment."""
     whole = cursor.request
     while True:
-        page = await db.transaction(partial(_read, run_id=run_id, cursor=cursor, after=place))
+        page = await _read(db, run_id, cursor, place)
         newest = max((item.seq for item in page.items if isinstance(item, Request)), default=0)
         if newest <= whole or DELEGATES not in page.run.options:
             return page
@@ -114,34 +125,25 @@ async def read(db: Database, run_id: str, cursor: Cursor, place: Place) -> Page:
         whole = newest
 
 
-async def _read(tx: Transaction, run_id: str, cursor: Cursor, after: Place) -> Page:
-    await tx.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", {}, prepare=False)
-    run = await run_rows.get(tx, run_id)
-    steps, calls, asked = list[Step](), list[CallRecord](), list[Request]()
-    if run.epoch is not None or len(run.moves) > 2:
-        place = {"thread_id": run.thread_id, "run_id": run.id, "seq": run.seq}
-        last = (run.checkpoint_id or "") if run.status.ended else "g"
-        rows = await tx.rows(_STEPS, place | {"after": cursor.checkpoint, "last": last, "page": PAGE})
-        steps = [Step(**row) for row in rows]
-        calls = await call_rows.search(
-            tx, thread_id=run.thread_id, run_id=run.id, after=cursor.call, limit=PAGE
-        )
-        asked = await _requests(tx, run, cursor.request)
+async def _read(sql: Sql, run_id: str, cursor: Cursor, after: Place) -> Page:
+    """One statement, unless there are calls or requests. Then all is read again, in a snapshot."""
+    params = vars(cursor) | {"epoch": after[0], "number": after[1]}
+    run, news = await run_rows.get_with(sql, run_id, _NEWS, params)
+    found, streamed, has_more = news or (None, None, False)
+    if has_more and isinstance(sql, Database):
+        return await viewing(sql, partial(_read, run_id=run_id, cursor=cursor, after=after))
+    steps = [Step(id, parent, datetime.fromisoformat(at), number) for id, parent, at, number in found or ()]
+    calls, asked = list[CallRecord](), list[Request]()
+    if has_more:
+        calls = await call_rows.search(sql, thread_id=run.thread_id, run_id=run.id, after=cursor.call, limit=PAGE)
+        asked = await _requests(sql, run, cursor.request)
     ended = _ended(run, calls, steps[-1].number if steps else cursor.step)
     items = _in_order(run, cursor, steps, ended, asked)
     full: list[Stored] = [page[-1] for page in (steps, ended) if len(page) == PAGE]
     if more := bool(full):
         items = items[: next(at for at, item in enumerate(items) if any(item is last for last in full)) + 1]
     unfinished = [call for call in calls[len(ended) :] if not call.ended_at]
-    return Page(run, items, unfinished, more, await _streamed(tx, run, after, steps))
-
-
-async def _streamed(tx: Transaction, run: StoredRun, after: Place, steps: list[Step]) -> list[Streamed]:
-    if run.epoch is None:
-        return []
-    step = steps[-1].number if len(steps) == PAGE else 2**31 - 1
-    [row] = await tx.rows(_STREAMED, {"id": run.id, "epoch": after[0], "number": after[1], "step": step})
-    return stream_rows.loaded(tx, row["rows"])
+    return Page(run, items, unfinished, more, stream_rows.loaded(sql, streamed))
 
 
 def _in_order(
@@ -162,11 +164,11 @@ def _in_order(
     return [*first, *(item for _, item in heapq.merge(*timed, key=lambda pair: pair[0])), *final]
 
 
-async def _requests(tx: Transaction, run: StoredRun, after: int) -> list[Request]:
+async def _requests(sql: Sql, run: StoredRun, after: int) -> list[Request]:
     if DELEGATES not in run.options:
-        return await request_rows.search(tx, thread_id=run.thread_id, run_id=run.id, after=after)
-    found = await request_rows.search(tx, thread_id=run.thread_id, children=True, after=after)
-    runs = await family.run_ids(tx, run) if found else ()
+        return await request_rows.search(sql, thread_id=run.thread_id, run_id=run.id, after=after)
+    found = await request_rows.search(sql, thread_id=run.thread_id, children=True, after=after)
+    runs = await family.run_ids(sql, run) if found else ()
     return [request for request in found if request.run_id in runs]
 
 

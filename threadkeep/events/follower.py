@@ -54,7 +54,7 @@ class Follower:
     async def events(
         self, run_id: str, after: str | None, wanted: Wanted | None = None
     ) -> AsyncIterator[Event]:
-        """A caller who says what is `wanted` reads the root's values itself, at each step."""
+        """A caller who says what is `wanted` reads the root's values itself, at each step and at the end."""
         # Imported on use, with LangGraph.
         from threadkeep.events.reading import Reading
 

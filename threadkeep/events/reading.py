@@ -30,6 +30,7 @@ class Reading:
         self._db, self._programs, self._run = db, programs, run
         self._cursor = self._start = Cursor.parse(run.id, after)
         self._steps, self._parts = Steps(db, programs, run), Translator(wanted or Wanted.by(run.options))
+        self._gives_state = not wanted
         self._gives_values = not wanted and "values" in Wanted.by(run.options).modes
         self._unfinished: set[tuple[str, int]] = set()
         self._skipped = self._start.step
@@ -81,7 +82,7 @@ class Reading:
             yield CallEvent(item, cursor=cursor)
         elif isinstance(item, Request):
             yield RequestEvent(item, cursor=cursor)
-        elif item is run and durable.wait_is_over(run):
+        elif item is run and self._gives_state and durable.wait_is_over(run):
             yield StatusEvent(await with_state(self._db, self._programs, run), cursor=cursor)
         else:
             yield StatusEvent(item.public(), cursor=cursor)

@@ -340,6 +340,14 @@ async def get(sql: Sql, run_id: str) -> StoredRun:
     return only("run", run_id, found)
 
 
+async def get_with(sql: Sql, run_id: str, value: str, params: dict[str, Any]) -> tuple[StoredRun, Any]:
+    """The run with this whole id, and the value of an expression on its row `r`, as of one moment."""
+    query = f"SELECT {_COLUMNS}, {value} AS value {_FROM} WHERE r.id = %(id)s"
+    row = only("run", run_id, await sql.rows(query, params | {"id": run_id}))
+    found = row.pop("value")
+    return record(row, sql.codec), found
+
+
 async def find(sql: Sql, run_id: str | None) -> StoredRun | None:
     found = await select(sql, "WHERE r.id = %(id)s", {"id": run_id})
     return found[0] if found else None

@@ -34,16 +34,16 @@ class Queue:
         """Queue each thread whose owner has died or gone silent, ahead of all other work."""
         began = time.monotonic()
         running = f"""
-            SELECT t.id, {thread_rows.HOLDER} AS holder FROM threadkeep_threads t
+            SELECT split_part({thread_rows.HOLDER}, '/', 1) AS process, array_agg(t.id) AS ids FROM threadkeep_threads t
             WHERE t.id = ANY (ARRAY(SELECT thread_id FROM threadkeep_runs WHERE status = 'running'))
-            AND graph = ANY (%(graphs)s) AND {_NO_JOB}
+            AND graph = ANY (%(graphs)s) AND {_NO_JOB} GROUP BY 1
             """
         rows = await self._db.rows(running, self._params, prepare=False)
         if time.monotonic() - began > self._lease / 2:
             # The database was away, so no lease could be renewed. Live owners get a moment to do that.
             await asyncio.sleep(1)
             rows = await self._db.rows(running, self._params, prepare=False)
-        if ids := [row["id"] for row in rows if not thread_rows.is_live(row["holder"])]:
+        if ids := [id for row in rows if not thread_rows.is_live(row["process"]) for id in row["ids"]]:
             await self._db.rows(
                 """
                 SELECT threadkeep_enqueue(id, graph, 2) FROM threadkeep_threads WHERE id = ANY (%(ids)s) ORDER BY id

@@ -1,5 +1,6 @@
 """`serve`."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -82,6 +83,7 @@ def serve(
                     link = await sessions.link(app.engine.db, url, login_name())
                     output.note(f"Sign in, once and within 15 minutes: {link}")
                 cli.suggest("Make a token", "token", "create", "NAME", "--role", "admin", *implied)
+            gc.freeze()  # as a worker does
             await stopped()
 
     with logging_to_stderr(verbose):

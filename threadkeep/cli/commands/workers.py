@@ -1,5 +1,6 @@
 """`worker`, `status` and `metrics`."""
 
+import gc
 import signal
 import threading
 from collections.abc import Iterator
@@ -52,6 +53,7 @@ def worker(
         _reporting(app, metrics_host, metrics_port),
         app.worker(concurrency=concurrency, graphs=graphs, limits=limits, grace=grace),
     ):
+        gc.freeze()  # or each full collection would stop every run, to sweep all that has been imported
         with _first_signal() as stop:
             output.note(f"Working on {', '.join(graphs)}, {concurrency} at a time. Ctrl-C stops.")
             stop.wait()
