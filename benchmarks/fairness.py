@@ -10,7 +10,6 @@ from statistics import median
 from typing import Any, TypedDict
 
 from langgraph.graph import START, StateGraph
-from procrastinate.jobs import Status
 
 from benchmarks.measure import Bench, require
 from threadkeep import AsyncApp
@@ -69,9 +68,8 @@ async def job_cost(bench: Bench, queued: int, users: int) -> tuple[float, int]:
         await delivery.open()
         for _ in range(200):
             began = time.perf_counter()
-            job = await delivery.fetch_job(None, 0)
-            assert job
-            await delivery.finish_job(job, Status.SUCCEEDED, True)
+            [job] = await delivery.take()
+            await delivery.end(job)
             await db.rows("SELECT threadkeep_enqueue(%(id)s, 'g', 0)", {"id": job.queueing_lock})
             times.append((time.perf_counter() - began) * 1000)
         [row] = await db.rows(

@@ -6,7 +6,6 @@ from typing import TypedDict
 
 import pytest
 from langgraph.graph import START, StateGraph
-from procrastinate.jobs import Status
 
 from threadkeep import AsyncApp
 from threadkeep.workers.delivery import Delivery
@@ -42,10 +41,10 @@ class Bare:
 
     async def take(self, worker, most=1000, *, finish=True):
         taken = []
-        while len(taken) < most and (job := await worker.fetch_job(None, 0)):
-            taken.append(job.queueing_lock.split())
-            if finish:
-                await worker.finish_job(job, Status.SUCCEEDED, True)
+        while len(taken) < most and (jobs := await worker.take()):
+            taken += [job.queueing_lock.split() for job in jobs]
+            for job in jobs if finish else ():
+                await worker.end(job)
         return taken
 
 
@@ -107,12 +106,20 @@ async def test_a_graphs_limit_has_a_spare_slot_and_runs_of_nobody_use_all(queue)
     assert len(await queue.take(await queue.worker(g=1), 16, finish=False)) == 16
 
 
-async def test_each_job_is_taken_once_by_workers_that_race(queue):
+async def test_a_large_worker_takes_several_jobs_at_once_and_still_keeps_its_last_slots(queue):
+    await queue.add("acme", "kim", 70)
+    worker = await queue.worker(64)
+    first, rest = await worker.take(), await queue.take(worker, finish=False)
+    assert (len(first), len(first) + len(rest)) == (7, 56)
+
+
+@pytest.mark.parametrize("slots", [16, 200])
+async def test_each_job_is_taken_once_by_workers_that_race(queue, slots):
     chance = random.Random(17)
     for _ in range(120):
         tenant, user = chance.choice([None, "acme", "globex"]), chance.choice([None, "kim", "lee"])
         await queue.add(tenant, user, graph=chance.choice("gh"), priority=chance.choice([0, 0, 1, 2]))
-    workers = [await queue.worker() for _ in range(4)]
+    workers = [await queue.worker(slots) for _ in range(4)]
     taken = await asyncio.gather(*map(queue.take, workers))
     assert sorted(int(n) for some in taken for *_, n in some) == list(range(1, 121))
 

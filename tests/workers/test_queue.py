@@ -67,6 +67,35 @@ async def test_notification_and_a_freed_limit_each_wake_the_worker(database, mon
             assert [(await app.wait(run.id, timeout=10)).output for run in runs] == ["re: hi"] * 3
 
 
+async def test_jobs_taken_together_fill_the_slots_and_no_more_and_each_ends_by_itself(database, sql):
+    inside, go = set(), {str(n): asyncio.Event() for n in range(44)}
+
+    async def held(messages):
+        inside.add(name := messages[-1].text)
+        await go[name].wait()
+        return "done"
+
+    async def come_to(count):
+        async with asyncio.timeout(20):
+            while len(inside) < count:
+                await asyncio.sleep(0.01)
+        await asyncio.sleep(0.1)
+        assert len(inside) == count
+
+    graphs = dict.fromkeys("ab", agent(FunctionModel(held)))
+    async with AsyncApp(graphs, database) as app:
+        runs = {name: await app.submit("ab"[int(name) % 2], name) for name in go}
+        async with app.worker(concurrency=40):
+            await come_to(40)
+            go[first := min(inside, key=int)].set()
+            assert (await app.wait(runs[first].id, timeout=10)).output == "done"
+            await come_to(41)
+            for event in go.values():
+                event.set()
+            assert {(await app.wait(run.id, timeout=10)).output for run in runs.values()} == {"done"}
+    assert sql("SELECT count(*) FROM threadkeep_queue_jobs WHERE status = 'doing'") == [(0,)]
+
+
 async def test_second_signal_interrupts_steps_at_once(database):
     entered, left = asyncio.Event(), []
 

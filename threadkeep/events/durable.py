@@ -135,7 +135,9 @@ async def _read(sql: Sql, run_id: str, cursor: Cursor, after: Place) -> Page:
     steps = [Step(id, parent, datetime.fromisoformat(at), number) for id, parent, at, number in found or ()]
     calls, asked = list[CallRecord](), list[Request]()
     if has_more:
-        calls = await call_rows.search(sql, thread_id=run.thread_id, run_id=run.id, after=cursor.call, limit=PAGE)
+        calls = await call_rows.search(
+            sql, thread_id=run.thread_id, run_id=run.id, after=cursor.call, limit=PAGE
+        )
         asked = await _requests(sql, run, cursor.request)
     ended = _ended(run, calls, steps[-1].number if steps else cursor.step)
     items = _in_order(run, cursor, steps, ended, asked)

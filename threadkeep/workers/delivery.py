@@ -27,6 +27,15 @@ _POLL, _POLL_BEHIND_POOLER = 0.25, 0.05
 _FORGET_AFTER = 600
 # How long a stopping worker waits for each of the queue's statements.
 _STOPPING_PATIENCE = 2
+# A job holds no truth, so taking one need not wait for the disk.
+_TAKE = """
+WITH RECURSIVE taken AS (
+    SELECT 1 AS number, * FROM threadkeep_take_job(%(stretches)s, %(worker)s)
+    UNION ALL
+    SELECT number + 1, job.* FROM taken, threadkeep_take_job(%(stretches)s, taken.worker_id) job
+    WHERE number < %(most)s)
+SELECT *, set_config('synchronous_commit', 'off', true) FROM taken
+"""
 
 
 class _Connector(BaseConnector):
@@ -87,6 +96,8 @@ class Delivery(JobManager):
         self._graphs: dict[str, str] = {}
         """The graph of each queue."""
         self._slots = Slots({}, concurrency)
+        self._fetched: dict[int | None, list[jobs.Job]] = {}
+        """The jobs that one statement took, by the id of the first, which is the one that Procrastinate is given."""
         self._id, self._failing = 0, False
 
     async def open(self) -> None:
@@ -103,9 +114,15 @@ class Delivery(JobManager):
         app = BareApp(connector=self.connector)
         app.job_manager = self
 
+        async def do(job: jobs.Job) -> None:
+            try:
+                await carry_on(self._graphs[job.queue], str(job.queueing_lock))
+            finally:
+                await self.end(job)
+
         @app.task(name="carry_on", pass_context=True)
         async def deliver(context: JobContext) -> None:
-            await carry_on(self._graphs[context.job.queue], str(context.job.queueing_lock))
+            await asyncio.gather(*map(do, self._fetched.pop(context.job.id)), return_exceptions=True)
 
         poll = _POLL_BEHIND_POOLER if await self._db.run(_is_pooled) else _POLL
         await app.run_worker_async(
@@ -135,27 +152,38 @@ class Delivery(JobManager):
         """Left to `close`: the worker is listed until its last work has ended."""
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> jobs.Job | None:
+        if not (taken := await self.take()):
+            return None
+        self._fetched[taken[0].id] = taken
+        return taken[0]
+
+    async def finish_job(self, job: jobs.Job, status: jobs.Status, delete_job: bool) -> None:
+        """Left to `end`, since the jobs of one fetch end apart."""
+
+    async def take(self) -> list[jobs.Job]:
+        """The next jobs, each of which holds a slot until it is given to `end`."""
         try:
             async with self.connector.fetching:
                 rows = await self.connector.execute_query_all_async(
-                    "SELECT * FROM threadkeep_take_job(%(stretches)s, %(worker)s)",
+                    _TAKE,
                     stretches=Jsonb(self._slots.stretches()),
                     worker=self._id,
+                    most=self._slots.at_once(),
                 )
         except (ThreadkeepError, TimeoutError) as error:  # it would stop the worker, and abort its jobs
             if not self._failing and self._concurrency:
                 log.warning("A worker will try again: %s", error)
             self._failing = True
-            return None
+            return []
         self._failing = False
         for row in rows:
             self._slots.take(row["id"], Taken(row["queue_name"], row["tenant"], row["sender"]))
-        return jobs.Job.from_row(rows[0]) if rows else None
+        return list(map(jobs.Job.from_row, rows))
 
-    async def finish_job(self, job: jobs.Job, status: jobs.Status, delete_job: bool) -> None:
+    async def end(self, job: jobs.Job) -> None:
         if job.id is not None and self._slots.free(job.id):
             self.connector.wake.set()
-        await super().finish_job(job, status, delete_job)
+        await super().finish_job(job, jobs.Status.SUCCEEDED, delete_job=True)
 
     async def beat(self) -> None:
         """Say that the worker is alive. One that was away for long enough to be forgotten registers again."""

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+_MOST_AT_ONCE = 16
+
 
 class Taken(NamedTuple):
     """Whose job holds a slot. `sender` is the tenant and the user together. Either is empty for none."""
@@ -51,8 +53,14 @@ class Slots:
         return [
             {"queue": queue, "after": after, **self._passed_over(queue)}
             for queue, after in [*ahead, *((queue, None) for queue in queues)]
-            if self._busy[queue] < self._limits[queue]
+            if self._busy[queue] < self._limits[queue] and len(self._taken) < self._concurrency
         ]
+
+    def at_once(self) -> int:
+        """How many jobs one statement may take. They can all be of one lane, so it is few of the free slots."""
+        free = [limit - self._busy[queue] - spare(limit) for queue, limit in self._limits.items()]
+        fewest = min([self._concurrency - len(self._taken) - spare(self._concurrency), *free])
+        return min(max(fewest // 8, 1), _MOST_AT_ONCE)
 
     def _passed_over(self, queue: str) -> dict[str, list[str]]:
         """Spare slots are for users with no run here. The last half of them are for tenants with none."""
