@@ -5,7 +5,7 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11 p
 PY := .venv/bin/python
 INSTALL := $(PY) -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo test test-slow test-live test-install lint bench constraints
+.PHONY: help demo test test-slow test-live test-install lint docs bench constraints
 .NOTPARALLEL:
 
 help:
@@ -32,6 +32,9 @@ lint: .venv/.dev ## check style, types and the direction of imports
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
 	.venv/bin/lint-imports
+
+docs: .venv/.dev ## write the reference pages that come from docstrings and the OpenAPI schema
+	$(PY) -m docs.generate
 
 bench: .venv/.dev ## measure Threadkeep beside its peers
 	$(PY) -m benchmarks $(ARGS)

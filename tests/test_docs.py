@@ -1,11 +1,13 @@
 """Runs the Python blocks of the README and of each page in docs/, in order, in one new process for each page.
 
 A block that cannot run here, such as one that needs a key, has `<!-- not run: the reason -->` on the line
-before it. It is only compiled.
+before it. It is only compiled. One that has `<!-- file: NAME -->` there is saved under that name, and pytest
+runs it if it is a test.
 """
 
 import ast
 import asyncio
+import json
 import os
 import re
 import subprocess
@@ -19,8 +21,13 @@ import pytest
 from threadkeep.database.urls import url_of
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"(<!-- not run: .+ -->\s*\n)?^ *```(?:python|py)\b.*\n((?:.*\n)*?) *```$", re.MULTILINE)
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+SIGNATURES = "api.md"  # its blocks are not programs
+SLOW = {"testing.md", "outside-tools.md", "batch-job.md", "chat-agent.md"}
+FILE = re.compile(r"<!-- file: (\S+) -->\n```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r"(<!-- (?:not run|file): .+ -->\s*\n)?^ *```(?:python|py)\b.*\n((?:.*\n)*?) *```$", re.MULTILINE
+)
 
 
 def blocks(page):
@@ -31,7 +38,7 @@ def blocks(page):
         yield compile(source, str(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), not found[1]
 
 
-def run_as_a_user(*args, folder, database):
+def run_as_a_user(*args, folder, database, **variables):
     """Run Python with no key, no input and a database of its own."""
     private = ("OPENAI_", "ANTHROPIC_", "THREADKEEP_", "LANGSMITH_", "LANGCHAIN_")
     env = {name: value for name, value in os.environ.items() if not name.startswith(private)}
@@ -40,7 +47,7 @@ def run_as_a_user(*args, folder, database):
     return subprocess.run(
         [sys.executable, *args],
         cwd=folder,
-        env=env,
+        env=env | variables,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -48,15 +55,62 @@ def run_as_a_user(*args, folder, database):
     )
 
 
+def save_files(page, folder):
+    for name, code in FILE.findall(page.read_text(encoding="utf-8")):
+        (folder / name).write_text(code, encoding="utf-8")
+
+
 def run_page(page, folder, database):
+    save_files(page, folder)
     return run_as_a_user("-m", "tests.test_docs", page, folder=folder, database=database)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW else [])
+        for page in PAGES
+        if page.name != SIGNATURES
+    ],
+)
 def test_page_runs(page, tmp_path, new_database):
     if any([runs for _, runs in blocks(page)]):  # noqa: C419 (every block must compile)
         done = run_page(page, tmp_path, url_of(new_database(whole=True)))
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "<!-- file: test_" in page.read_text("utf-8")],
+    ids=lambda page: page.name,
+)
+def test_a_pages_own_tests_pass(page, tmp_path):
+    save_files(page, tmp_path)
+    done = run_as_a_user("-m", "pytest", folder=tmp_path, database=str(tmp_path / "unused"))
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.slow
+def test_the_quickstarts_crash_pays_once(tmp_path, new_database):
+    save_files(ROOT / "docs" / "quickstart.md", tmp_path)
+    settings = {
+        "folder": tmp_path,
+        "database": url_of(new_database(whole=True)),
+        "THREADKEEP_APP": "agent:app",
+    }
+
+    def threadkeep(*args, **variables):
+        return run_as_a_user("-m", "threadkeep", "--json", *args, **settings, **variables)
+
+    threadkeep("run", "Refund order 42", "--thread", "first")
+    [request] = json.loads(threadkeep("approvals").stdout)
+    threadkeep("approve", request["id"])
+    assert threadkeep("resume", "first", CRASH="1").returncode == 1
+    [receipt] = (tmp_path / "bank").iterdir()
+    assert json.loads(threadkeep("resume", "first").stdout)["status"] == "succeeded"
+    assert list((tmp_path / "bank").iterdir()) == [receipt]
+    assert receipt.read_text() == "Refunded 24900 cents\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,18 +1,23 @@
-"""Holds the manual to the code: no public name, method, command or variable is missing, and none is stale."""
+"""Holds the manual to the code: no public name, command, variable or quoted error is missing or stale."""
 
+import ast
 import pkgutil
 import re
+import shlex
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
-from threadkeep import App
+from docs import generate
 from threadkeep.cli import commands, frame
+from threadkeep.errors import needs_extra
 
 ROOT = Path(__file__).parent.parent
 SOURCE, DOCS = ROOT / "threadkeep", ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def read(path):
@@ -28,54 +33,96 @@ def quoted(text):
 
 
 def section(title):
-    return read(DOCS / "reference.md").split(f"\n## {title}\n")[1].split("\n## ")[0]
+    return read(DOCS / "reference" / "settings.md").split(f"\n## {title}\n")[1].split("\n## ")[0]
 
 
-def listed(title):
-    """Each (owner, name) in a section's tables. The owner is the heading above, or else the first cell."""
-    found, heading = set(), []
-    for line in section(title).splitlines():
-        if line.startswith("#"):
-            heading = quoted(line)
-        elif line.startswith("| `"):
-            cells = [quoted(cell) for cell in line.split("|")[1:]]
-            [owner], names = (heading, cells[0]) if heading else cells[:2]
-            found |= {(owner, name) for name in names}
-    return found
+@pytest.fixture(scope="module")
+def generated():
+    return generate.pages()
 
 
-def public(thing):
-    return [name for name in dir(thing) if not name.startswith("_")]
+def test_the_generated_pages_are_current(generated):
+    stale = [page.name for page, text in generated.items() if read(page) != text]
+    assert stale == [], "Run `make docs`."
 
 
-def test_every_exported_name_is_listed():
-    packages = [
-        import_module(".".join(file.parent.relative_to(ROOT).parts))
-        for file in SOURCE.rglob("__init__.py")
-        if "__all__" in read(file)
-    ]
-    exported = {(package.__name__, name) for package in packages for name in package.__all__}
-    names = listed("Names")
-    # What the top package exports again is listed there alone.
-    assert {(home, name) for home, name in exported - names if ("threadkeep", name) not in names} == set()
+def test_every_package_that_exports_names_is_in_the_reference():
+    files = [file for file in SOURCE.rglob("__init__.py") if "__all__" in read(file)]
+    assert {".".join(file.parent.relative_to(ROOT).parts) for file in files} <= set(generate.MODULES)
 
 
-def test_every_listed_name_exists():
-    assert {(home, name) for home, name in listed("Names") if not hasattr(import_module(home), name)} == set()
+def test_every_public_name_and_route_has_a_docstring(generated):
+    for text in generated.values():
+        entries = re.findall(r"^###+ (.+)\n((?:(?!#).*\n)*)", text.split("\n## Keyword options")[0], re.M)
+        assert len(entries) > 40
+        not_prose = r"(?s:```.*?```)|^(\||Keywords:|It takes the same).*"
+        assert [name for name, body in entries if not re.sub(not_prose, "", body, flags=re.M).strip()] == []
 
 
-def test_the_methods_listed_are_the_apps():
-    app, methods = App({}), set()
-    for name in public(app):
-        part = getattr(app, name)
-        methods |= {("app", name)} if callable(part) else {(f"app.{name}", each) for each in public(part)}
-    assert listed("Methods") == methods
+def messages_in_the_source():
+    """Each string of the source, with … for what is filled in, and the classes that are raised or defined with it."""
+    for file in SOURCE.rglob("*.py"):
+        for owner in ast.walk(ast.parse(read(file))):
+            if isinstance(owner, ast.ClassDef) and owner.bases:
+                name = owner.name
+            elif isinstance(owner, ast.Call):
+                name = ast.unparse(owner.func) if isinstance(owner.func, ast.Name | ast.Attribute) else ""
+            else:
+                continue
+            yield from ((name, text) for text in strings_in(owner))
+
+
+def strings_in(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.JoinedStr):
+            yield "".join(part.value if isinstance(part, ast.Constant) else "…" for part in node.values)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield re.sub("%[sdr]", "…", node.value)
+
+
+@pytest.mark.slow
+def test_each_quoted_error_is_raised_with_that_class():
+    rows = re.findall(r"^\| (?:`(\w+)`|In the log) \| `(.+?)` \|", read(DOCS / "troubleshooting.md"), re.M)
+    assert len(rows) > 40
+    known = {*messages_in_the_source(), ("UsageError", needs_extra("It", "server"))}
+
+    def exists(kind, message):
+        pattern = ".*".join(re.escape(part.strip()) for part in message.split("…"))
+        kinds = [kind] if kind else ["log.warning", "log.error"]
+        return any(name in kinds and re.search(pattern, text) for name, text in known)
+
+    assert [row for row in rows if not exists(*row)] == []
+
+
+def test_the_readme_and_the_guarantees_list_the_same_promises():
+    promises = re.findall(r"^(\d\. .+)\.$", read(ROOT / "README.md"), re.M)
+    assert promises == re.findall(r"^## (\d\. .+)", read(DOCS / "guarantees.md"), re.M) != []
+
+
+def test_nothing_says_to_install_threadkeep_from_pypi():
+    files = [*PAGES, *SOURCE.rglob("*.py"), *SOURCE.rglob("*.template")]
+    assert [file.name for file in files if re.search(r"pip install \W?threadkeep(?!\S* @)", read(file))] == []
+
+
+def test_a_missing_extra_names_its_own_packages():
+    extras = tomllib.loads(read(ROOT / "pyproject.toml"))["project"]["optional-dependencies"]
+    for extra in re.findall(r"^\| `(\w+)`", section("Extras"), re.M):
+        named = shlex.split(needs_extra("It", extra).partition("pip install")[2])
+        assert set(map(Requirement, named)) == set(map(Requirement, extras.pop(extra)))
+    assert set(extras) == {"bench", "dev"}
+
+
+def test_the_pages_that_the_code_names_exist():
+    named = {page for file in SOURCE.rglob("*.py") for page in re.findall(r"docs/[\w/-]+\.md", read(file))}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
 
 
 def test_the_commands_listed_are_the_programs():
     for module in pkgutil.iter_modules(commands.__path__):
         import_module(f"{commands.__name__}.{module.name}")
-    rows = re.findall(r"^\| (`[a-z].*?) \| ", read(DOCS / "command-line.md").split("\n## Values")[0], re.M)
+    rows = re.findall(
+        r"^\| (`[a-z].*?) \| ", read(DOCS / "reference" / "command-line.md").split("\n## Values")[0], re.M
+    )
     described = {re.match(r"[a-z][a-z-]*( [a-z]+)?", usage)[0] for cell in rows for usage in quoted(cell)}
     assert described == set(frame._commands)
 
@@ -87,13 +134,20 @@ def test_the_variables_listed_are_those_that_the_code_reads():
     assert set(re.findall(pattern, section("Environment variables"))) == used
 
 
-def test_the_readme_links_to_every_page_and_example():
-    linked = {ROOT / target for target in re.findall(r"\]\(([^)#]+)", read(ROOT / "README.md"))}
-    assert {*DOCS.glob("*.md"), *(ROOT / "examples").glob("*.py")} - linked == set()
+def linked_from(page):
+    return {(page.parent / target).resolve() for target in re.findall(r"\]\(([^)#]+)", read(page))}
+
+
+def test_the_index_links_to_every_page():
+    assert set(DOCS.rglob("*.md")) - linked_from(DOCS / "index.md") == {DOCS / "index.md"}
+
+
+def test_the_readme_links_to_every_example():
+    assert set((ROOT / "examples").glob("*.py")) <= linked_from(ROOT / "README.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_to_headings_find_them(page):
     for file, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", prose(page)):
         headings = re.findall(r"^#+ (.+)", prose(page.parent / file if file else page), re.M)
-        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], file
+        assert anchor in map(generate.anchor, headings), f"{file}#{anchor}"

@@ -1,5 +1,6 @@
 """The roots of every error that Threadkeep raises. Each package keeps its own errors beside its code."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -7,7 +8,7 @@ if TYPE_CHECKING:
 
 
 class ThreadkeepError(Exception):
-    """Says what happened and what to do next."""
+    """The base of all of Threadkeep's errors. Each message says what happened, and what to do next."""
 
 
 class UsageError(ThreadkeepError):
@@ -16,6 +17,21 @@ class UsageError(ThreadkeepError):
 
 class NotFound(UsageError):
     """No thread, run, call or request has the id that was given."""
+
+
+def needs_extra(feature: str, extra: str) -> str:
+    """What to say when an optional dependency is missing.
+
+    The command names the extra's own packages. Threadkeep is not on PyPI, where its name may be a stranger's.
+    """
+    from importlib.metadata import distributions
+
+    listed = (line.partition(";") for own in distributions(name="threadkeep") for line in own.requires or ())
+    packages = {
+        name.strip() for name, _, marker in listed if f"extra == {extra!r}" in marker.replace('"', "'")
+    }
+    wanted = sorted(packages) or [f"path/to/the/clone[{extra}]"]
+    return f"{feature} needs the {extra} extra. Run: pip install {shlex.join(wanted)}"
 
 
 def problems(error: "ValidationError", whole: str = "") -> str:

@@ -32,7 +32,7 @@ from threadkeep.graphs import agent
 from threadkeep.nodes import wait_for
 from threadkeep.testing import calls
 
-PAGE = (ROOT / "docs/existing-app.md").read_text()
+PAGE = (ROOT / "docs/how-to/existing-app.md").read_text()
 MOVE, GRANTS = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 [FILTER] = re.findall(r"```python\n(LANGGRAPH.*?)```", PAGE, re.DOTALL)
 OUTSIDE = """

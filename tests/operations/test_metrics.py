@@ -26,7 +26,7 @@ from threadkeep import App, RunFailed, ToolError, meters, tool
 from threadkeep.graphs import agent
 from threadkeep.testing import calls
 
-PAGE = (ROOT / "docs/observability.md").read_text().split("## Metrics")[1].split("## Traces")[0]
+PAGE = (ROOT / "docs/how-to/observability.md").read_text().split("## Metrics")[1].split("## Traces")[0]
 
 
 @tool

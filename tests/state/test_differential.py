@@ -1,6 +1,6 @@
 """Ordinary graphs on stock LangGraph and under an App: the same results, and the same parts in every stream mode.
 
-Each difference that is let through here is listed in docs/from-langgraph.md.
+Each difference that is let through here is listed in docs/how-to/from-langgraph.md.
 """
 
 import json

@@ -10,5 +10,5 @@ kills.preload("genai_prices.data", "langchain.agents", "pytest", "threadkeep.tes
 
 @pytest.fixture(autouse=True)
 def _one_server(monkeypatch, new_database):
-    """Starting a Postgres for each replay or crash test is slow. The examples in docs/testing.md do start one."""
+    """A Postgres for each replay or crash test is slow. The examples in docs/how-to/testing.md do start one."""
     monkeypatch.setattr(Scratch, "database", lambda _: new_database())

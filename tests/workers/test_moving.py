@@ -1,4 +1,4 @@
-"""Moving to another server with pg_dump, as docs/deploying.md says."""
+"""Moving to another server with pg_dump, as docs/reference/database.md says."""
 
 import subprocess
 

@@ -51,7 +51,7 @@ if TYPE_CHECKING:
 
 
 class AppOptions(Limits, total=False):
-    """Its limits are those of each run that gives none."""
+    """An App's options. Its limits apply to each run that sets none of its own."""
 
     on_event: Callable[[AppEvent], Any] | None
     """Called, at least once, as a request opens, is closed or is due a reminder, and as a run ends. Sync or async."""
@@ -298,7 +298,10 @@ class Gauges(Entered[AsyncGauges]):
 
 
 class App(Facade[AsyncApp]):
-    """`AsyncApp` with blocking methods. It works from many threads at once, and inside a notebook."""
+    """Runs graphs on Postgres, with blocking methods. It works from many threads at once, and inside a notebook.
+
+    It takes the same arguments as `AsyncApp`.
+    """
 
     @lists_options
     def __init__(

@@ -34,7 +34,7 @@ class AsyncAudit:
 
     @lists_options
     async def csv(self, **only: Unpack[RunFilter]) -> AsyncIterator[str]:
-        """The same as CSV, in pieces. No cell reads as a formula. A bad filter raises before the first piece."""
+        """`events` as CSV text, in pieces. No cell reads as a formula. A bad filter raises before the first piece."""
         from threadkeep.history.audit import pages
 
         found = pages(self._db, only)

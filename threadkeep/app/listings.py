@@ -41,7 +41,7 @@ class AsyncCalls:
         status: str | None = None,
         **filters: Unpack[Filters],
     ) -> builtins.list[CallRecord]:
-        """Calls, oldest first."""
+        """The tool calls in the registry, oldest first."""
         return await call_rows.search(self._db, thread_id=thread_id, tool=tool, status=status, **filters)
 
     async def get(self, id: str) -> CallRecord:

@@ -34,7 +34,7 @@ class AsyncMemories:
         source: Source = "user",
         thread_id: str | None = None,
     ) -> Memory:
-        """Keep text, data or both for a user, or with `shared` for a tenant's every run. A repeat returns the first."""
+        """Store a memory for a user, or with `shared` for a whole tenant. A repeat returns the first one."""
         draft = Draft(text=text, data=data, kind=kind, source=source, thread_id=thread_id)
         return (await self._bank.remember(_owner(user, tenant, shared), [draft]))[0]
 
@@ -46,7 +46,7 @@ class AsyncMemories:
         tenant: str | None = None,
         shared: bool = False,
     ) -> builtins.list[Memory]:
-        """Each item is a text, or a dict of `remember`'s arguments. All are checked before any is stored."""
+        """Store several memories, each a text or a dict of `remember`'s arguments. All are checked first."""
         if isinstance(items, str | Mapping):
             raise UsageError("remember_many takes a list. Put this one in a list, or use remember.")
         given = [item if isinstance(item, Mapping) else {"text": item} for item in items]
@@ -76,7 +76,7 @@ class AsyncMemories:
         return await self._bank.forget((await self.get(id, user=user, tenant=tenant)).id, None, by)
 
     async def get(self, id: str, *, user: str | None = None, tenant: str | None = None) -> Memory:
-        """By its id, or the first 8 characters of it. With `user` or `tenant`, anyone else's memory is not found."""
+        """A memory, by its id or its first 8 characters. With `user` or `tenant`, anyone else's memory is not found."""
         owner = _owner(user, tenant, user is None)
         return await records.get(self._bank.db, id, None if user is None else [owner], owner.tenant)
 

@@ -203,7 +203,7 @@ class AsyncThreads:
         progress: Progress = None,
         **whose: Unpack[Whose],
     ) -> builtins.list[Outcome]:
-        """Delete the steps of a thread, or of all this App's threads, that are both old and not among the last."""
+        """Delete old steps of one thread, or of all this App's. With both limits, a step must be past both."""
         from threadkeep.maintenance.pruning import candidates, prune
 
         if older_than is not None and not (isinstance(older_than, timedelta) and older_than >= timedelta()):

@@ -14,9 +14,11 @@ class Paging(TypedDict, total=False):
     """How every listing is paged."""
 
     after: Any
-    """The last item seen."""
+    """The last item of the page before."""
     limit: int | None
+    """The most items to return. Left out, all."""
     newest_first: bool
+    """Whether to start with the newest item."""
 
 
 class Whose(TypedDict, total=False):

@@ -17,7 +17,7 @@ _LEDGER, _SAVER_LEDGER = "threadkeep_migrations", "checkpoint_migrations"
 STORE_LEDGER = "store_migrations"
 MIGRATE_FIRST = (
     "If this role may not make tables, run `threadkeep migrate` as one that may, with the same App and key. Then "
-    "give this role the grants that docs/existing-app.md lists."
+    "give this role the grants that docs/how-to/existing-app.md lists."
 )
 # What else may have these names is the app's, or a store that stock LangGraph made.
 _STORE_NAMES_ARE_FREE = f"SELECT to_regtype('store') IS NULL AND to_regclass('{STORE_LEDGER}') IS NULL AS v"
@@ -124,7 +124,7 @@ async def _make_schema(conn: AsyncConnection[Any], schema: str) -> None:
             # Most likely schema= was added to an App that has runs. It would start afresh, and forget what they did.
             raise DatabaseError(
                 f"This database has Threadkeep's tables in the schema 'public', and no schema {schema!r}. Nothing "
-                "was changed. To keep what they hold, move them as docs/existing-app.md shows. To start a second, "
+                "was changed. To keep their data, move them as docs/how-to/existing-app.md shows. To start a second, "
                 f"empty set, run: CREATE SCHEMA {name}"
             )
         else:

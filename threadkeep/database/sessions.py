@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
     from threadkeep.database.sqlalchemy import JoinedSession
@@ -18,9 +18,7 @@ def session_on(connection: Any) -> Any:
         try:
             from threadkeep.database.sqlalchemy import JoinedSession
         except ImportError as error:
-            raise UsageError(
-                "call.session needs SQLAlchemy: pip install 'threadkeep[sqlalchemy]'."
-            ) from error
+            raise UsageError(needs_extra("call.session", "sqlalchemy")) from error
         setattr(connection, _ATTRIBUTE, joined := JoinedSession(connection))
     return joined.session
 

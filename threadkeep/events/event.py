@@ -86,3 +86,4 @@ class StepEvent(_Event):
 
 
 Event = TextEvent | PartEvent | CallEvent | RequestEvent | StatusEvent | StepEvent
+"""Whatever `app.stream` and `app.events` yield. Tell them apart by `type`."""

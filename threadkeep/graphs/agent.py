@@ -23,7 +23,9 @@ def agent(
     summarize: Summarize | bool = True,
     show: Show = (),
 ) -> StateGraph[Any]:
-    """A graph with the nodes "model" and "tools". It is not compiled, so it can be added to.
+    """A graph in which a model calls tools until it has an answer.
+
+    Its nodes are "model" and "tools". It is not compiled, so you can add to it.
 
     With `output`, the run's output is a value of that type. `show` names the fields that the model sees.
     """

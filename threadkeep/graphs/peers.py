@@ -17,7 +17,7 @@ from threadkeep.tools.tool import Tool
 
 @dataclass(frozen=True)
 class Peer:
-    """`description` tells the others when to hand over to it."""
+    """One agent of `peers`. Its `description` tells the others when to hand over to it."""
 
     model: ModelLike
     description: str
@@ -32,7 +32,10 @@ class PeerState(AgentState):
 
 
 def peers(team: Mapping[str, Peer], *, state: type[PeerState] = PeerState) -> StateGraph[Any]:
-    """The first peer starts. Each has its own tools, and a `hand_to_NAME` tool for each of the others."""
+    """A graph of agents that share one conversation.
+
+    The first peer starts. Each has its own tools, and a `hand_to_NAME` tool for each of the others.
+    """
     if not (isinstance(team, Mapping) and team and all(isinstance(peer, Peer) for peer in team.values())):
         raise UsageError(
             "peers takes a dict of names and Peers, such as {'sales': Peer(model, 'New orders')}."

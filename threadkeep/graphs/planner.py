@@ -36,7 +36,9 @@ def plan_and_execute(
     output: Any = None,
     max_plans: int = 3,
 ) -> StateGraph[Any]:
-    """The steps are in `plan`, and `working["done"]` has the result of each that is finished.
+    """A graph in which a model writes a plan, does one step at a time, and then answers.
+
+    The steps are in `plan`, and `working["done"]` has the result of each that is finished.
 
     After a rejection, the unfinished steps are planned again. After `max_plans` plans, it answers instead.
     """

@@ -27,7 +27,9 @@ def supervisor(
     state: type[Any] = AgentState,
     output: Any = None,
 ) -> StateGraph[Any]:
-    """`specialists` maps the names of other graphs of the App to what each is good for.
+    """A graph in which a model delegates tasks to specialists.
+
+    `specialists` maps the names of other graphs of the App to what each is good for.
 
     Each task is a run of its own, which sees only what the supervisor wrote to it.
     """

@@ -101,6 +101,7 @@ class Model(ABC):
         return UNLISTED
 
     def context_window(self) -> int | None:
+        """The most tokens that the model takes, if that is known."""
         return self.window or self.listing().window
 
     def price_of(self, reply: AIMessage | None = None) -> Price | None:

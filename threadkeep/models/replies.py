@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from threadkeep.models.errors import CallRefused, ReplyCutOff
 
 StopReason: TypeAlias = Literal["end", "tool_calls", "length", "refusal"]
+"""Why a reply ended, in its `response_metadata["stop_reason"]`."""
 AnyCall: TypeAlias = ToolCall | InvalidToolCall
 
 INVALID = "invalid"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 ModelLike: TypeAlias = Union[Model, str, "BaseChatModel"]
+"""A `Model`, a name such as "anthropic:NAME", or a LangChain chat model."""
 
 _APIS: dict[str, type[Provider]] = {kind.api: kind for kind in (OpenAI, OpenAIChat, Anthropic)}
 

@@ -18,7 +18,7 @@ from threadkeep.calls.executor import Executor
 from threadkeep.calls.results import result_message, state_updates
 from threadkeep.database.filters import check_choice
 from threadkeep.database.ids import new_id
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, needs_extra
 from threadkeep.models import Prompt
 from threadkeep.models.langchain_chat import LangChainModel
 from threadkeep.nodes.metering import ask
@@ -35,9 +35,7 @@ from threadkeep.tools.tool import Tool
 try:
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
 except ModuleNotFoundError:
-    raise UsageError(
-        "ThreadkeepMiddleware is for LangChain's create_agent. Run: pip install langchain"
-    ) from None
+    raise UsageError(needs_extra("ThreadkeepMiddleware", "langchain")) from None
 
 NAME = "ThreadkeepMiddleware"
 

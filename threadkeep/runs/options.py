@@ -37,11 +37,11 @@ class Limits(TypedDict, total=False):
     max_steps: int | None
     """The run fails rather than take more steps. A model call is a step, and so are its tool calls together."""
     max_tokens: int | None
-    """Likewise for its models' input and output tokens together."""
+    """The most input and output tokens that the run's models may use together."""
     max_cost: float | None
-    """Likewise for what they cost, in US dollars."""
+    """The most that the run's models may cost, in US dollars."""
     max_seconds: float | None
-    """Likewise for the time that it spends at work."""
+    """The longest that the run may spend at work. Waits do not count."""
 
 
 class ResumeOptions(Limits, total=False):

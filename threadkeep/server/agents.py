@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 
+from threadkeep.errors import needs_extra
 from threadkeep.server.errors import Unsupported
 from threadkeep.server.protocol.assistants import Graph
 from threadkeep.server.routing import Json, Reader, TheApp, for_customers, root
@@ -32,7 +33,7 @@ def _tasks() -> ModuleType:
     try:
         import a2a.server.routes  # noqa: F401
     except ImportError:
-        raise Unsupported("This server lacks the A2A extra: pip install 'threadkeep[a2a]'") from None
+        raise Unsupported(needs_extra("Serving A2A", "a2a")) from None
     from threadkeep.server import a2a_tasks
 
     return a2a_tasks

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, needs_extra
 
 try:
     from fastapi import Depends, FastAPI
 except ImportError:
-    raise UsageError("The server needs its extra: pip install 'threadkeep[server]'") from None
+    raise UsageError(needs_extra("The server", "server")) from None
 
 from langgraph_sdk import Auth
 

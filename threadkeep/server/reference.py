@@ -1,6 +1,7 @@
 """The OpenAPI document, and a page made from it that needs no script."""
 
 import json
+from collections.abc import Iterator
 from html import escape
 from typing import Any
 
@@ -57,16 +58,22 @@ async def docs(request: Request, caller: Reader) -> Response:
     return html("reference.html", routes=routes)
 
 
-def _entry(method: str, path: str, operation: dict[str, Any], schemas: dict[str, Any]) -> str:
+def inputs(operation: dict[str, Any], schemas: dict[str, Any]) -> Iterator[tuple[str, str, str, str]]:
+    """The name, place, type and default of each parameter of a route, and of each field of its body."""
     fields = [(p["name"], p["in"], p["schema"], p["required"]) for p in operation.get("parameters", ())]
     body = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
     body = _resolved(body.get("anyOf", [body])[0], schemas)
     for name, schema in body.get("properties", {}).items():
         fields.append((name, "body", schema, name in body.get("required", ())))
+    for name, place, schema, required in fields:
+        default = json.dumps(schema["default"]) if "default" in schema else ""
+        yield name, place, _type(schema, schemas), "required" if required else default
+
+
+def _entry(method: str, path: str, operation: dict[str, Any], schemas: dict[str, Any]) -> str:
     rows = "".join(
-        f"<tr><th><code>{escape(name)}</code><td>{place}<td>{escape(_type(schema, schemas))}"
-        f"<td>{'required' if required else escape(json.dumps(schema['default'])) if 'default' in schema else ''}"
-        for name, place, schema, required in fields
+        f"<tr><th><code>{escape(name)}</code><td>{place}<td>{escape(kind)}<td>{escape(default)}"
+        for name, place, kind, default in inputs(operation, schemas)
     )
     pieces = escape(operation.get("description", "")).split("`")
     about = "".join(f"<code>{piece}</code>" if at % 2 else piece for at, piece in enumerate(pieces))

@@ -7,7 +7,9 @@ from threadkeep.errors import UsageError
 
 
 class Lifecycle:
-    """`Annotated[str, Lifecycle({"idle": ["searching"], "searching": ["done"]})]`.
+    """The moves that a field of the state may make.
+
+    Write `Annotated[str, Lifecycle({"idle": ["searching"], "searching": ["done"]})]`.
 
     Each key is a phase, with the phases it may move to. The first key is where a thread starts, unless
     the field has a default. Staying in a phase is always legal.
@@ -53,7 +55,9 @@ TASK_LIFECYCLE = Lifecycle(
         "cancelled": ["idle"],
     }
 )
+"""The moves of `TaskPhase`."""
 TaskPhase = Annotated[str, TASK_LIFECYCLE]
+"""A ready-made field type for the phase of a task, from "idle" to "complete"."""
 
 
 def lifecycles(schema: Any) -> dict[str, Lifecycle]:

@@ -117,3 +117,4 @@ class MessagesChannel(DeltaChannel[Any]):
 Messages = Annotated[
     list[AnyMessage], SkipValidation, MessagesChannel(merge_messages, snapshot_frequency=SNAPSHOT_EVERY)
 ]
+"""The field type of a transcript. It merges as `add_messages` does, and stores each message once."""

@@ -42,3 +42,4 @@ class First(LastValue[Any]):
 
 
 HistorySummary = Annotated[Summary | None, First]
+"""The type of the field `history_summary`, which holds the summary of older messages."""

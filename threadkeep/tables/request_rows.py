@@ -22,6 +22,8 @@ RequestStatus = Literal[
 
 @dataclass(frozen=True)
 class Vote:
+    """One person's approval of a request."""
+
     by: str
     at: datetime
     reason: str | None = None

@@ -11,6 +11,8 @@ _PUBLIC_OPTIONS |= {"stream_mode", "subgraphs", "by", "follow_up", "error_is_for
 
 
 class Status(enum.StrEnum):
+    """A run's status. Each member equals its text."""
+
     QUEUED = "queued"
     RUNNING = "running"
     AWAITING_TOOL = "awaiting_tool"

@@ -101,7 +101,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class CrashReport:
-    """`doubts` names the boundaries after which a person had to say whether a call took effect."""
+    """What `crash_test` found. `doubts` names the kills after which a call was in doubt."""
 
     boundaries: tuple[str, ...]
     effects: dict[str, int]

@@ -9,7 +9,7 @@ from typing import Any
 
 from threadkeep.backoff import Backoff
 from threadkeep.database.ids import derived_id
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, needs_extra
 from threadkeep.models.wire import compact
 from threadkeep.tools.call import Call
 from threadkeep.tools.errors import OutcomeUnknown, ToolError
@@ -21,7 +21,7 @@ try:
     from a2a.client import Client, ClientConfig, create_client
     from a2a.utils import errors
 except ImportError as error:
-    raise UsageError("A remote agent needs the A2A SDK: pip install 'threadkeep[a2a]'.") from error
+    raise UsageError(needs_extra("A remote agent", "a2a")) from error
 
 _BUSY = (
     types.TaskState.TASK_STATE_UNSPECIFIED,

@@ -20,7 +20,9 @@ class TaskFailed(ThreadkeepError):
 
 @dataclass(eq=False, kw_only=True)
 class Delegation(Tool[..., Any]):
-    """Its function only makes the child's input. The call's output is a `Task`, from the moment it starts."""
+    """The tool that `delegate` makes.
+
+    Its function only makes the child's input. The call's output is a `Task`, from the moment it starts."""
 
     graph: str
     failure_is_a_result: bool = False

@@ -98,7 +98,7 @@ class Tool(Generic[P, R]):
         return result
 
     async def acall(self, *args: Any, **kwargs: Any) -> Any:
-        """The same, to be awaited, whether the tool's function is sync or async."""
+        """Call the tool from async code, whether the tool's function is sync or async."""
         if run := direct.run_for(self):
             return await run.acall(self, args, kwargs)
         return await invoke(partial(self.plainly, args, kwargs))

@@ -8,7 +8,7 @@ import pytest
 from tests.support import results
 from threadkeep import ThreadLost
 
-MANUAL = Path(__file__).parents[3] / "docs" / "deploying.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "how-to" / "restore.md"
 
 
 def lose(sql, ids):

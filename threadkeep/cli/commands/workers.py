@@ -14,7 +14,7 @@ from threadkeep.cli import filters, output
 from threadkeep.cli.context import Cli
 from threadkeep.cli.frame import command
 from threadkeep.cli.logs import logging_to_stderr
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
     from threadkeep.app.app import App
@@ -81,7 +81,7 @@ def _reporting(app: "App", host: str, port: int | None) -> Iterator[None]:
             try:
                 from threadkeep.cli.prometheus import serving
             except ImportError:
-                raise UsageError("Serving metrics needs: pip install 'threadkeep[prometheus]'") from None
+                raise UsageError(needs_extra("Serving metrics", "prometheus")) from None
             port = closing.enter_context(serving(host, port))
         if meters.current():
             closing.enter_context(app.metrics())

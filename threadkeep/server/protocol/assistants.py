@@ -115,7 +115,7 @@ async def get_subgraphs(app: TheApp, graph: Graph, recurse: bool = False) -> Rep
 
 @router.get("/assistants/{assistant_id}/subgraphs/{namespace}")
 async def get_subgraph(app: TheApp, graph: Graph, namespace: str, recurse: bool = False) -> Reply:
-    """The same for one namespace, which is empty if it has no subgraph."""
+    """The schemas of the subgraph in one namespace. It is empty if there is none."""
     wanted, found = unquote(namespace), _subgraphs(app, graph, True)
     inside = [name for name in found if name == wanted or (recurse and name.startswith(wanted + NS_SEP))]
     return Reply({name: found[name] for name in inside})

@@ -68,7 +68,7 @@ async def create_run(app: TheApp, caller: Starter, id: ThreadId, body: Asked, ke
 @router.post("/threads/{thread_id}/runs/wait")
 @for_customers
 async def wait_for_run(app: TheApp, caller: Starter, id: ThreadId, body: Asked, key: Key = None) -> Response:
-    """The same, and answer with the values once it has ended or paused."""
+    """Start or resume a run, and answer with the values once it has ended or paused."""
     run, _ = await start(app, caller, id, body, key)
     if body.leaves:
         return Reply(
@@ -80,7 +80,7 @@ async def wait_for_run(app: TheApp, caller: Starter, id: ThreadId, body: Asked, 
 @router.post("/threads/{thread_id}/runs/stream")
 @for_customers
 async def stream_run(app: TheApp, caller: Starter, id: ThreadId, body: Asked, key: Key = None) -> Response:
-    """The same, as server-sent events."""
+    """Start or resume a run, and stream it as server-sent events."""
     run, after = await start(app, caller, id, body, key)
     if body.leaves:  # the run was cancelled, which its own stream would give as an error
         values = dumps(
@@ -101,14 +101,14 @@ async def create_lone_run(app: TheApp, caller: Runner, body: Asked, key: Key = N
 @router.post("/runs/wait")
 @for_customers
 async def wait_for_lone_run(app: TheApp, caller: Runner, body: Asked, key: Key = None) -> Response:
-    """The same, and answer with the values."""
+    """Start a run on a new thread, and answer with the values once it has ended or paused."""
     return _waiting(app, caller, (await start(app, caller, None, body, key))[0], _cancels(caller, body))
 
 
 @router.post("/runs/stream")
 @for_customers
 async def stream_lone_run(app: TheApp, caller: Runner, body: Asked, key: Key = None) -> Response:
-    """The same, as server-sent events."""
+    """Start a run on a new thread, and stream it as server-sent events."""
     run, _ = await start(app, caller, None, body, key)
     return _streaming(app, caller, run, body.modes, EventId(), True, _cancels(caller, body))
 

@@ -218,14 +218,14 @@ async def get_state(app: TheApp, view: Sees, thread: OwnThread, select: Select =
 async def get_past_state(
     app: TheApp, view: Sees, thread: OwnThread, checkpoint_id: str, select: Select = None
 ) -> Reply:
-    """The same at a checkpoint."""
+    """The thread's state at a checkpoint."""
     return await _state(app, view, thread, checkpoint_id, select)
 
 
 @router.post("/threads/{thread_id}/state/checkpoint")
 @for_customers
 async def find_state(app: TheApp, view: Sees, thread: OwnThread, body: StateQuery) -> Reply:
-    """The same, with the checkpoint in the body."""
+    """The thread's state at the checkpoint that the body names."""
     return await _state(app, view, thread, body.at, body.select)
 
 

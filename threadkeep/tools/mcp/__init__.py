@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
-from threadkeep.errors import UsageError
+from threadkeep.errors import UsageError, needs_extra
 
 if find_spec("mcp") is None:
-    raise UsageError("MCP tools need the official SDK. Run: pip install 'threadkeep[mcp]'")
+    raise UsageError(needs_extra("MCPTools", "mcp"))
 
 from threadkeep.tools.mcp.connection import ServerUnreachable
 from threadkeep.tools.mcp.tools import KEY, MCPTools, Policy
