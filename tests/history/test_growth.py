@@ -5,6 +5,7 @@ import re
 from functools import partial
 from typing import Annotated, TypedDict
 
+import jsonpatch
 import psycopg
 import pytest
 from fastapi.testclient import TestClient
@@ -14,6 +15,7 @@ from langgraph.types import Overwrite
 
 from tests.support import replies
 from threadkeep.graphs import agent
+from threadkeep.history import trail
 from threadkeep.server import Principal, create_app
 from threadkeep.state import merge_messages
 from threadkeep.state.messages import MessagesChannel
@@ -88,6 +90,8 @@ def test_next_page_reads_no_more_of_a_long_thread_than_of_a_short_one(make_app, 
 
         last = app.threads.history(id, limit=4, newest_first=True)[-1].step
         console("steps")
+        app.threads.shown(id)
+        console("messages")
         talk(app, id, 1)
         pages = (
             lambda: app.threads.history(id, after=last, limit=4, newest_first=True),
@@ -101,6 +105,43 @@ def test_next_page_reads_no_more_of_a_long_thread_than_of_a_short_one(make_app, 
     with TestClient(api) as http:
         for short, long in zip(costs("short"), costs("long"), strict=True):
             assert long < 1.2 * short
+
+
+def test_first_look_at_the_end_of_a_thread_does_not_read_its_past(make_app, rows_read, monkeypatch):
+    monkeypatch.setattr(trail, "_FEW", 20)
+    app = make_app(agent(replies("An answer.")))
+    for thread_id, turns in (("short", 8), ("long", 24)):
+        talk(app, thread_id, turns)
+
+    def costs(id):
+        step = app.threads.history(id, limit=4, newest_first=True)[-1].step
+        for read in (app.threads.history, app.threads.turns, lambda id, **_: app.threads.diff(id, step)):
+            app._inner.trails.bookmarks.clear()
+            yield rows_read(partial(read, id, limit=3, newest_first=True))
+
+    for short, long in zip(costs("short"), costs("long"), strict=True):
+        assert long < 1.2 * short
+
+
+@pytest.mark.parametrize("snapshot_every", [7, 5000])
+def test_pages_read_without_their_past_are_those_of_the_whole_thread(make_app, snapshot_every, monkeypatch):
+    monkeypatch.setattr(trail, "_FEW", 12)
+    app = make_app(notes(snapshot_every))
+    for do in "add add nothing add replace add swap add overwrite add add".split():  # noqa: SIM905
+        app.run("g", {"do": do}, thread_id="t")
+    whole, turns = app.threads.history("t"), app.threads.turns("t")
+    for place in range(2, len(whole)):
+        app._inner.trails.bookmarks.clear()
+        before, end = whole[place - 2].step, whole[place].step
+        assert app.threads.history("t", after=end + 1, limit=2, newest_first=True) == [
+            whole[place],
+            whole[place - 1],
+        ]
+        assert app.threads.history("t", after=before, limit=2) == whole[place - 1 : place + 1]
+        old, new = (app.threads.state("t", step, json=True) for step in (before, end))
+        assert jsonpatch.apply_patch(old, app.threads.diff("t", before, end)) == new
+        assert jsonpatch.apply_patch(new, app.threads.diff("t", end, before)) == old
+    assert [app.threads.turns("t", after=turn.seq, limit=1)[0] for turn in turns[:-1]] == turns[1:]
 
 
 def test_first_read_is_linear_in_a_thread_that_postgres_takes_for_short(make_app, rows_read, sql):

@@ -84,12 +84,9 @@ class AsyncThreads:
 
     async def diff(self, id: str, start: At, end: At | None = None) -> Patch:
         """The JSON Patch from the state at one point to that at another, or else to the present."""
-        from threadkeep.history.plain import changes
+        from threadkeep.history.transitions import diff
 
-        async def read(trail: "Trail", _: Thread) -> Patch:
-            return list(changes(await trail.values(start), await trail.values(end)))
-
-        return await self._read(id, read)
+        return await self._read(id, lambda trail, _: diff(trail, start, end))
 
     @lists_options
     async def turns(self, id: str, **page: Unpack[Paging]) -> builtins.list[Turn]:

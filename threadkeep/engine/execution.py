@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 from threadkeep import telemetry
 from threadkeep.approvals.questions import Questions
@@ -33,6 +34,7 @@ from threadkeep.engine.lifecycle import (
     UndoEnded,
     Work,
 )
+from threadkeep.engine.program import LENGTH
 from threadkeep.engine.stepper import Halt, Stepper
 from threadkeep.engine.steps import StepTracker
 from threadkeep.engine.surroundings import Surroundings
@@ -43,6 +45,7 @@ from threadkeep.models.budget import Budget, OverBudget
 from threadkeep.models.errors import Unanswered
 from threadkeep.runs.options import FAILED_CALLS, FOLLOW_UP, FOR_USER, OUTAGE, PARENT
 from threadkeep.state.errors import InvalidInput, UnreadableThread
+from threadkeep.state.messages import Transcript
 from threadkeep.tables import call_rows, request_rows, run_rows, thread_rows
 from threadkeep.tables.batch import Rows, WriteBatch
 from threadkeep.tools import direct
@@ -380,6 +383,14 @@ class _Execution:
             row["failure"] = batch.codec.dump(
                 failure(self._cause, outcome.error, self._scope.progress, before)
             )
+        is_saved = self._state_is_known and self._tracker.values_are_saved and isinstance(values, dict)
+        if (
+            head
+            and is_saved
+            and isinstance(outcome, Succeeded)
+            and type(values.get("messages")) is Transcript
+        ):
+            cast(Any, head.metadata)[LENGTH] = len(values["messages"])  # its row is still held
         batch.drop(run_rows.SPEND, None)
         if PARENT in run.options:
             batch.fence = thread_rows.CHILD_FENCE
@@ -400,7 +411,7 @@ class _Execution:
         end = Ended(stored, cause=self._cause, left_idle=result["release"])
         if not self._state_is_known:
             return end
-        if head and self._tracker.values_are_saved and isinstance(values, dict):
+        if head and is_saved:
             self._engine.warm.put(
                 run.thread_id, self._scope.saver.warm(values), self._scope.saver.held(values)
             )

@@ -33,6 +33,8 @@ from threadkeep.tools.tool import Tool
 MAX_STEPS = 10_000
 # In a checkpoint's metadata: its run has written no message, so the last one is an earlier run's.
 SILENT = "silent"
+# In the metadata of a run's last checkpoint, as a rule: how many messages its transcript has.
+LENGTH = "transcript"
 _CONVERSING = (ModelNode, CallsNode, RecallNode, SummarizeNode)
 
 

@@ -112,8 +112,9 @@ async def fork(
         trail = Trail(view, origin.id, program)
         if not (links := await trail.links()):
             raise NotFound(f"Thread {origin.id!r} has no step to fork yet.")
-        end = len(links) - 1 if at is None else await trail.position(at)
-        return [link.id for link in links[: end + 1]], end == len(links) - 1
+        ids = [link.id for link in links]
+        end = len(ids) if at is None else ids.index(str(await trail.find(at))) + 1
+        return ids[:end], end == len(ids)
 
     ids, is_head = await viewing(db, past)
     run_id = new_id()

@@ -21,6 +21,7 @@ SELECT (move ->> 1)::timestamptz AS time, CASE n WHEN 1 THEN 'turn' ELSE 'status
     NULL AS name, move ->> 0 AS status, NULL AS by, NULL AS args,
     CASE WHEN n = jsonb_array_length(moves) THEN error END AS data
 FROM threadkeep_runs, jsonb_array_elements(moves) WITH ORDINALITY m (move, n) WHERE {_OF_THREADS}
+AND (coalesce(ended_at, 'infinity') >= %(from)s AND created_at <= %(to)s) IS NOT FALSE
 UNION ALL
 SELECT created_at, 'call', ARRAY[1, seq], thread_id, run_id, id::text, id, tool, NULL, NULL, args, args
 FROM threadkeep_calls WHERE {_OF_THREADS}
@@ -40,6 +41,14 @@ UNION ALL
 SELECT created_at, kind, ARRAY[5::bigint], thread_id, run_id, checkpoint_id, NULL, NULL, NULL, author, NULL,
     fields::text
 FROM threadkeep_edits WHERE {_OF_THREADS}
+"""
+# Each run's start is an event. So a page of n reaches no further than any n of those, which spares it the other runs.
+# With `=`, Postgres may walk the runs of all threads in order of `seq`.
+_REACH = """
+SELECT count(*), min(time), max(time) FROM (
+    SELECT time FROM threadkeep_runs, LATERAL (SELECT (moves -> 0 ->> 1)::timestamptz AS time) first
+    WHERE thread_id BETWEEN %(thread_id)s AND %(thread_id)s AND {0}
+    ORDER BY thread_id {1}, seq {1} LIMIT %(limit)s) starts
 """
 # Votes are content, so Postgres knows only that they fall between a request's opening and its closing.
 _VOTED = f"""
@@ -61,6 +70,9 @@ async def timeline(sql: Sql, thread_id: str, run_id: str | None, page: Paging) -
     if start := None if after is None else _cursor(after):
         where.append(f"(time, place) {'<' if newest_first else '>'} (%(time)s, %(place)s::bigint[])")
         params["time"], params["place"] = start
+    if limit and run_id is None:
+        params |= await _span(sql, thread_id, params, newest_first)
+        where.append("time BETWEEN coalesce(%(from)s, time) AND coalesce(%(to)s, time)")
     rows = await events(sql, [thread_id], " AND ".join(where), params, newest_first)
     span = params.get("time"), rows[-1]["time"] if len(rows) == limit != 0 else None
     for vote in await votes(sql, [thread_id], *(span[::-1] if newest_first else span)):
@@ -68,6 +80,15 @@ async def timeline(sql: Sql, thread_id: str, run_id: str | None, page: Paging) -
         if is_ahead and run_id in (None, vote["run_id"]) and not vote["sole"]:
             rows.append(vote)
     return [_event(row) for row in sorted(rows, key=_order, reverse=newest_first)[:limit]]
+
+
+async def _span(sql: Sql, thread_id: str, page: Row, newest_first: bool) -> Row:
+    """Times between which all of a page's events lie, as far as they are known."""
+    beyond = "true" if (near := page.get("time")) is None else f"time {'<' if newest_first else '>'} %(time)s"
+    query = _REACH.format(beyond, "DESC" if newest_first else "")
+    [starts] = await sql.rows(query, page | {"thread_id": thread_id}, prepare=False)
+    far = starts["min" if newest_first else "max"] if starts["count"] == page["limit"] else None
+    return {"from": far, "to": near} if newest_first else {"from": near, "to": far}
 
 
 async def events(
@@ -84,7 +105,7 @@ async def events(
             FROM threadkeep_runs r WHERE id = page.run_id AND kind = 'turn' LIMIT 1) turn ON true
         ORDER BY {order}
         """,
-        params | {"threads": threads},
+        {"from": None, "to": None} | params | {"threads": threads},
         prepare=False,
     )
     serde = sql.codec.around(PlainSerializer())

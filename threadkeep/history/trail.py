@@ -1,7 +1,7 @@
 """A thread's checkpoints as they were stored, with or without the graph's code."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from types import SimpleNamespace
@@ -14,7 +14,7 @@ from langgraph.checkpoint.base import writes_sort_key
 from threadkeep._compat.langgraph import COUNTERS, MISSING, PLUMBING, PREVIOUS, ROOT, DeltaSnapshot
 from threadkeep.checkpointers.reader import Reader
 from threadkeep.database.read_only import View
-from threadkeep.engine.program import Program
+from threadkeep.engine.program import LENGTH, Program
 from threadkeep.errors import NotFound, UsageError
 from threadkeep.history.bookmarks import Bookmark, Link, TranscriptAt
 from threadkeep.history.plain import PlainSerializer
@@ -26,14 +26,24 @@ from threadkeep.tables.run_rows import HEAD
 
 # How many steps from the bookmark a transcript is still worked out from there.
 _NEAR = 1000
+# How many checkpoints are looked at first, where the newest may be enough, and how many for one that has a `LENGTH`.
+_FEW = 256
 
 _LINKS = f"""
 SELECT json_object_agg(checkpoint_id, json_build_array(parent_checkpoint_id,
         coalesce(metadata -> 'step', '0'), metadata ->> 'source' = 'input')) AS found,
-    EXISTS (SELECT FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id = %(first)s
-        AND parent_checkpoint_id IS NULL) AS unpruned
-FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id >= %(since)s
+    (SELECT parent_checkpoint_id IS NULL FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id = %(first)s) AS rooted
+FROM (
+    SELECT * FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id >= %(since)s
+    ORDER BY checkpoint_id DESC LIMIT %(most)s) c
 """
+_COUNTED = " UNION ALL ".join(
+    f"""(
+    SELECT checkpoint_id AS id, metadata -> 'step' AS step, metadata -> '{LENGTH}' AS length FROM (
+        SELECT * FROM checkpoints WHERE {IN_THREAD} AND checkpoint_id {side} LIMIT {_FEW}) c
+    WHERE metadata ? '{LENGTH}' LIMIT 1)"""
+    for side in ("< %(first)s ORDER BY checkpoint_id DESC", ">= %(last)s ORDER BY checkpoint_id")
+)
 _BETWEEN = f"""
 SELECT checkpoint_id AS id, parent_checkpoint_id AS parent, (
     SELECT true FROM checkpoint_blobs WHERE {IN_THREAD} AND channel = 'messages' AND type <> 'empty'
@@ -69,6 +79,7 @@ class Trail:
         self.serde = view.codec.around(PlainSerializer())
         self._mark = mark or Bookmark()
         self._links: Sequence[Link] | None = None
+        self._has_all_links = False
 
     async def rows(self, query: str, **params: Any) -> list[dict[str, Any]]:
         return await self.view.rows(query, {"thread_id": self.thread_id, **params}, prepare=False)
@@ -77,40 +88,41 @@ class Trail:
         [row] = await self.rows(f"SELECT {HEAD} AS id")
         return row["id"]  # type: ignore[no-any-return]
 
-    async def links(self) -> Sequence[Link]:
-        """The head and its ancestors, oldest first. LangGraph's own time travel can leave other branches."""
-        if self._links is None:
-            self._links = self._mark.links = await self._extended(self._mark.links)
-            self._mark.moved(self._mark)
-        return self._links
+    async def links(self, enough: Callable[[Sequence[Link]], bool] | None = None) -> Sequence[Link]:
+        """The head and its ancestors, oldest first. LangGraph's own time travel can leave other branches.
 
-    async def _extended(self, known: Sequence[Link]) -> list[Link]:
+        It may give only the newest, if those are `enough`.
+        """
+        if (links := self._links) is None:
+            links = await self._extend(self._mark.links, _FEW if enough else None)
+        return links if self._has_all_links or (enough and enough(links)) else await self._extend((), None)
+
+    async def _extend(self, known: Sequence[Link], most: int | None) -> Sequence[Link]:
         first, since = (known[0].id, known[-1].id) if known else ("", "")
-        [row] = await self.rows(_LINKS, first=first, since=since)
+        [row] = await self.rows(_LINKS, first=first, since=since, most=None if known else most)
         found, new = row["found"] or {}, []
-        id = max(found, default="")
+        id, is_cut = max(found, default=""), len(found) == most
         while id in found:
             parent, step, input = found.pop(id)
             new.append(Link(id, step, bool(input)))
             id = parent
-        if known and not (row["unpruned"] and new[-1:] == [known[-1]]):
-            return await self._extended(())
-        return [*known[:-1], *reversed(new)]
+        if known and (row["rooted"] is None or new[-1:] != [known[-1]]):
+            return await self._extend((), most)
+        self._has_all_links = row["rooted"] if known else not is_cut
+        self._links = self._mark.links = [*known, *reversed(new[:-1] if known else new)]
+        self._mark.moved(self._mark)
+        return self._links
 
     async def find(self, at: At | None) -> str | None:
         """The id of the checkpoint at a point, or else of the head, if the thread has one."""
         if at is None:
             return await self.head()
-        return (await self.links())[await self.position(at)].id
-
-    async def position(self, at: At) -> int:
-        """Where a point is among the `links`."""
         if type(at) not in (int, str):
             raise UsageError(f"A point in a thread is a step's number or a checkpoint's id; got {at!r}.")
-        links = await self.links()
-        for position, link in enumerate(links):
+        links = await self.links(lambda newest: any(at in (link.id, link.step) for link in newest))
+        for link in links:
             if at in (link.id, link.step):
-                return position
+                return link.id
         has = (
             f"Its steps run from {max(links[0].step, 0)} to {links[-1].step}" if links else "It has none yet"
         )
@@ -161,6 +173,27 @@ class Trail:
                         values[name] = await self.replay(name, id)
             walked.append(Stored(id, checkpoint, metadata, channels, values))
         return walked
+
+    async def tail(self, first: str, last: str) -> tuple["Trail", int]:
+        """A trail for the checkpoints from one to the other, and how many messages its transcripts lack at the start.
+
+        If the transcript grew by as many messages as were written, each was appended, and the past need not be read.
+        """
+        counted = await self.rows(_COUNTED, first=first, last=last)
+        if len(counted) == 2 and self._channel("messages", False)[1] is self.serde:
+            start, end = sorted(counted, key=lambda row: row["id"])
+            is_near = end["step"] - start["step"] <= _NEAR
+            writes = await self._written_between(start["id"], end["id"]) if is_near else None
+            if (
+                writes
+                and _count(writes) == end["length"] - start["length"]
+                and all(m.id for m in _items(writes))
+            ):
+                place = _merged(TranscriptAt(end["id"], end["step"], Transcript(), 0), writes)
+                tail = Trail(self.view, self.thread_id, self.program, Bookmark(place=place))
+                tail.serde = self.serde
+                return tail, start["length"]
+        return self, 0
 
     async def writes(self, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
         """For each checkpoint, the rows that its tasks wrote, in the order in which they apply."""

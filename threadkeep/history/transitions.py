@@ -1,6 +1,7 @@
 """A thread's transitions and its turns, a page at a time."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice, pairwise
 from operator import attrgetter
@@ -12,8 +13,9 @@ from langgraph.constants import START
 from threadkeep._compat.langgraph import TASKS, nodes_run
 from threadkeep.database.filters import Paging, checked_count, paging
 from threadkeep.engine.program import SILENT
+from threadkeep.history.bookmarks import Link
 from threadkeep.history.plain import as_json, changes
-from threadkeep.history.results import Transition, Trigger, Turn
+from threadkeep.history.results import At, Patch, Transition, Trigger, Turn
 from threadkeep.history.trail import Stored, Trail
 from threadkeep.tables import run_rows
 
@@ -26,35 +28,61 @@ _STEP = attrgetter("step")
 async def transitions(trail: Trail, user: str | None, page: Paging) -> list[Transition]:
     after, limit, newest_first = paging(page, "step")
     checked_count("after", after)
-    links = await trail.links()
-    if newest_first:
-        end = len(links) if after is None else bisect_left(links, after, key=_STEP)
-        places = range(end - 1, -1, -1)
-    else:
-        places = range(0 if after is None else bisect_right(links, after, key=_STEP), len(links))
-    shown = sorted(islice((at for at in places if not links[at].input), limit))
+
+    def on_page(links: Sequence[Link]) -> list[int]:
+        if newest_first:
+            end = len(links) if after is None else bisect_left(links, after, key=_STEP)
+            places = range(end - 1, -1, -1)
+        else:
+            places = range(0 if after is None else bisect_right(links, after, key=_STEP), len(links))
+        return sorted(islice((at for at in places if not links[at].input), limit))
+
+    def has_one_before(links: Sequence[Link]) -> bool:
+        return any(not link.input for link in links[: min(on_page(links), default=0)])
+
+    shown = on_page(links := await trail.links(has_one_before))
     found: list[Transition] = []
     for done in range(0, len(shown), _BATCH):
         batch = shown[done : done + _BATCH]
-        found += await _from_to(trail, user, batch[0], batch[-1])
+        found += await _from_to(trail, user, links, batch[0], batch[-1])
     return found[::-1] if newest_first else found
 
 
-async def _from_to(trail: Trail, user: str | None, first: int, last: int) -> list[Transition]:
-    links = await trail.links()
+async def diff(trail: Trail, start: At, end: At | None) -> Patch:
+    ids = [await trail.find(at) or "" for at in (start, end)]
+    tail, lacking = await trail.tail(min(ids), max(ids))
+    old, new = [(await tail.walk([id]))[0].values if id else {} for id in ids]
+    return _patch(old, new, lacking)
+
+
+def _patch(old: dict[str, Any], new: dict[str, Any], lacking: int) -> Patch:
+    """Both transcripts lack so many messages at the start. If any, they differ only in whole messages at the end."""
+    patch = list(changes(old, new))
+    for operation in patch if lacking else ():
+        field, _, place = operation["path"].rpartition("/")
+        if field == "/messages":
+            operation["path"] = f"{field}/{int(place) + lacking}"
+    return patch
+
+
+async def _from_to(
+    trail: Trail, user: str | None, links: Sequence[Link], first: int, last: int
+) -> list[Transition]:
     # It starts from the transition before, which may be behind an input's checkpoint.
     start = next((at for at in range(first - 1, -1, -1) if not links[at].input), 0)
-    walked = await trail.walk([link.id for link in links[start : last + 1]])
+    links, first_step = links[start : last + 1], links[first].step
+    tail, lacking = await trail.tail(links[0].id, links[-1].id)
+    walked = await tail.walk([link.id for link in links])
     runs = list({stored.metadata["run_id"] for stored in walked if "run_step" in stored.metadata})
     calls, people = await _behind(trail, runs)
     query = "SELECT id, options ->> 'by' AS by FROM threadkeep_runs WHERE id = ANY(%(runs)s::uuid[])"
     senders = {row["id"]: row["by"] for row in await trail.rows(query, runs=runs)}
     found: list[Transition] = []
     values: dict[str, Any] = {}
-    for link, (before, stored) in zip(links[start:], pairwise([_NOTHING, *walked]), strict=False):
+    for link, (before, stored) in zip(links, pairwise([_NOTHING, *walked]), strict=True):
         if link.input:
             continue
-        if link.step >= links[first].step:
+        if link.step >= first_step:
             ours = "run_step" in stored.metadata
             sender = senders.get(stored.metadata["run_id"]) if ours else None
             found.append(
@@ -65,7 +93,7 @@ async def _from_to(trail: Trail, user: str | None, first: int, last: int) -> lis
                     run_step=stored.metadata.get("run_step"),
                     time=_time(stored),
                     trigger=_trigger(before, stored, sender or user, calls, people),
-                    patch=list(changes(values, stored.values)),
+                    patch=_patch(values, stored.values, lacking),
                 )
             )
         values = stored.values
@@ -167,13 +195,16 @@ def said(serde: Any, kind: str, stored: bytes) -> Any:
 
 async def _replies(trail: Trail, ends: set[str | None]) -> dict[str | None, str]:
     """The model's last words at each of these checkpoints."""
-    links = await trail.links()
+    oldest = min(filter(None, ends), default="g")
+    links = await trail.links(lambda newest: newest[0].id <= oldest)
     places = [at for at, link in enumerate(links) if link.id in ends]
     replies: dict[str | None, str] = {}
     while places:
         near = [at for at in places if at < places[0] + _BATCH]
         places = places[len(near) :]
-        for stored in await trail.walk([link.id for link in links[near[0] : near[-1] + 1]]):
+        ids = [link.id for link in links[near[0] : near[-1] + 1]]
+        tail, _ = await trail.tail(ids[0], ids[-1])
+        for stored in await tail.walk(ids):
             match stored.values.get("messages"):
                 case [*_, AIMessage() as reply] if stored.id in ends and SILENT not in stored.metadata:
                     replies[stored.id] = str(reply.text)

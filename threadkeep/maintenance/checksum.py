@@ -38,15 +38,17 @@ def verified(document: Mapping[str, Any]) -> dict[str, Any] | None:
         return int(number) if isinstance(number, float) and number.is_integer() else number
 
     try:
-        original = _with_numbers(document, restore) if _NUMBERS in document else dict(document)
+        if document.get("checksum") == _digest(document):
+            return dict(document)
+        original = _with_numbers(document, restore)
         return original if original.get("checksum") == _digest(original) else None
-    except (AttributeError, TypeError, ValueError, OverflowError, RecursionError):
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
         return None
 
 
 def _digest(document: Mapping[str, Any]) -> str:
     rest = {name: value for name, value in document.items() if name != "checksum"}
-    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(rest, sort_keys=True, default=dict).encode()).hexdigest()
 
 
 def _with_numbers(value: Any, change: Callable[[float, str], Any], path: str = "") -> Any:
