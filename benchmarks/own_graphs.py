@@ -4,7 +4,7 @@ import operator
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, NamedTuple, TypedDict
 
 from langchain.agents import create_agent
@@ -112,6 +112,7 @@ def _loop(state: type, step: Callable[[Any], Any], is_over: Callable[[Any], bool
     return graph.add_conditional_edges("step", route)
 
 
+@cache
 def _note(number: int) -> str:
     """200 characters that do not compress away."""
     return "".join(uuid.uuid5(uuid.NAMESPACE_OID, f"{number} {part}").hex for part in range(7))[:200]

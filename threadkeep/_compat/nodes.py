@@ -64,6 +64,19 @@ def owner_of(runnable: Any) -> Any:
     return getattr(getattr(runnable, "afunc", None), "__self__", None)
 
 
+def untraced(step: Any) -> Any:
+    """A node's step that tells no callback when its function, or its router's, starts and ends."""
+    if not isinstance(step, RunnableCallable):
+        return step
+    step = _with_path(step, untraced(owner_of(step).path)) if "reader" in step.kwargs else copy.copy(step)
+    step.trace = False
+    return step
+
+
+def _with_path(router: Any, path: Any) -> Any:
+    return with_function(router, getattr(owner_of(router)._replace(path=path), router.afunc.__name__))
+
+
 class Router:
     """A compiled conditional edge, taken apart. It calls `read`, gives that to `path`, and its answer to `write`."""
 
@@ -81,8 +94,7 @@ class Router:
         return cls(writer) if "reader" in getattr(writer, "kwargs", ()) else None
 
     def rebuilt(self, read: Callable[..., Any], path: Any, write: Callable[..., Any]) -> Any:
-        branch = owner_of(self._stock)._replace(path=path)
-        router = with_function(self._stock, getattr(branch, self._stock.afunc.__name__))
+        router = _with_path(self._stock, path)
         router.kwargs = {"reader": read, "writer": write}
         return router
 

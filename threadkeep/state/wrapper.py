@@ -1,5 +1,6 @@
 """Runs one node of a gated graph: private input, checked output, and a subgraph that resumes."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial, wraps
@@ -27,6 +28,7 @@ from threadkeep._compat.nodes import (
     RunnableSeq,
     is_blocking,
     mapped_class,
+    untraced,
     var_child_runnable_config,
 )
 from threadkeep.errors import UsageError
@@ -72,7 +74,6 @@ class Wrapper(Runnable[Any, Any]):
         self._stock = stock
         self._cls = mapped_class(stock.mapper)
         self._schema = schema
-        self._writers = writers
         self._calls = (isinstance(calls, RunnableLambda) and threaded(calls)) or calls
         self._child = child
         self._own = isinstance(calls, Node)
@@ -82,6 +83,7 @@ class Wrapper(Runnable[Any, Any]):
         first = threaded(calls) if isinstance(calls, RunnableCallable) and is_blocking(calls) else None
         first = first or RunnableCallable(None, run, trace=False, recurse=False)
         steps = writers if calls is DEFAULT_BOUND else [first, *writers]
+        self._steps = [untraced(step) for step in steps]
         self._sequence = RunnableSeq(*steps, trace_policy=stock.trace_policy) if steps[1:] else steps[0]
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
@@ -94,7 +96,8 @@ class Wrapper(Runnable[Any, Any]):
             visit.can_pause, visit.is_under_code = above.can_pause, Visit.restarts_code(config)
         try:
             try:
-                return await self._invoke(input, self._configured(config, signals, visit))
+                heard = self._is_heard(config)
+                return await self._invoke(input, self._configured(config, signals, visit), heard=heard)
             except ParentCommand as hand_over:
                 raise signals.settled(hand_over, self._schema) from None
         except GraphBubbleUp as signal:
@@ -107,22 +110,33 @@ class Wrapper(Runnable[Any, Any]):
         finally:
             visit.is_over = True
 
-    async def _invoke(self, input: Any, config: Any) -> Any:
+    def _is_heard(self, config: Any) -> bool:
+        """Whether a callback must be told of the node's start and end. Telling costs more than most nodes do."""
+        handlers = getattr(config.get("callbacks"), "handlers", ())
+        if self._direct:
+            return len(handlers) > config[CONF].get(OWN_HANDLERS, 0)
+        return not all(handler.ignore_chain for handler in handlers)
+
+    async def _invoke(self, input: Any, config: Any, *, heard: bool) -> Any:
         if self._waits and (landed := getattr(config[CONF].get(CONFIG_KEY_CHECKPOINTER), "landed", None)):
             await landed()
         with telemetry.node(self.name):
             input = self.given(input)
-            handlers = getattr(config.get("callbacks"), "handlers", ())
-            if not self._direct or len(handlers) > config[CONF].get(OWN_HANDLERS, 0):
+            if heard:
                 return await self._sequence.ainvoke(input, config)
-            token = var_child_runnable_config.set(config)
-            try:
-                output = await self._calls.run(input, config) if self._own else input
-                for writer in self._writers:
-                    await writer.ainvoke(output, config)
-                return output
-            finally:
-                var_child_runnable_config.reset(token)
+            config.pop("run_name", None)  # or whatever the node calls would take it for its own
+            # As in LangGraph, a user's code has a task of its own, so its context variables end with it.
+            steps = self._unheard(input, config)
+            return await (steps if self._direct else asyncio.create_task(steps))
+
+    async def _unheard(self, value: Any, config: Any) -> Any:
+        token = var_child_runnable_config.set(config)
+        try:
+            for step in self._steps:
+                value = await step.ainvoke(value, config)
+            return value
+        finally:
+            var_child_runnable_config.reset(token)
 
     def given(self, input: Any) -> Any:
         """The input as the node gets it."""
