@@ -1,5 +1,6 @@
 """Estimates the memory that stored values take, without going over a growing list again each time."""
 
+import random
 from collections import deque
 from collections.abc import Iterable, Sequence
 from sys import getsizeof
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 _SHARED = frozenset({type(None), bool})
 _FLAT = frozenset({str, bytes, int, float})
+_SAMPLE = 64
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 
 
@@ -21,8 +23,24 @@ class Measured(NamedTuple):
     """How often it has been measured in part since it was measured whole."""
 
 
+class Estimate(NamedTuple):
+    """Stands in for a value whose size has been worked out."""
+
+    bytes: int
+
+
+def estimated(value: object, stored_bytes: int) -> object:
+    """A long list by a sample of its items, and no less than its stored form, which counts any large one."""
+    if not isinstance(value, list) or len(value) < 4 * _SAMPLE:
+        return value
+    sample = random.Random(0).sample(value, _SAMPLE)
+    return Estimate(max(size_of(sample) * len(value) // _SAMPLE, stored_bytes))
+
+
 def measure(value: object, before: Measured | None = None) -> Measured:
     """A value's size. `before` is that of the value which it replaces, and saves work if this only adds to it."""
+    if type(value) is Estimate:
+        return Measured(value, value.bytes)
     if not isinstance(value, list | tuple):
         length = len(value) if isinstance(value, dict | set | deque) else 0
         same = before and before.value is value and before.length == length

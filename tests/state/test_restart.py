@@ -3,6 +3,7 @@
 import itertools
 import uuid
 from collections import Counter
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Annotated, Any, TypedDict
 
@@ -203,15 +204,30 @@ def test_our_own_node_can_ask_and_be_routed(make_app):
     assert go_on(make_app(graph)).state["plan"] == ["routed"]
 
 
-async def test_a_tracer_sees_our_own_nodes():
-    class Idle(Node):
-        async def run(self, state, config):
-            return {}
+class Idle(Node):
+    async def run(self, state, config):
+        return {}
+
+
+def test_a_nodes_context_variables_end_with_it(make_app):
+    variable = ContextVar("variable", default="unset")
+
+    async def look(state):
+        return {"plan": [*state.plan, variable.get()], "goal": variable.set("set") and None}
+
+    assert make_app(chain(AgentState, a=look, b=look)).run("g", {}).state["plan"] == ["unset", "unset"]
+
+
+@pytest.mark.parametrize("node", [Idle(), writes({})])
+async def test_a_tracer_sees_each_node_and_router(node):
+    def route(state):
+        return END
 
     class Tracer(BaseCallbackHandler):
         def on_chain_start(self, serialized, inputs, **run):
             names.append(run["name"])
 
     names = []
-    await Gate(chain(AgentState, idle=Idle())).graph.ainvoke({}, {"callbacks": [Tracer()]})
-    assert "idle" in names
+    graph = chain(AgentState, idle=node).add_conditional_edges("idle", route)
+    await Gate(graph).graph.ainvoke({}, {"callbacks": [Tracer()]})
+    assert {"idle", "route"} <= {*names}

@@ -1,15 +1,21 @@
 """What pydantic keeps about a model and does not document."""
 
+from collections.abc import Iterable
 from typing import Any
 
 _set = object.__setattr__
 
 
-def new_model(cls: Any, fields: dict[str, Any], extra: dict[str, Any]) -> Any:
-    """A model from all of its fields, without validation. It is quicker than `model_construct`."""
+def new_model(
+    cls: Any, fields: dict[str, Any], extra: dict[str, Any] | None, given: Iterable[str] | None = None
+) -> Any:
+    """A model from all of its fields, without validation. It is quicker than `model_construct`.
+
+    `given` names the fields that count as set, if not all do.
+    """
     model = cls.__new__(cls)
     _set(model, "__dict__", fields)
-    _set(model, "__pydantic_fields_set__", set(fields))
+    _set(model, "__pydantic_fields_set__", set(fields if given is None else given))
     _set(model, "__pydantic_extra__", extra)
     _set(model, "__pydantic_private__", None)
     return model

@@ -52,7 +52,7 @@ class _Statements(BasePostgresSaver):
 
     def _put_writes(self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str) -> Statement:
         rows = write_rows(self.serde, config["configurable"], writes, task_id, task_path)
-        return _unfenced(config, {WRITES: rows})
+        return _unfenced(config, {WRITES: dict(rows)})
 
 
 def _unfenced(config: RunnableConfig, rows: Rows) -> Statement:

@@ -1,9 +1,8 @@
 """The saver of a run under an App. It writes through the owner's batch: one statement a step."""
 
 import asyncio
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -11,7 +10,7 @@ from langgraph.checkpoint.base import (
     Checkpoint,
     CheckpointMetadata,
     CheckpointTuple,
-    DeltaChannelHistory,
+    writes_sort_key,
 )
 from langgraph.constants import START
 
@@ -26,11 +25,12 @@ from threadkeep._compat.langgraph import (
 )
 from threadkeep.checkpointers import order
 from threadkeep.checkpointers.drop_in import Writes, config_of
-from threadkeep.checkpointers.reader import Reader
+from threadkeep.checkpointers.reader import Reader, WarmHead
 from threadkeep.errors import ThreadkeepError, UsageError
+from threadkeep.sizes import estimated
 from threadkeep.state.errors import StateRefused
 from threadkeep.state.gate import Gate, Previous
-from threadkeep.state.serde import Boxed, boxed
+from threadkeep.state.serde import Accepted, Boxed, Packed, boxed
 from threadkeep.state.subgraphs import INPUT_DIGEST, Numbering
 from threadkeep.tables.batch import When, WriteBatch
 from threadkeep.tables.checkpoint_rows import (
@@ -39,6 +39,7 @@ from threadkeep.tables.checkpoint_rows import (
     DROP_WRITES,
     WRITES,
     checkpoint_rows,
+    is_inline,
     live_versions,
     write_rows,
 )
@@ -73,16 +74,12 @@ class SaverListener(Protocol):
         """One call of a subgraph has come this far, in this process or an earlier one."""
 
 
-@dataclass
-class WarmHead:
-    """What an owner knew of the root checkpoint at which it let go. History never changes, so it cannot go stale.
+class _Written(NamedTuple):
+    """One row of a task's writes. They apply in this `order`."""
 
-    `values` saves replaying the delta channels, and `saved`, if that owner wrote the checkpoint, saves reading it.
-    """
-
-    id: str
-    values: dict[str, Any]
-    saved: CheckpointTuple | None
+    order: Any
+    channel: str
+    write: Packed
 
 
 class OwnedSaver(Reader):
@@ -99,14 +96,15 @@ class OwnedSaver(Reader):
         warm: WarmHead | None,
         mask: Callable[[str], str] = str,
     ) -> None:
-        super().__init__(batch.db, gate)
+        super().__init__(batch.db, gate, warm)
         self.head: CheckpointTuple | None = None
         """The root graph's latest checkpoint, as loaded or saved."""
         self.landed = batch.landed
         """Each node's wrapper awaits this, so that none starts before the last step is on disk."""
         self._batch = batch
         self._watcher = watcher
-        self._warm, self._mask = warm, mask
+        self._mask = mask
+        self._input: dict[str, Packed] = {}
         self._stored: CheckpointTuple | None = None
         self._preloaded = False
         self._heads: dict[str, str] = {}
@@ -117,7 +115,7 @@ class OwnedSaver(Reader):
         self._previous: dict[tuple[str, str], Previous] = {}
         # For each checkpoint, the subgraphs under it that hold a copy of its transcript.
         self._borrowers: dict[str, set[str]] = {}
-        self._written: dict[tuple[str, str], list[tuple[Hashable, str]]] = {}
+        self._written: dict[tuple[str, str], dict[Hashable, _Written]] = {}
 
     async def preload(self, config: RunnableConfig, head_id: str | None = None) -> None:
         """Load `head` ahead of the graph, which then does not read it again.
@@ -141,7 +139,12 @@ class OwnedSaver(Reader):
 
     def held(self, values: dict[str, Any]) -> dict[str, Any]:
         """What `warm` keeps alive: the state, and the channels that are no part of it."""
-        return {**(self._stored.checkpoint["channel_values"] if self._stored else {}), **values}
+        if not self._stored:
+            return values
+        checkpoint = self._stored.checkpoint
+        packed = self._previous["", checkpoint["id"]].packed
+        known = {name: estimated(field.value, len(field.data)) for name, field in packed.items()}
+        return checkpoint["channel_values"] | values | known
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         place = self._own(config)
@@ -161,7 +164,9 @@ class OwnedSaver(Reader):
         return saved and self._took(saved, ns, latest=latest)
 
     def _took(self, saved: CheckpointTuple, ns: str, *, latest: bool) -> CheckpointTuple:
-        self._previous[ns, saved.checkpoint["id"]] = Previous.of(saved.checkpoint, saved.metadata)
+        self._previous[ns, saved.checkpoint["id"]] = Previous.of(
+            saved.checkpoint, saved.metadata, saved.pending_writes or ()
+        )
         self._cited.update(self.gate.cited(saved.checkpoint, saved.checkpoint["channel_versions"], ns=ns))
         if latest:
             self._heads[ns] = saved.checkpoint["id"]
@@ -171,15 +176,6 @@ class OwnedSaver(Reader):
             if NS_END in ns:
                 self._watcher.nested(saved.metadata["step"])
         return self._watcher.loaded(saved)
-
-    async def aget_delta_channel_history(
-        self, *, config: RunnableConfig, channels: Sequence[str]
-    ) -> Mapping[str, DeltaChannelHistory]:
-        if self._warm and self._warm.id == config["configurable"].get("checkpoint_id"):
-            values = self._warm.values
-            if all(channel in values for channel in channels):
-                return {channel: {"seed": values[channel], "writes": []} for channel in channels}
-        return await super().aget_delta_channel_history(config=config, channels=channels)
 
     def _told(self, error: Any) -> Any:
         """An error as it is stored, which is by its `repr`."""
@@ -193,10 +189,17 @@ class OwnedSaver(Reader):
         if writes and writes[-1][0] == ERROR:
             # A task whose router raised has output but no route. Kept, it would pass for finished.
             writes = [*(write for write in writes if write[0] == RESUME), (ERROR, self._told(writes[-1][1]))]
-        written = self._written.setdefault((place["checkpoint_ns"], place["checkpoint_id"]), [])
-        for key, row in write_rows(self.serde, place, writes, task_id, task_path).items():
+        written = self._written.setdefault((place["checkpoint_ns"], place["checkpoint_id"]), {})
+        packed = [(channel, self._packed(channel, value)) for channel, value in writes]
+        for (channel, write), (key, row) in zip(
+            packed, write_rows(self.serde, place, packed, task_id, task_path), strict=True
+        ):
             self._batch.add(WRITES, key, row)
-            written.append((key, row["channel"]))
+            written[key] = _Written(writes_sort_key(task_path, task_id, row["idx"]), channel, write)
+
+    def _packed(self, channel: str, value: Any) -> Packed:
+        given = self._input.pop(channel, None)
+        return given if given and given.value is value else self.gate.serde.packed(value)
 
     async def aput(
         self,
@@ -210,28 +213,37 @@ class OwnedSaver(Reader):
         if checkpoint["id"] <= self._heads.get(ns, ""):
             order.follow(self._heads[ns])
             raise ThreadkeepError("A new checkpoint would sort before the thread's head. Resume the thread.")
-        written = self._written.pop((ns, parent), [])
+        written = self._written.pop((ns, parent), {})
         # Nothing is copied from the config, as the stock saver would: it can hold tokens.
         kept: Any = dict(metadata)
         if metadata["source"] == "input" and (numbering := Numbering.of(place)):
             kept[INPUT_DIGEST] = numbering.digest_of(ns)
+        previous = self._previous.get((ns, parent)) or Previous()
         try:
-            await self._pass_gate(ns, parent, checkpoint, kept, new_versions)
+            passed = self.gate.commit(ns, checkpoint, kept, new_versions, previous, _by_channel(written))
+            await self._check_citations(ns, checkpoint, kept, new_versions)
         except StateRefused:
-            for key, _ in written:
+            for key in written:
                 self._batch.drop(WRITES, key)
             self._batch.add(DROP_WRITES, ns, {"ns": ns, "id": parent})
             raise
+        self._previous.pop((ns, parent), None)
+        self._previous[ns, checkpoint["id"]] = passed
         self._drop_copies(ns, parent, checkpoint, kept)
         when = self._watcher.stepped(ns, checkpoint, kept, self.head.metadata if self.head else {})
         if NS_END in ns:
             self._watcher.nested(metadata["step"])
-        # The checkpoint holds what the step wrote, except to delta channels, which are rebuilt from writes.
-        deltas, values = kept.get(COUNTERS, ()), checkpoint["channel_values"]
-        for key, channel in written:
-            if channel not in deltas and not isinstance(values.get(channel), DeltaSnapshot):
+        # The checkpoint holds what the step wrote, except to delta channels and logs, which are rebuilt from writes.
+        rebuilt, values = {*kept.get(COUNTERS, ()), *passed.logs}, checkpoint["channel_values"]
+        for key, (_, channel, _) in written.items():
+            if channel not in rebuilt and not isinstance(values.get(channel), DeltaSnapshot):
                 self._batch.drop(WRITES, key)
-        stored = self._add(place, checkpoint, kept, new_versions)
+        if type(given := values.get(START)) is Accepted:
+            self._input = dict(given.packed)
+        # A log that ends needs a blob even if its field has not changed.
+        whole = {name: checkpoint["channel_versions"][name] for name in previous.logs.keys() & values.keys()}
+        whole = {name: version for name, version in (whole | new_versions).items() if name not in passed.logs}
+        stored = self._add(place, checkpoint, kept, whole, passed.packed)
         saved = config_of(config, checkpoint)
         if not ns:
             self.head, self._preloaded = CheckpointTuple(saved, checkpoint, kept), False
@@ -239,20 +251,22 @@ class OwnedSaver(Reader):
         await self._batch.end_step(when)
         return saved
 
-    async def _pass_gate(
-        self, ns: str, parent: str, checkpoint: Checkpoint, metadata: Any, new_versions: ChannelVersions
+    async def _check_citations(
+        self, ns: str, checkpoint: Checkpoint, metadata: Any, new_versions: ChannelVersions
     ) -> None:
-        passed = self.gate.commit(ns, checkpoint, metadata, new_versions, self._previous.get((ns, parent)))
         if cited := self.gate.cited(checkpoint, new_versions, self._cited, ns=ns):
             if unknown := await self._watcher.uncitable(cited):
                 rule = f"this thread's user has no memory {unknown[0][:60]!r}"
                 raise StateRefused(", ".join(metadata.get("nodes", ())) or START, "memories", rule)
             self._cited.update(cited)
-        self._previous.pop((ns, parent), None)
-        self._previous[ns, checkpoint["id"]] = passed
 
     def _add(
-        self, place: dict[str, Any], checkpoint: Checkpoint, metadata: Any, new_versions: ChannelVersions
+        self,
+        place: dict[str, Any],
+        checkpoint: Checkpoint,
+        metadata: Any,
+        new_versions: ChannelVersions,
+        packed: Mapping[str, Packed],
     ) -> Any:
         """Put the checkpoint's rows in the batch. Returns it as it is stored."""
         ns, cipher = place["checkpoint_ns"], self.db.codec.cipher
@@ -262,6 +276,9 @@ class OwnedSaver(Reader):
             self._sealed.add(ns)
             scalars = (name for name, value in values.items() if type(value) is Boxed)
             new_versions = new_versions | {name: checkpoint["channel_versions"][name] for name in scalars}
+        for name in packed.keys() & new_versions.keys():
+            if packed[name].value is (value := values.get(name)) and not is_inline(value):
+                values[name] = packed[name]
         stored: Any = {**checkpoint, "channel_values": values, **live_versions(checkpoint)}
         for write, rows in checkpoint_rows(self.serde, place, stored, metadata, new_versions).items():
             for key, row in rows.items():
@@ -320,3 +337,10 @@ class OwnedSaver(Reader):
                 "A graph inside a run cannot have a thread_id of its own. Leave it out of its config."
             )
         return place
+
+
+def _by_channel(written: Mapping[Hashable, _Written]) -> dict[str, list[Packed]]:
+    found: dict[str, list[Packed]] = {}
+    for row in sorted(written.values(), key=lambda row: row.order):
+        found.setdefault(row.channel, []).append(row.write)
+    return found

@@ -52,8 +52,9 @@ class Driver:
                 self._db, new, claimant.owner, engine.settings.lease
             )
         ):
-            input = engine.programs.get(graph).gate.serde.loads_typed((new.input_type, new.input))
-            return await self.resume(claimant, Claim(started[0], idle=True, head=started[1], input=input))
+            return await self.resume(
+                claimant, Claim(started[0], idle=True, head=started[1], input=new.accepted)
+            )
         # Imported on use, with LangGraph.
         from threadkeep.engine import readable
 

@@ -19,7 +19,7 @@ from threadkeep.tables.request_rows import Request
 from threadkeep.tables.run_record import RunRecord, StoredRun
 
 if TYPE_CHECKING:
-    from threadkeep.checkpointers.owned import WarmHead
+    from threadkeep.checkpointers.reader import WarmHead
 
 WARM_THREADS = 256
 

@@ -1,5 +1,6 @@
 """Checks a new run before anything is stored, and queues one for a worker."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -28,7 +29,7 @@ def accept(programs: Programs, graph: str, input: Any, options: RunOptions) -> N
     accepted = gate.accept(input)
     if (by := options.get("by")) not in (None, options.get("user")) and program.has_transcript:
         accepted = _signed(accepted, checked_by(by))
-    new = new_run(graph, gate.serde.dumps_typed(accepted), options)
+    new = replace(new_run(graph, gate.serde.dumps_typed(accepted), options), accepted=accepted)
     new.options.update(telemetry.origin())
     if new.settings:
         new.options[HAS_CONFIGURABLE] = True

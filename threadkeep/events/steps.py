@@ -26,8 +26,7 @@ class Steps:
 
     async def event(self, step: Step, cursor: str) -> StepEvent:
         update: dict[str, Any] = {}
-        now = await self._load(step.id)
-        before = await self._load(step.parent) if now else None
+        before, now = await self._load(step.parent), await self._load(step.id)
         if self._program and now and isinstance(fields := self._program.graph.stream_channels_asis, list):
             for name in fields:
                 update |= _change(name, self._program.graph.channels[name], before, now)

@@ -19,6 +19,7 @@ from threadkeep.errors import NotFound, UsageError
 from threadkeep.history.bookmarks import Bookmark, Link, TranscriptAt
 from threadkeep.history.plain import PlainSerializer
 from threadkeep.history.results import At
+from threadkeep.state.logs import LOGS, REDUCERS, replayed
 from threadkeep.state.messages import MessagesChannel, Transcript, merge_messages
 from threadkeep.state.values import clone
 from threadkeep.tables.checkpoint_rows import IN_THREAD
@@ -136,7 +137,7 @@ class Trail:
     async def walk(self, ids: Sequence[str], *, replay: bool = True) -> list[Stored]:
         """Checkpoints of which each is the child of the one before. Only the first replays the whole past.
 
-        Without `replay`, fields that are stored as their writes, such as the messages, are left out.
+        Without `replay`, delta channels, such as the messages, are left out.
         """
         rows = await self.rows(
             f"SELECT checkpoint_id AS id, checkpoint, metadata FROM checkpoints WHERE {IN_THREAD} "
@@ -160,17 +161,14 @@ class Trail:
                     channels[name] = value.value if type(value) is DeltaSnapshot else value
                 if not is_field(name):
                     continue
-                if value is not MISSING:
-                    values[name] = channels[name]
-                elif replay and (name in metadata.get(COUNTERS, ()) or name == "messages"):
+                if value is MISSING and (replay or name in self.logs(metadata)):
                     before = walked[-1].values.get(name, MISSING) if walked else MISSING
-                    if before is not MISSING:
-                        written = [w for w in writes.get(walked[-1].id, ()) if w["channel"] == name]
-                        values[name] = self._follow(name, before, written)
-                    elif name == "messages" and self._channel(name, False)[1] is self.serde:
-                        values[name] = await self._transcript(id, metadata.get("step", 0))
-                    else:
-                        values[name] = await self.replay(name, id)
+                    written = (
+                        [w for w in writes.get(walked[-1].id, ()) if w["channel"] == name] if walked else []
+                    )
+                    value = await self._rebuilt(name, id, metadata, before, written)
+                if value is not MISSING:
+                    values[name] = channels.get(name, value)
             walked.append(Stored(id, checkpoint, metadata, channels, values))
         return walked
 
@@ -195,6 +193,22 @@ class Trail:
                 return tail, start["length"]
         return self, 0
 
+    async def _rebuilt(
+        self, name: str, id: str, metadata: dict[str, Any], before: Any, written: list[dict[str, Any]]
+    ) -> Any:
+        """A field that a checkpoint does not hold, from its value one step `before` if that is known."""
+        if name in self.logs(metadata):
+            if type(before) in REDUCERS:
+                return replayed(before, _loaded(self.serde, written))
+            return await self.replay_log(name, id, self.serde)
+        if name not in metadata.get(COUNTERS, ()) and name != "messages":
+            return MISSING
+        if before is not MISSING:
+            return self._follow(name, before, written)
+        if name == "messages" and self._channel(name, False)[1] is self.serde:
+            return await self._transcript(id, metadata.get("step", 0))
+        return await self.replay(name, id)
+
     async def writes(self, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
         """For each checkpoint, the rows that its tasks wrote, in the order in which they apply."""
         query = f"SELECT * FROM checkpoint_writes WHERE {IN_THREAD} AND checkpoint_id = ANY(%(ids)s)"
@@ -210,6 +224,16 @@ class Trail:
         """The value of a field that is stored as its writes. `typed` gives it with the graph's own classes."""
         channel, serde = self._channel(name, typed)
         return _applied(channel, *await self._past(name, id, serde))
+
+    def logs(self, metadata: dict[str, Any]) -> set[str]:
+        """The fields of a checkpoint that are logs, if they have no value in it."""
+        ours = self.program.gate.log_fields("") if self.program else ()
+        return {*metadata.get(LOGS, ()), *ours}.difference(metadata.get(COUNTERS, ()))
+
+    async def replay_log(self, name: str, id: str, serde: Any) -> Any:
+        """`MISSING` if the field had no value."""
+        whole, writes = await self._past(name, id, serde)
+        return replayed(whole, writes) if type(whole) in REDUCERS else MISSING
 
     async def _past(self, name: str, id: str, serde: Any) -> tuple[Any, list[Any]]:
         """The field's last whole value before a checkpoint, and what was written to it since."""
@@ -250,15 +274,14 @@ class Trail:
             return None
         writes = await self.writes(ids[:-1])
         rows = [row for id in ids for row in writes.get(id, ()) if row["channel"] == "messages"]
-        return [self.serde.loads_typed((row["type"], row["blob"])) for row in rows]
+        return _loaded(self.serde, rows)
 
     def _follow(self, name: str, value: Any, rows: list[dict[str, Any]]) -> Any:
         if not rows:
             return value
         channel, serde = self._channel(name, False)
-        writes = [serde.loads_typed((row["type"], row["blob"])) for row in rows]
         # A user's reducer may change the value that it is given.
-        return _applied(channel, value if serde is self.serde else clone(value), writes)
+        return _applied(channel, value if serde is self.serde else clone(value), _loaded(serde, rows))
 
     def _channel(self, name: str, typed: bool) -> tuple[Any, Any]:
         own = self.program and self.program.graph.channels.get(name)
@@ -281,6 +304,10 @@ class Trail:
     def _channel_value(self, row: dict[str, Any]) -> Any:
         _, serde = self._channel(row["channel"], False)
         return serde.loads_typed((row["type"], row["blob"]))
+
+
+def _loaded(serde: Any, rows: list[dict[str, Any]]) -> list[Any]:
+    return [serde.loads_typed((row["type"], row["blob"])) for row in rows]
 
 
 def _applied(channel: Any, value: Any, writes: list[Any]) -> Any:

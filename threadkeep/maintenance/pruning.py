@@ -5,7 +5,7 @@ from functools import partial
 
 from langgraph.channels import DeltaChannel
 
-from threadkeep._compat.langgraph import COUNTERS, DeltaSnapshot
+from threadkeep._compat.langgraph import COUNTERS, MISSING, DeltaSnapshot
 from threadkeep.database.filters import Whose, of_threads
 from threadkeep.database.ids import check_options
 from threadkeep.database.pool import Database, Transaction
@@ -66,17 +66,22 @@ async def prune(
         for row in rows:
             if row["parent"] in kept:
                 kept.add(row["id"])
-        logs = {name for name, channel in program.graph.channels.items() if isinstance(channel, DeltaChannel)}
+        deltas = {
+            name for name, channel in program.graph.channels.items() if isinstance(channel, DeltaChannel)
+        }
+        logs, serde = trail.logs(cut.metadata), view.codec.around(program.gate.serde)
         versions, marks = cut.checkpoint["channel_versions"], {}
-        for name in (logs | set(cut.metadata.get(COUNTERS, ()))) & versions.keys() - cut.channels.keys():
-            value = DeltaSnapshot(await trail.replay(name, cut.id, typed=True))
-            kind, blob = view.codec.seal(program.gate.serde.dumps_typed(value))
+        for name in {*deltas, *logs, *cut.metadata.get(COUNTERS, ())} & versions.keys() - cut.channels.keys():
+            if name not in logs:
+                value, marks[name] = DeltaSnapshot(await trail.replay(name, cut.id, typed=True)), True
+            elif (value := await trail.replay_log(name, cut.id, serde)) is MISSING:
+                continue
+            kind, blob = serde.dumps_typed(value)
             draft.add(
                 BLOBS,
                 name,
                 {"ns": "", "channel": name, "version": versions[name], "type": kind, "blob": blob},
             )
-            marks[name] = True
         return cut.id, list(by_id.keys() - kept), marks
 
     async def delete(cut: str, ids: list[str], marks: dict[str, bool], tx: Transaction) -> int:

@@ -5,7 +5,8 @@ import operator
 import types
 import typing
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Annotated, Any, ClassVar, NamedTuple, get_args, get_origin
 
@@ -16,7 +17,7 @@ from langgraph.types import Overwrite
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter
 
 from threadkeep._compat.langgraph import MISSING, adds_messages, get_overwrite, reducer_of
-from threadkeep.state import reducers
+from threadkeep.state import logs, reducers
 from threadkeep.state.agent import Highest
 from threadkeep.state.declared import hints
 from threadkeep.state.errors import Violation
@@ -25,11 +26,12 @@ from threadkeep.state.messages import Transcript, as_messages, merge_messages
 from threadkeep.state.numeric import plain_scalars
 from threadkeep.state.rules import Rules
 from threadkeep.state.serde import Serializer
-from threadkeep.state.values import MAX_DEPTH, clone, normalize
+from threadkeep.state.values import MAX_DEPTH, clone, normalize, same
 
 Update = Callable[[Sequence[Any]], bool]
 
 _PURE = (reducers.append, reducers.merge, reducers.add, reducers.union, operator.add)
+_ADDING = (reducers.append, reducers.merge, operator.add)
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
 
@@ -63,13 +65,14 @@ class Field:
         self.rises = isinstance(channel, Highest)
         self.reducer: Any = reducer_of(channel)
         self._pure = self.reducer in _PURE
+        self.is_log = not self.delta and self.reducer in logs.REDUCERS.values()
         # Whether writes are messages, merged by id.
         self.by_id = self.reducer is merge_messages or adds_messages(channel)
-        parts = list(parts_of(hint))
-        self.lifecycle = next((part for part in parts if isinstance(part, Lifecycle)), None)
-        chat = self.delta and any(isinstance(p, type) and issubclass(p, BaseMessage) for p in parts)
+        self.lifecycle = next((part for part in parts_of(hint) if isinstance(part, Lifecycle)), None)
+        chat = self.delta and _holds_messages(hint)
         typed = converts and (self.last_value or self.reducer) and not (self.by_id or chat)
         self._validate = _validator(hint) if typed else None
+        self._by_item = self._validate and _fits_item_by_item(hint, self.reducer)
         # Makes the value that is written when a thread starts, if the field needs one.
         self.start: Callable[[dict[str, Any]], Any] | None = None
 
@@ -89,9 +92,22 @@ class Field:
                 return _storable_alone(normalize(self.convert(value), self.serde))
             else:
                 value = normalize(value, self.serde)
+                if self._by_item and self.is_log and not overwrites:
+                    value = self._as_added(value)
             return Overwrite(value) if overwrites else value
         except Exception as error:
             raise Violation.of(error).under(self.name) from error
+
+    def accepted(self, write: Any) -> Any:
+        """A part of a run's input, which is stored even if its field is not."""
+        return self.normalized(write) if self.untracked else self.check(write)
+
+    def _as_added(self, write: Any) -> Any:
+        """The write with its items converted, so that it can be stored in place of the value that it leads to."""
+        with suppress(Violation, TypeError):  # It is refused when it is merged, with its place in the whole.
+            if not same(converted := self.convert(items := self.reducer(None, write)), items):
+                return normalize(converted, self.serde)
+        return write
 
     def normalized(self, value: Any) -> Any:
         """A whole value of the field, as it will be stored."""
@@ -143,6 +159,9 @@ class Field:
 
     def _reduce(self, channel: Any, old: Any, writes: Sequence[Any], update: Update) -> None:
         """A user's reducer may change what it is given, so it gets copies."""
+        if self._by_item and (added := self._converted_items(old, writes)):
+            update(added)
+            return
         pure = self._pure
         if not pure and not self.delta:
             writes = clone(writes)
@@ -157,6 +176,15 @@ class Field:
         value = self.convert(channel.value)
         if not self.delta:  # A delta channel is rebuilt from its writes, so its value must stay as it is.
             channel.value = _storable_alone(value if pure else normalize(value, self.serde))
+
+    def _converted_items(self, old: Any, writes: Sequence[Any]) -> list[Any] | None:
+        """What each write adds to `old`, whose own items have been checked. `None` if the whole must be."""
+        if self.delta or type(old) not in (list, dict) or any(get_overwrite(write)[0] for write in writes):
+            return None
+        try:
+            return [self.convert(self.reducer(type(old)(), write)) for write in writes]
+        except (Violation, TypeError):
+            return None
 
     def check_move(self, old: Any, new: Any) -> None:
         """Refuse an illegal move of a lifecycle, or a step that falls."""
@@ -235,6 +263,18 @@ def parts_of(hint: Any) -> Iterator[Any]:
     yield hint
     for argument in get_args(hint):
         yield from parts_of(argument)
+
+
+def _holds_messages(hint: Any) -> bool:
+    return any(isinstance(part, type) and issubclass(part, BaseMessage) for part in parts_of(hint))
+
+
+def _fits_item_by_item(hint: Any, reducer: Any) -> bool:
+    """Whether the reducer only adds items to a list or a dict, and the type has no rule about the whole."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin in (Annotated, typing.Required, typing.NotRequired):
+        return all(note is reducer for note in arguments[1:]) and _fits_item_by_item(arguments[0], reducer)
+    return reducer in _ADDING and (origin or hint) in (list, dict, Sequence, Mapping)
 
 
 def _validator(hint: Any) -> Callable[[list[Any]], list[Any]] | None:

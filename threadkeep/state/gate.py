@@ -1,12 +1,14 @@
 """The gate between a graph and its checkpoints: what may go in, and what may come out."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple
+from langgraph.checkpoint.base import ChannelVersions, Checkpoint, CheckpointTuple, PendingWrite
 from langgraph.constants import START
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
@@ -29,12 +31,13 @@ from threadkeep._compat.nodes import ChannelWrite, PregelNode, Router, rebuilt, 
 from threadkeep.errors import UsageError
 from threadkeep.state.deploys import JOINS, UNSAVED, VERSION, Loader, former_names, joins
 from threadkeep.state.errors import InvalidInput, UnreadableThread, Violation
-from threadkeep.state.fields import Unstored
+from threadkeep.state.fields import Field, Unstored
+from threadkeep.state.logs import LOGS, REDUCERS, Log
 from threadkeep.state.messages import as_messages
 from threadkeep.state.nesting import WRITE_LOG, WriteLog, recorded
 from threadkeep.state.node import as_mapping
 from threadkeep.state.schema import Schema
-from threadkeep.state.serde import Serializer
+from threadkeep.state.serde import Accepted, Packed, Serializer
 from threadkeep.state.steps import without_spare_steps
 from threadkeep.state.values import MAX_STATE_BYTES, normalize, too_large
 from threadkeep.state.wrapper import Channels, Wrapper
@@ -43,20 +46,29 @@ from threadkeep.state.writers import InputWriter, Writer, Writes
 
 @dataclass(slots=True)
 class Previous:
-    """What the gate needs of a checkpoint to judge the next one."""
+    """What the gate needs of a checkpoint to judge the next one, and to store that."""
 
     seen: dict[str, ChannelVersions] = field(default_factory=dict)
     sent: list[str] = field(default_factory=list)
     unsaved: list[str] = field(default_factory=list)
-    sizes: dict[str, int] | None = None
+    packed: dict[str, Packed] = field(default_factory=dict)
+    logs: dict[str, Log] = field(default_factory=dict)
+    extensible: dict[str, Any] = field(default_factory=dict)
+    """The values that are on disk as they are here, with no writes from before."""
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint, metadata: Any, sizes: dict[str, int] | None = None) -> "Previous":
+    def of(cls, checkpoint: Checkpoint, metadata: Any, pending: Iterable[PendingWrite] = ()) -> "Previous":
         # A loaded checkpoint is about to be changed in place by LangGraph.
-        seen = checkpoint["versions_seen"]
-        seen = {node: dict(versions) for node, versions in seen.items()} if sizes is None else seen
-        sent = [send.node for send in checkpoint["channel_values"].get(TASKS, ())]
-        return cls(seen, sent, metadata.get(UNSAVED, []), sizes)
+        seen = {node: dict(versions) for node, versions in checkpoint["versions_seen"].items()}
+        values, unsaved = checkpoint["channel_values"], metadata.get(UNSAVED, [])
+        unsure = {*unsaved, *(channel for _, channel, _ in pending)}
+        return cls(
+            seen,
+            [send.node for send in values.get(TASKS, ())],
+            unsaved,
+            logs={name: Log(*log) for name, log in metadata.get(LOGS, {}).items()},
+            extensible={name: value for name, value in values.items() if name not in unsure},
+        )
 
 
 class Gate:
@@ -164,7 +176,10 @@ class Gate:
                 raise Violation("", f"an input is a text, a message or a dict, not a {type(input).__name__}")
             known = schema.builder.schemas[schema.builder.input_schema].keys() & schema.fields.keys()
             schema.check_keys(input, known)
-            return {key: schema.fields[key].check(value) for key, value in input.items() if key in known}
+            checked = {
+                key: schema.fields[key].accepted(value) for key, value in input.items() if key in known
+            }
+            return Accepted(schema, {key: self.serde.packed(value) for key, value in checked.items()})
         except Violation as violation:
             raise violation.in_input() from violation.__cause__
 
@@ -231,35 +246,50 @@ class Gate:
         checkpoint: Checkpoint,
         metadata: Any,
         new_versions: ChannelVersions,
-        previous: Previous | None = None,
+        previous: Previous,
+        written: Mapping[str, Sequence[Packed]],
     ) -> Previous:
         """Raise `StateRefused` unless the checkpoint may be stored, and make it ready for that.
 
-        It adds `nodes` and the state's version to `metadata`, and migrated fields to `new_versions`.
+        It adds `nodes`, the state's version and its logs to `metadata`, and migrated fields to `new_versions`.
+        `written` has the step's writes to each channel, in order.
         """
-        previous = previous or Previous()
         nodes = nodes_run(checkpoint["versions_seen"], previous.seen)
         nodes += dict.fromkeys(node for node in previous.sent if node not in nodes)
         if metadata["source"] == "loop":
             metadata["nodes"] = nodes
         for name in previous.unsaved:
             new_versions[name] = checkpoint["channel_versions"][name]
-        sizes: dict[str, int] = {}
+        passed = Previous.of(checkpoint, {})
         if gate := self._find(ns):
             if waits := joins(gate.graph, checkpoint):
                 metadata[JOINS] = waits
             if gate._loader.version > 1:
                 metadata[VERSION] = gate._loader.version
             try:
-                sizes = gate._check(checkpoint["channel_values"], new_versions, previous.sizes)
+                gate._check(checkpoint["channel_values"], new_versions, previous, passed, written)
             except Violation as violation:
                 raise violation.by(", ".join(nodes) or START) from violation.__cause__
-        return Previous.of(checkpoint, metadata, sizes)
+            # Only a step's own writes are sure to stay under the checkpoint before it.
+            if metadata["source"] in ("input", "loop"):
+                passed.logs = gate._logs(new_versions, previous, passed, written)
+        metadata.pop(LOGS, None)
+        if passed.logs:
+            metadata[LOGS] = {name: list(log) for name, log in passed.logs.items()}
+        return passed
 
-    def _check(self, values: dict[str, Any], changed: ChannelVersions, sizes: dict[str, int] | None) -> Any:
+    def _check(
+        self,
+        values: dict[str, Any],
+        changed: ChannelVersions,
+        previous: Previous,
+        passed: Previous,
+        written: Mapping[str, Sequence[Packed]],
+    ) -> None:
+        """Pack and measure what has changed, and run the state's validators."""
         schema = self._schema
         state = {}
-        measured = dict(sizes or ())
+        passed.packed = dict(previous.packed)
         for name, state_field in schema.fields.items():
             if name not in values:
                 continue
@@ -267,19 +297,53 @@ class Gate:
             state[name] = value = value.value if type(value) in (Unstored, DeltaSnapshot) else value
             if type(value) is Violation:
                 raise value
-            if state_field.delta or state_field.by_id or (sizes is not None and name not in changed):
+            is_measured = state_field.by_id or name in previous.packed
+            if state_field.delta or (is_measured and name not in changed):
                 continue
             try:
-                if self._called and name in changed:
+                if self._called and name in changed and not state_field.by_id:
                     normalize(state_field.convert(value), self.serde)
-                if not isinstance(value, int):
-                    measured[name] = len(value if type(value) is str else self.serde.dumps_typed(value)[1])
+                if isinstance(value, int):
+                    passed.packed.pop(name, None)
+                else:
+                    passed.packed[name] = self._packed(state_field, value, previous, written.get(name, ()))
             except Violation as violation:
                 raise violation.under(name) from None
-        _check_size(measured)
+        _check_size({name: len(p.data) for name, p in passed.packed.items() if not schema.fields[name].by_id})
         if self._validates and START not in values and state.keys() & changed.keys():
             schema.validate(state)
-        return measured
+
+    def _packed(self, of: Field, value: Any, previous: Previous, writes: Sequence[Packed]) -> Packed:
+        """What was packed before still holds, unless code outside the gate could have changed it in place."""
+        if self._called:
+            return self.serde.packed(value)
+        if of.last_value and writes and writes[-1].value is value:
+            return writes[-1]
+        return self.serde.packed(value, previous.packed.get(of.name) if of.reducer else None)
+
+    def _logs(
+        self,
+        changed: ChannelVersions,
+        previous: Previous,
+        passed: Previous,
+        written: Mapping[str, Sequence[Packed]],
+    ) -> dict[str, Log]:
+        """The fields that need no blob in this checkpoint."""
+        found = {}
+        for name, reducer in self._log_fields.items():
+            old, new = previous.extensible.get(name), passed.packed.get(name)
+            if new and REDUCERS.get(type(old)) is reducer and (name in changed or name in previous.logs):
+                found[name] = previous.logs.get(name, Log()).extended(old, written.get(name, ()), new)
+        return {name: log for name, log in found.items() if log}
+
+    @cached_property
+    def _log_fields(self) -> dict[str, Any]:
+        """With their reducers. A graph that is not gated could change a value in place, which no write would tell."""
+        return {name: f.reducer for name, f in self._schema.fields.items() if f.is_log and not self._called}
+
+    def log_fields(self, ns: str) -> Iterable[str]:
+        """The fields that today's code may store as their writes."""
+        return gate._log_fields if (gate := self._find(ns)) else ()
 
     def checked(self, author: str, writes: Writes, config: RunnableConfig) -> Writes:
         """Writes that are made from outside the graph, as they will be stored. `config` is their task's."""

@@ -44,22 +44,24 @@ def build_dict(items: dict[Any, Any], extras: Fields) -> Any:
 
 
 def model_parts(model: BaseModel) -> tuple[Fields, Fields]:
-    """A model's fields and extras."""
-    declared = type(model).model_fields
-    fields = {name: value for name, value in vars(model).items() if name in declared}
+    """A model's fields and extras. Do not change them: they may be the model's own."""
+    held, declared, given = vars(model), _field_names(type(model)), model.__pydantic_fields_set__
+    if held.keys() == declared == given and not (model.__pydantic_private__ or model.__pydantic_extra__):
+        return held, {}
+    fields = {name: value for name, value in held.items() if name in declared}
     extras = _attributes(model, fields) | (model.__pydantic_private__ or {})
-    if unset := [name for name in fields if name not in model.__pydantic_fields_set__]:
+    if unset := [name for name in fields if name not in given]:
         extras[_UNSET] = unset
     return fields | (model.__pydantic_extra__ or {}), extras
 
 
 def validated_model(cls: Any, fields: Fields) -> Any:
     """A model as its class makes it of these fields."""
-    if issubclass(cls, RootModel):
+    if RootModel in cls.__mro__:
         return cls.model_validate(fields["root"])
-    if cls.model_config.get("extra") != "allow":
+    if not fields.keys() <= _field_names(cls) and cls.model_config.get("extra") != "allow":
         fields = {name: value for name, value in fields.items() if name not in cls.model_computed_fields}
-        for name in fields.keys() - cls.model_fields.keys():
+        for name in fields.keys() - _field_names(cls):
             raise Violation(name, "the class has no such field")
     return cls.model_validate(dict(fields), by_name=True, by_alias=False)
 
@@ -67,9 +69,9 @@ def validated_model(cls: Any, fields: Fields) -> Any:
 def build_model(cls: Any, fields: Fields, extras: Fields) -> Any:
     """The class checks the fields and fills in new ones, but its own code has had its turn at changing them."""
     model = validated_model(cls, copy.deepcopy(fields) if _runs_own_code(cls) else fields)
-    held, more = vars(model), model.__pydantic_extra__
+    held, more, declared = vars(model), model.__pydantic_extra__, _field_names(cls)
     for name, value in fields.items():
-        if name in cls.model_fields:
+        if name in declared:
             if type(held.get(name)) is type(value) or _is_of_type(cls, name, value):
                 held[name] = value
         elif more is not None:
@@ -106,6 +108,11 @@ def _attributes(instance: Any, fields: Fields) -> Fields:
         and not name.startswith("__")
         and not isinstance(getattr(type(instance), name, None), cached_property)
     }
+
+
+@lru_cache(1024)
+def _field_names(cls: Any) -> frozenset[str]:
+    return frozenset(cls.model_fields)
 
 
 @lru_cache(1024)

@@ -3,8 +3,11 @@
 import sys
 from typing import Any
 
+from pydantic import BaseModel
+
 from threadkeep.state.errors import Violation
 
+_PLAIN = frozenset({str, int, float, bool, type(None)})
 _FINER_THAN_PYTHON = ("ns", "ps", "fs", "as")
 
 
@@ -37,7 +40,7 @@ def plain_scalars(value: Any, max_depth: int) -> Any:
 
     def walk(item: Any, depth: int) -> Any:
         cls = type(item)
-        if cls in (str, int, float) or depth > max_depth:
+        if depth > max_depth or BaseModel in cls.__mro__:
             return item
         if cls not in (dict, list, tuple):
             try:
@@ -46,11 +49,14 @@ def plain_scalars(value: Any, max_depth: int) -> Any:
                 return item
         if id(item) not in seen:
             seen[id(item)] = item
-            parts = [walk(part, depth + 1) for part in (item.values() if cls is dict else item)]
+            parts = item.values() if cls is dict else item
+            if _PLAIN.issuperset(map(type, parts)):
+                return item
+            parts = [part if type(part) in _PLAIN else walk(part, depth + 1) for part in parts]
             seen[id(item)] = dict(zip(item, parts, strict=True)) if cls is dict else cls(parts)
         return seen[id(item)]
 
-    return walk(value, 0) if "numpy" in sys.modules else value
+    return walk(value, 0) if "numpy" in sys.modules and type(value) not in _PLAIN else value
 
 
 def array_row(array: Any) -> list[Any]:

@@ -11,6 +11,7 @@ import threading
 from collections import deque
 from datetime import datetime, timezone
 from enum import Enum
+from operator import is_
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -33,6 +34,9 @@ from threadkeep.state.declared import Declared
 from threadkeep.state.errors import UnreadableThread, Violation
 
 ONE_ARG, ARGS, KEYWORDS, METHOD, MODEL_V1, MODEL, ARRAY, SNAPSHOT, TRANSCRIPT = range(9)
+
+# How msgpack starts a list whose length takes two bytes, and a list and a dict whose length takes four.
+_SHORT_ARRAY, _ARRAY, _MAP = b"\xdc", b"\xdd", b"\xdf"
 
 _OPTIONS = (
     ormsgpack.OPT_PASSTHROUGH_DATACLASS
@@ -78,6 +82,27 @@ class Boxed(NamedTuple):
     value: Any
 
 
+class Packed(NamedTuple):
+    """A value that nobody will change, with its stored form. It is stored as the value."""
+
+    value: Any
+    kind: str
+    data: bytes
+
+
+class Accepted(dict[str, Any]):
+    """A run's input, whose fields have been checked for `schema`, and packed."""
+
+    __slots__ = ("packed", "schema")
+
+    def __init__(self, schema: object, packed: dict[str, Packed]) -> None:
+        super().__init__((name, field.value) for name, field in packed.items())
+        self.schema, self.packed = schema, packed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
 class Recipe(NamedTuple):
     """How to rebuild a value: a kind of call, its arguments, and what to set on the result."""
 
@@ -91,9 +116,16 @@ class Serializer(SerializerProtocol):
 
     def __init__(self) -> None:
         self.declared = Declared()
+        self.models: set[type] = set()
+        """The pydantic classes that have been described. There may be thousands of each in one value."""
         self._stock = JsonPlusSerializer(allowed_msgpack_modules=None)
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        if type(obj) is Packed:
+            return obj.kind, obj.data
+        if type(obj) is Accepted:
+            entries = (self._pack(name) + self._inside(field) for name, field in obj.packed.items())
+            return "msgpack", _header(_MAP, len(obj)) + b"".join(entries)
         if type(obj) is Boxed:
             obj = obj.value
         elif type(obj) is tuple and obj and isinstance(obj[0], Interrupt):
@@ -101,6 +133,18 @@ class Serializer(SerializerProtocol):
         if obj is None or type(obj) is bytes:
             return self._stock.dumps_typed(obj)
         return "msgpack", self._pack(obj)
+
+    def packed(self, value: Any, before: Packed | None = None) -> Packed:
+        """Of a list that only adds to the one `before`, only the new items are packed."""
+        if not (before and _adds_to(before.value, value)):
+            return Packed(value, *self.dumps_typed(value))
+        added = value[len(before.value) :]
+        data = _header(_ARRAY, len(value)) + _items(before.data) + _items(self._pack(added))
+        return Packed(value, before.kind, data)
+
+    def _inside(self, packed: Packed) -> bytes:
+        """A value as part of another. By themselves, `None` and bytes have formats of their own."""
+        return packed.data if packed.kind == "msgpack" else self._pack(packed.value)
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
         try:
@@ -133,6 +177,8 @@ class Serializer(SerializerProtocol):
             return None
         if (cls.__module__, cls.__name__) not in BUILTINS:
             self.declared.check(cls)
+        if recipe.kind == MODEL:
+            self.models.add(cls)
         return recipe
 
     def build(self, cls: Any, recipe: Recipe) -> Any:
@@ -180,17 +226,20 @@ class Serializer(SerializerProtocol):
         cls = type(value)
         if (defaults := MESSAGES.get(cls)) is not None:
             fields = {k: v for k, v in value.__dict__.items() if k in _ALWAYS or v != defaults.get(k)}
-            recipe: Recipe | None = Recipe(MODEL, fields | (value.__pydantic_extra__ or {}))
-        elif cls is DeltaSnapshot:
+            return self._call(MODEL, cls, fields | (value.__pydantic_extra__ or {}))
+        if cls in self.models:
+            return self._call(MODEL, cls, *instances.model_parts(value))
+        if cls is DeltaSnapshot:
             return ormsgpack.Ext(SNAPSHOT, self._pack(value.value))
-        else:
-            recipe = self.describe(value)
+        recipe = self.describe(value)
         if recipe is None:
             return self._simplified(value)
         # The stock serializer stores these as plain dicts, and so reads them.
-        named = dict if cls in instances.DICTS.values() else cls
-        row = [named.__module__, named.__qualname__, recipe.arguments]
-        return ormsgpack.Ext(recipe.kind, self._pack([*row, recipe.extras] if recipe.extras else row))
+        return self._call(recipe.kind, dict if cls in instances.DICTS.values() else cls, *recipe[1:])
+
+    def _call(self, kind: int, cls: type, arguments: Any, extras: Any = None) -> Any:
+        row = [cls.__module__, cls.__qualname__, arguments]
+        return ormsgpack.Ext(kind, self._pack([*row, extras] if extras else row))
 
     def _simplified(self, value: Any) -> Any:
         """A value that has no recipe, in a form that msgpack or the stock serializer has."""
@@ -246,6 +295,19 @@ class Serializer(SerializerProtocol):
             return self.build(cls, Recipe(kind, arguments, extras))
         except Exception as error:
             raise Violation("", f"a stored {name} no longer fits its class ({Violation.of(error)})") from None
+
+
+def _adds_to(old: Any, new: Any) -> bool:
+    return type(old) is type(new) is list and len(old) < len(new) and all(map(is_, old, new))
+
+
+def _header(kind: bytes, length: int) -> bytes:
+    return kind + length.to_bytes(4)
+
+
+def _items(array: bytes) -> bytes:
+    """A packed list without its header, whose first byte tells how long that is."""
+    return array[{_ARRAY: 5, _SHORT_ARRAY: 3}.get(array[:1], 1) :]
 
 
 def _standard(value: Any) -> Recipe | None:

@@ -65,6 +65,11 @@ class _Normalizer:
         if cls in MESSAGES:
             return self.message(value, depth - 1)
         try:
+            if cls in self.serde.models:
+                fields, extras = instances.model_parts(value)
+                return instances.build_model(
+                    cls, self.items(fields, depth - 1), extras and self.items(extras, depth - 1)
+                )
             return self.other(value, depth)
         except Exception as error:
             raise Violation.of(error) from None
@@ -150,6 +155,8 @@ def clone(value: Any) -> Any:
         return new_model(cls, clone(value.__dict__), clone(value.__pydantic_extra__))
     if isinstance(value, list):
         return [clone(item) for item in value]
+    if getattr(cls, "__deepcopy__", None) is BaseModel.__deepcopy__ and not value.__pydantic_private__:
+        return new_model(cls, clone(vars(value)), clone(value.__pydantic_extra__), value.model_fields_set)
     return copy.deepcopy(value)
 
 

@@ -114,7 +114,7 @@ class Wrapper(Runnable[Any, Any]):
         """Whether a callback must be told of the node's start and end. Telling costs more than most nodes do."""
         handlers = getattr(config.get("callbacks"), "handlers", ())
         if self._direct:
-            return len(handlers) > config[CONF].get(OWN_HANDLERS, 0)
+            return len(handlers) > int(config[CONF].get(OWN_HANDLERS, 0))
         return not all(handler.ignore_chain for handler in handlers)
 
     async def _invoke(self, input: Any, config: Any, *, heard: bool) -> Any:

@@ -22,6 +22,7 @@ from threadkeep.state.messages import Transcript
 from threadkeep.state.nesting import WRITE_LOG, Jump, unseen
 from threadkeep.state.node import threaded
 from threadkeep.state.schema import Schema
+from threadkeep.state.serde import Accepted
 from threadkeep.state.signals import SIGNALS
 from threadkeep.state.values import normalize, same
 
@@ -56,17 +57,18 @@ class Writer(CustomWrite):
         conf = config[CONF]
         if (signals := conf.get(SIGNALS)) and signals.pause:
             raise signals.pause
+        accepted = type(input) is Accepted and input.schema is self.schema
         try:
             if self.takes_update:
                 self.schema.check_keys(_keys(input), self.schema.fields)
-            writes = self.checked(self.stock_writes(input), conf[CONFIG_KEY_READ])
+            writes = self.checked(self.stock_writes(input), conf[CONFIG_KEY_READ], accepted=accepted)
         except Violation as violation:
             raise violation.by(self.node) from violation.__cause__
         conf[CONFIG_KEY_SEND](writes)
         return input
 
-    def checked(self, writes: Writes, read: Callable[..., Any]) -> Writes:
-        """The writes as they will be stored."""
+    def checked(self, writes: Writes, read: Callable[..., Any], *, accepted: bool = False) -> Writes:
+        """The writes as they will be stored. With `accepted`, their values are so already."""
         checked: Writes = []
         for channel, value in writes:
             if (field := self.schema.fields.get(channel)) is None:
@@ -79,7 +81,7 @@ class Writer(CustomWrite):
             elif type(value) is Jump:
                 value = field.jump(read([channel]).get(channel), value.phase)
             else:
-                value = field.check(value)
+                value = value if accepted else field.check(value)
                 if field.by_id and field.delta and type(value) is list and len(value) > 1:
                     value = unseen(read([channel]).get(channel, Transcript()), value)
                 if field.lifecycle and field.last_value and self.node != START:
@@ -139,11 +141,11 @@ class InputWriter(Writer):
         self.takes_update = False  # `Gate.accept` checks an App's input, and a subgraph picks its keys.
         return super().write(input, config)
 
-    def checked(self, writes: Writes, read: Callable[..., Any]) -> Writes:
+    def checked(self, writes: Writes, read: Callable[..., Any], *, accepted: bool = False) -> Writes:
         current = read(list(self.schema.fields))
         given = {name: value for name, value in writes if name in self.schema.fields}
         clear: Writes = [(WRITE_LOG, None)] if self.recorded and read([WRITE_LOG]).get(WRITE_LOG) else []
-        inputs = self._inputs(super().checked(writes, read), current)
+        inputs = self._inputs(super().checked(writes, read, accepted=accepted), current)
         defaults = self._defaults(current, given)
         return clear + defaults + self._resets(current, given | dict(defaults)) + inputs
 

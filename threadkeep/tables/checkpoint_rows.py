@@ -1,6 +1,6 @@
 """The write path: checkpoints and task writes as rows of LangGraph's own tables."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langgraph.checkpoint.base import WRITES_IDX_MAP, ChannelVersions, Checkpoint
@@ -66,23 +66,33 @@ DROP_SUBGRAPH = [
 ]
 
 
-# A delta channel's writes up to a checkpoint, in order, if they are all there is to its value: the thread never
-# branched, and never stored the channel whole. Otherwise there is no row, and the stock saver walks the parents.
+# A channel's writes from the checkpoint `since`, or from the start if that is '', up to another, in order. There is a
+# row only if they are all that leads there: the thread did not branch, and did not store the channel whole.
+# Otherwise the stock saver walks the parents. A version starts with a counter of fixed width.
 PLAIN_HISTORY = """
 WITH past AS MATERIALIZED (
     SELECT checkpoint_id AS id, checkpoint -> 'channel_values' ? %(channel)s AS stored,
-        parent_checkpoint_id IS DISTINCT FROM lag(checkpoint_id) OVER (ORDER BY checkpoint_id) AS branched
-    FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND checkpoint_id <= %(id)s)
+        checkpoint_id <> %(since)s
+            AND parent_checkpoint_id IS DISTINCT FROM lag(checkpoint_id) OVER (ORDER BY checkpoint_id) AS branched
+    FROM checkpoints
+    WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND checkpoint_id BETWEEN %(since)s AND %(id)s)
 SELECT ARRAY(
     SELECT ARRAY[convert_to(task_id, 'UTF8'), convert_to(type, 'UTF8'), blob] FROM checkpoint_writes
-    WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND checkpoint_id < %(id)s AND channel = %(channel)s
-        AND (checkpoint_id IN (SELECT id FROM past)) IS TRUE
+    WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND channel = %(channel)s
+        AND checkpoint_id >= %(since)s AND checkpoint_id < %(id)s AND (checkpoint_id IN (SELECT id FROM past)) IS TRUE
     ORDER BY checkpoint_id COLLATE "C", task_path COLLATE "C", task_id COLLATE "C", idx) AS writes
 WHERE NOT EXISTS (
         SELECT FROM checkpoint_blobs
-        WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND channel = %(channel)s)
-    AND (SELECT max(id) = %(id)s AND NOT bool_or(stored OR branched) FROM past)
+        WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND channel = %(channel)s AND version >= coalesce((
+            SELECT split_part(checkpoint -> 'channel_versions' ->> %(channel)s, '.', 1) FROM checkpoints
+            WHERE thread_id = %(thread_id)s AND checkpoint_ns = %(ns)s AND checkpoint_id = %(since)s), ''))
+    AND (SELECT max(id) = %(id)s AND %(since)s IN ('', min(id)) AND NOT bool_or(stored OR branched) FROM past)
 """
+
+
+def is_inline(value: Any) -> bool:
+    """Whether a channel's value goes in the checkpoint's JSON, rather than in a blob."""
+    return value is None or isinstance(value, str | int | float)
 
 
 def checkpoint_rows(
@@ -97,7 +107,7 @@ def checkpoint_rows(
     inline: dict[str, Any] = {}
     blobs: dict[Hashable, Row] = {}
     for channel, value in checkpoint["channel_values"].items():
-        if value is None or isinstance(value, str | int | float):
+        if is_inline(value):
             inline[channel] = value
             continue
         if isinstance(value, DeltaSnapshot):
@@ -150,24 +160,14 @@ def write_rows(
     writes: Sequence[tuple[str, Any]],
     task: str,
     path: str,
-) -> dict[Hashable, Row]:
-    """The rows for what one task wrote."""
+) -> Iterator[tuple[Hashable, Row]]:
+    """The key and the row of each of one task's writes."""
     ns, checkpoint_id = place["checkpoint_ns"], place["checkpoint_id"]
-    rows: dict[Hashable, Row] = {}
     for position, (channel, value) in enumerate(writes):
         idx = WRITES_IDX_MAP.get(channel, position)
         kind, blob = serde.dumps_typed(value)
-        rows[ns, checkpoint_id, task, idx] = {
-            "ns": ns,
-            "id": checkpoint_id,
-            "task": task,
-            "path": path,
-            "idx": idx,
-            "channel": channel,
-            "type": kind,
-            "blob": blob,
-        }
-    return rows
+        row = {"ns": ns, "id": checkpoint_id, "task": task, "path": path, "idx": idx, "channel": channel}
+        yield (ns, checkpoint_id, task, idx), row | {"type": kind, "blob": blob}
 
 
 IN_THREAD = "thread_id = %(thread_id)s AND checkpoint_ns = ''"

@@ -142,3 +142,5 @@ class NewRun:
     settings: dict[str, Any] = field(default_factory=dict)
     input_type: str = "null"
     input: bytes = b""
+    accepted: Any = None
+    """The input as loading it would give."""
