@@ -53,7 +53,7 @@ INTERNAL = {
     "Approval": "seconds asks_code",
     "Call": "read_state",
     "CallRecord": "place keyed on_message unknown reported notice_due process version awaited is_open is_unfinished "
-    "is_news is_wait",
+    "is_news is_wait business_key",
     "Delegation": "failure_is_a_result",
     "Principal": "is_customer is_scoped scope user answers settings standing",
     "Prompt": "forms",
