@@ -254,6 +254,8 @@ class Trail:
             place = _merged(known, writes)
         elif known and writes is not None and (count := _count(writes)) <= known.appended:
             kept = Transcript(known.messages[: len(known.messages) - count], known.messages.positions)
+            if known.step - step < _FEW:
+                return kept  # a bookmark that moves back is measured whole
             place = known._replace(messages=kept, appended=known.appended - count)
         else:
             seed, writes = await self._past("messages", id, self.serde)
