@@ -7,7 +7,7 @@ import pytest
 for peer in ("dbos", "langchain_anthropic", "langchain_openai"):
     pytest.importorskip(peer, reason="the bench extra is not installed")
 
-from benchmarks import growth  # noqa: E402
+from benchmarks import growth, scale  # noqa: E402
 from benchmarks.__main__ import ROWS, main  # noqa: E402
 from benchmarks.cast import Cast  # noqa: E402
 from benchmarks.contestants import Threadkeep, Tuned, entered  # noqa: E402
@@ -29,6 +29,21 @@ def test_growth_times_every_public_method_command_and_route(postgres, tmp_path):
     assert growth.missing() == []
     growth.main(["--smoke", "--database", postgres, "--out", str(tmp_path)])
     assert (tmp_path / "growth.md").read_text().count("\n| `") == len(growth.ENTRIES)
+
+
+@pytest.mark.slow
+def test_each_contestant_of_scale_takes_its_turns(postgres, capsys):
+    scale.main(["--conversations", "2", "--tokens", "5", "--seconds", "0.05", "--database", postgres])
+    rows = [line.split(" | ")[:2] for line in capsys.readouterr().out.splitlines()]
+    assert all([f"| {name}", "2"] in rows for name in scale.CONTESTANTS)
+
+
+@pytest.mark.parametrize("limit", [0, 1, 16, 37, 900, scale.MOST])
+async def test_search_for_scale_ends_just_under_the_limit(limit):
+    async def is_held(count):
+        return count <= limit
+
+    assert limit / 1.125 <= await scale.most(is_held, 16) <= limit
 
 
 @pytest.mark.parametrize("maker", [Threadkeep, Tuned])
