@@ -30,6 +30,7 @@ def postgres(tmp_path_factory):
     with psycopg.connect(url := server.start(), autocommit=True) as conn:
         # Nothing kills this server, and tests that kill theirs start their own, so this only saves time.
         conn.execute("ALTER SYSTEM SET fsync = off")
+        conn.execute("ALTER SYSTEM SET autovacuum = off")  # it would visit every finished test's tables
         conn.execute("SELECT pg_reload_conf()")
     yield url
     server.stop()

@@ -24,6 +24,7 @@ def test_every_row_runs(tmp_path):
     assert (tmp_path / "smoke.md").read_text().count("\n| ") == len(results) + 1
 
 
+@pytest.mark.slow
 def test_growth_times_every_public_method_command_and_route(postgres, tmp_path):
     assert len(growth.surface()) > 100
     assert growth.missing() == []

@@ -23,7 +23,7 @@ from threadkeep.database.urls import url_of
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SIGNATURES = "api.md"  # its blocks are not programs
-SLOW = {"testing.md", "outside-tools.md", "batch-job.md", "chat-agent.md"}
+QUICK = {"README.md", "quickstart.md", "concepts.md"}
 FILE = re.compile(r"<!-- file: (\S+) -->\n```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 BLOCK = re.compile(
     r"(<!-- (?:not run|file): .+ -->\s*\n)?^ *```(?:python|py)\b.*\n((?:.*\n)*?) *```$", re.MULTILINE
@@ -68,7 +68,7 @@ def run_page(page, folder, database):
 @pytest.mark.parametrize(
     "page",
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW else [])
+        pytest.param(page, id=page.name, marks=[] if page.name in QUICK else [pytest.mark.slow])
         for page in PAGES
         if page.name != SIGNATURES
     ],

@@ -8,6 +8,7 @@ EXAMPLES = sorted((ROOT / "examples").glob("[!_]*.py"))
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+@pytest.mark.slow
 def test_example_runs(example, tmp_path, new_database):
     done = run_as_a_user(example, folder=tmp_path, database=new_database(whole=True))
     assert done.returncode == 0, done.stdout + done.stderr

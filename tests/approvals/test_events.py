@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from tests.support import replies, until
 from threadkeep import Approval, tool
 from threadkeep.graphs import agent
@@ -65,6 +67,7 @@ def test_nothing_is_stored_for_a_graph_that_no_app_listens_to(make_app, sql):
     assert sql("SELECT count(*) FROM threadkeep_events") == [(0,)]
 
 
+@pytest.mark.slow
 def test_a_threads_events_keep_their_order_across_workers(make_app):
     seen = []
 

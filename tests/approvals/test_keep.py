@@ -128,6 +128,7 @@ def test_cancelling_a_later_run_leaves_it_and_cancelling_the_idle_thread_does_no
     assert "Not run" in desk.say("Well?").state["messages"][-3].text
 
 
+@pytest.mark.slow
 def test_a_kept_request_expires_on_an_idle_thread(make_app):
     desk = Desk(make_app, expires=0.7)
     desk.kept()

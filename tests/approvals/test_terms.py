@@ -161,6 +161,7 @@ def test_a_question_can_be_addressed_to_the_user(make_app):
     assert app.resume("t").state["seat"] == "window"
 
 
+@pytest.mark.slow
 def test_a_request_is_reminded_and_escalated(shop):
     events = []
     app = shop(

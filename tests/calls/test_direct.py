@@ -296,6 +296,7 @@ def test_one_resume_or_a_retry_policy_tries_every_tasks_failed_call_again(make_a
     assert app.resume("t").output == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_tool_that_calls_tools(make_app, pay, paid):
     @tool(effect="read")
     def settle() -> int:

@@ -95,6 +95,7 @@ def test_reworded_retry_of_an_idempotent_call_gets_no_new_key(make_app):
 
 
 @pytest.mark.parametrize("error", [KeyError("id"), OutcomeUnknown()], ids=["run went on", "run waits"])
+@pytest.mark.slow
 def test_workers_go_on_trying_under_the_key_with_the_steps_state(make_app, error):
     seen = []
 

@@ -243,6 +243,7 @@ def failing(times):
     return agent(FunctionModel(reply))
 
 
+@pytest.mark.slow
 def test_a_workers_run_sleeps_through_an_outage_up_to_its_limit(make_app, monkeypatch):
     monkeypatch.setattr(outages, "_SHORTEST", 0.05)
     app = make_app({"short": failing(2), "long": failing(10**6)}, outage=1.5)

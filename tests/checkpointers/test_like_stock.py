@@ -118,6 +118,7 @@ def test_story_ends_as_on_stock_and_each_reads_the_others_thread(url, kind, link
 
 
 @pytest.mark.parametrize(("kind", "width"), [("async", 2000), ("sync", 200)])
+@pytest.mark.slow
 def test_wide_fan_out_is_all_on_disk(url, kind, width):
     config = thread(f"wide {kind}")
     with opened(OURS[kind], url) as ours, opened(STOCK[kind], url) as stock:

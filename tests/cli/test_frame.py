@@ -24,6 +24,7 @@ number = 3
 """
 
 
+@pytest.mark.slow
 def test_every_command_has_help(cli):
     listing = cli("--help").out
     for name in frame._commands:

@@ -53,6 +53,7 @@ def test_one_process_pauses_a_second_approves_and_a_third_resumes(start, graph):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_stopped_run_says_how_to_resume_it(start, cli, database, stop):
     process = start("run", "Think", "--graph", "slow", "--app", APP)
     until(Path("thinking").exists, 60)
@@ -66,6 +67,7 @@ def test_a_stopped_run_says_how_to_resume_it(start, cli, database, stop):
     assert cli(*words, "--database", database).out == "Thought.\n"
 
 
+@pytest.mark.slow
 def test_demo_is_killed_and_pays_once_beside_an_earlier_demos_payment(start, cli, monkeypatch):
     bank.pay("42", 24_900, reference="earlier", thread_id="demo-earlier")
     monkeypatch.setenv("THREADKEEP_APP", "unrelated:app")

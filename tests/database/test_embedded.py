@@ -243,6 +243,7 @@ def test_closing_on_one_side_of_a_fork_leaves_the_other_a_user(server, closer):
     until(lambda: not sockets(conninfo).exists())
 
 
+@pytest.mark.slow
 def test_a_user_who_arrives_during_an_idle_stop_gets_a_server_that_stays(server):
     server.idle = 0
     for pause in range(0, 240, 30):

@@ -30,6 +30,7 @@ def threads(url, **options):
         return [found.id for found in app.threads.list()]
 
 
+@pytest.mark.slow
 def test_many_processes_migrate_at_once(database, sql):
     context = multiprocessing.get_context("forkserver")
     kills.preload("langgraph.checkpoint.postgres")

@@ -35,6 +35,7 @@ def check(result):
     assert result.counts["doubts"] and result.counts["effects"]
 
 
+@pytest.mark.slow
 def test_each_shape_of_agent_with_a_kill(database):
     quick = list(filter(is_quick, names(1, 600)))
     chosen = [name for shape in SHAPES for name in [n for n in quick if scenario(n).shape == shape][:2]]

@@ -39,6 +39,7 @@ def test_kill_at_a_boundary_repeats_nothing_and_loses_nothing(stack, name):
     assert asked_a_person == ("once" in JOBS[name].plan)
 
 
+@pytest.mark.slow
 def test_kill_at_random_moments_repeats_nothing_and_loses_nothing(bank):
     bank = replace(bank, pause=0.01)
     job = Job("once:a reconciled:b+idempotent:c+transaction:d gated_once:e once:f+once:g fail")
@@ -47,6 +48,7 @@ def test_kill_at_random_moments_repeats_nothing_and_loses_nothing(bank):
         assert faults(at_random(Threadkeep(bank, app), job, 6, seed=1)) == {}
 
 
+@pytest.mark.slow
 def test_harness_catches_stock_langgraph(bank, app):
     trials = at_random(Stock(replace(bank, pause=0.02)), ten_calls("once"), 100, seed=1)
     assert any(found.repeated and found.lost for _, found in trials)
@@ -63,6 +65,7 @@ def test_harness_reports_a_child_that_raises():
         kills.kill_at(None, int, "x")
 
 
+@pytest.mark.slow
 def test_finished_step_is_on_disk_before_the_next_starts(make_app, database, tmp_path):
     boundaries = kills.kill_at(None, parts.run_counting, database, tmp_path / "rehearsal").boundaries
     repeats = []

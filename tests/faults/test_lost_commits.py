@@ -50,6 +50,7 @@ def test_run_rides_out_a_break_at_each_of_its_commits(bank, app, client, proxy, 
         assert (found, found.doubts) == (Audit(), 0), commit
 
 
+@pytest.mark.slow
 def test_lost_answer_to_a_doubt_or_its_settling_changes_nothing(bank, app, client, proxy):
     job = Job("once:a")
     for at in range(7):
@@ -83,6 +84,7 @@ def test_run_that_another_finished_before_the_retry_is_returned(bank, app, proxy
     assert audit(app, bank, Job("once:a"), "t") == Audit()
 
 
+@pytest.mark.slow
 def test_run_that_was_approved_and_finished_before_the_retry_of_its_pause_is_returned(
     bank, app, client, proxy
 ):

@@ -94,6 +94,7 @@ def test_transaction_tool_cut_off_by_a_restart_commits_once(server, bank, app, t
     assert audit(app, bank, job, thread) == Audit()
 
 
+@pytest.mark.slow
 def test_with_the_database_gone_no_effect_starts_and_the_last_result_is_kept(server, bank, app, thread):
     job = Job("once:slow once:b")
     with bank.app(reconnect=0.3, lease=1) as impatient, ThreadPoolExecutor() as pool:

@@ -75,6 +75,7 @@ def test_owner_on_another_host_is_replaced_after_its_lease_and_never_presumed_de
     assert audit(app, bank, job, "t") == Audit()
 
 
+@pytest.mark.slow
 def test_tool_that_blocks_the_event_loop_keeps_its_thread(bank, app, make_app, sql):
     rival = make_app(parts.blocking_agent(bank.folder))
     with kills.Child(parts.run_blocking, bank, 1) as owner, ThreadPoolExecutor() as pool:

@@ -43,6 +43,7 @@ def test_pooler_really_shares_its_connections(pooled):
         assert held in {conn.execute("SELECT pg_backend_pid()", prepare=False).fetchone() for _ in range(6)}
 
 
+@pytest.mark.slow
 def test_kills_repeat_nothing(stack):
     job = Job("gated_once:a+transaction:b+idempotent:c fail")
     trials = dict(at_boundaries(stack, job, lambda name: name.startswith("after calling")))

@@ -28,6 +28,7 @@ def test_supervisor_asks_specialists_at_once(make_app):
     assert [spec.description for spec in model.prompts[0].tools][:2] == ["Pays", "Pays too"]
 
 
+@pytest.mark.slow
 def test_replay_of_a_parent_starts_no_child(make_app):
     log = []
     graphs = {

@@ -24,6 +24,7 @@ def test_an_approval_deep_down_survives_a_kill_and_pays_once(database, tmp_path,
             assert [request.status for request in app.approvals.list(f"t{at}")] == ["approved"]
 
 
+@pytest.mark.slow
 def test_another_worker_finishes_a_family_whose_worker_died_paying(database, tmp_path):
     with victims.paying_app(database, tmp_path) as app:
         run = app.submit("delegated", "pay")

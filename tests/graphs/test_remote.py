@@ -124,6 +124,7 @@ def test_input_required_is_a_question_in_our_inbox(app, far):
     assert (run.output, far.heard) == ("did Monday", ["ask", "ask", "Monday"])
 
 
+@pytest.mark.slow
 def test_cancel_reaches_the_remote_task(app, far):
     with app.worker():
         run = app.submit("top", "slow")

@@ -64,6 +64,7 @@ def plant(app, user="kim"):
 
 
 @pytest.mark.parametrize("by_user", [False, True])
+@pytest.mark.slow
 def test_nothing_is_left_after_an_erase(make_app, marked, sql, by_user):
     app = make_app(talkative())
     kept = make_app(shop([])).run("g", "hi", thread_id="other", user="lee")
@@ -175,6 +176,7 @@ def test_a_token_in_the_config_or_context_is_not_saved(make_app, marked):
     assert (seen, marked()) == ([MARKER], False)
 
 
+@pytest.mark.slow
 def test_an_export_moves_a_waiting_thread_whole_and_can_encrypt_it(make_app, new_database, marked):
     graphs, target = talkative(), make_app(talkative(), encryption_key=KEY)
     with App(graphs, new_database()) as source:

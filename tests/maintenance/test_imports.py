@@ -44,6 +44,7 @@ def test_a_copy_does_not_make_again_a_call_that_was_approved_before_the_export(m
     assert (app.resume("t").status, len(log)) == ("cancelled", 1)
 
 
+@pytest.mark.slow
 def test_a_queued_run_waits_for_a_person_after_each_import(make_app):
     app = make_app(graph := shop(paid := []))
     app.submit("g", "pay", thread_id="t")
@@ -84,6 +85,7 @@ def test_an_export_has_the_threads_children(make_app, new_database):
 
 
 @pytest.mark.parametrize("old_key", [None, "o" * 32])
+@pytest.mark.slow
 def test_a_change_of_key_loses_nothing(make_app, new_database, monkeypatch, old_key):
     def keep(state, runtime):
         runtime.store.put(("notes",), state.goal, {"text": "kumquat"})

@@ -69,6 +69,7 @@ def test_each_request_starts_with_the_whole_of_the_last_across_restarts(make_app
     assert "item 5" in json.dumps(server.history[-9:]) and "Fact 11" in json.dumps(server.history[-1])
 
 
+@pytest.mark.slow
 async def test_nine_tenths_of_a_changing_threads_input_can_be_cached(database):
     assert await cacheable_share(database, "anthropic") >= 0.9
 

@@ -116,6 +116,7 @@ def fetch(size: int) -> str:
     return os.urandom(size // 2).hex()
 
 
+@pytest.mark.slow
 def test_finished_threads_stay_within_the_budget(budget, make_app):
     app = make_app(agent(replies(calls("fetch", size=400_000)), tools=[fetch]))
     app.run("g", "go")
@@ -123,6 +124,7 @@ def test_finished_threads_stay_within_the_budget(budget, make_app):
     assert kept < 2.5 * MB  # of 4.8
 
 
+@pytest.mark.slow
 def test_process_that_only_reads_histories_stays_within_the_budget(budget, make_app):
     graph = agent(replies(calls("fetch", size=400_000)), tools=[fetch])
     with make_app(graph) as writer:

@@ -120,6 +120,7 @@ def test_gauges_follow_the_database_and_admit_when_it_is_gone(database, scrape):
             assert total(scrape(), "threadkeep_requests_waiting") is None
 
 
+@pytest.mark.slow
 def test_two_databases_are_told_apart(new_database, scrape):
     with App(graphs(), new_database()) as one, App({}, new_database()) as other:
         one.run("low", "pay")

@@ -45,6 +45,7 @@ def test_checkpoint_says_which_of_a_nodes_questions_its_sender_saw(serve, a_whil
     assert values == {"answers": ["a", "b", "c"]}
 
 
+@pytest.mark.slow
 def test_double_click_never_answers_the_question_that_the_first_click_brought(serve, a_while):
     sdk = serve(asks_thrice()).sdk()
     sdk.runs.wait("t", "g", input={}, if_not_exists="create")

@@ -57,6 +57,7 @@ def before(sdk, message):
 
 
 @pytest.mark.parametrize("graph", [lambda: clerk([]), stock_chat])
+@pytest.mark.slow
 def test_any_mix_of_turns_and_branches_keeps_every_past_state(serve, graph):
     served, chance, numbers = serve(graph()), random.Random(7), itertools.count(1)
     sdk, lines, states = served.sdk("bo", "user"), [], {}

@@ -195,6 +195,7 @@ def talk(state):
         (lambda: one_node(agent(Clerk()).compile(), AgentState), ["You said one two"]),
     ],
 )
+@pytest.mark.slow
 def test_reply_streams_if_its_node_is_known_to_speak_and_else_comes_whole(serve, graph, pieces):
     bo = serve(graph()).sdk("bo", "user")
     parts = list(bo.runs.stream(None, "g", input=said("one two"), stream_mode=["messages-tuple", "updates"]))

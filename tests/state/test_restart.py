@@ -58,6 +58,7 @@ updates = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 def test_a_run_resumed_at_every_step_ends_equal_to_an_uninterrupted_one(make_app):
     plan = {}
 

@@ -84,6 +84,7 @@ def test_queued_and_stalled_runs_are_counted_by_tenant(make_app):
 
 
 @pytest.mark.parametrize("key", [None, KEY], ids=["plain", "encrypted"])
+@pytest.mark.slow
 def test_later_runs_add_to_the_metadata_and_a_repeat_changes_nothing(make_app, sql, key):
     app = make_app(graphs(), encryption_key=key)
     app.run("g", "hi", thread_id="t", metadata={"a": "kumquat", "b": 1})

@@ -102,6 +102,7 @@ def test_the_command_writes_csv_whose_cells_stay_text(make_app, cli, tmp_path):
     assert len(cli("audit").out.splitlines()) == 1 + 2 * len(rows)
 
 
+@pytest.mark.slow
 def test_commands_filter_and_decide_by_group(make_app, cli):
     app = make_app(graphs())
     for tenant in ("acme", "globex"):

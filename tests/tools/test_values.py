@@ -46,6 +46,7 @@ class LocalOrder(Order):
 
 @either
 @pytest.mark.parametrize("schema", [Order, LocalOrder])
+@pytest.mark.slow
 def test_the_approver_of_a_langchain_tool_sees_what_runs(build, schema, make_app):
     ran = []
 

@@ -34,6 +34,7 @@ def test_worker_takes_over_from_a_killed_inline_caller(make_app, database, tmp_p
     assert parts.effects(tmp_path) == [("pay", False), ("ship", True)]
 
 
+@pytest.mark.slow
 def test_call_in_doubt_is_looked_up_again_once_its_paused_process_is_gone(make_app, database, tmp_path):
     app = make_app(parts.till(tmp_path))
     with app.worker():

@@ -117,6 +117,7 @@ def test_submitted_message_withdraws_a_pending_approval(make_app):
     assert (app.runs.get(first.id).stop_reason, paid) == ("superseded", [])
 
 
+@pytest.mark.slow
 def test_limits_bound_a_graph_and_the_worker(make_app):
     entered, release = [], threading.Event()
     app = make_app({"slow": held(entered, release), "other": held(entered, release)})
@@ -232,6 +233,7 @@ def test_worker_repeats_an_announcement_that_failed_for_its_own_graphs(make_app,
     assert [request.run_id for request in asked] == [mine.id]
 
 
+@pytest.mark.slow
 def test_lost_job_is_queued_again(make_app, sql):
     app = make_app(echo())
     run = app.submit("g", "hi")

@@ -62,6 +62,7 @@ def test_parallel_calls_work_with_any_level_as_the_default(database, booked, lev
         "SET LOCAL SESSION AUTHORIZATION pg_monitor",
     ],
 )
+@pytest.mark.slow
 def test_tool_may_change_its_search_path_or_role(make_app, booked, setting):
     app = make_app(booking(then=lambda conn: conn.execute(setting)))
     assert (results(app.run("g", "go")), booked()) == (["booked"], 1)

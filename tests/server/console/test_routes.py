@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypedDict
 
 import httpx
+import pytest
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
@@ -226,6 +227,7 @@ def test_step_shows_its_tokens_and_its_cost(serve):
     assert (asked["tokens"], asked["cost"]) == (0, None)
 
 
+@pytest.mark.slow
 def test_demo_serves_its_samples_behind_a_link(database, tmp_path):
     command = [sys.executable, "-m", "threadkeep", "demo", "--serve", "--database", database]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as demo:
