@@ -1,6 +1,7 @@
 """Statements that share a round trip keep their order, their errors and their transaction."""
 
 import asyncio
+import time
 
 import pytest
 
@@ -80,3 +81,36 @@ async def test_a_cancel_while_a_queued_statement_waits_commits_nothing(db):
         await asyncio.wait_for(db.transaction(work), 0.2)
     await db.transaction(lambda tx: tx.write(ADD, {"n": 1}))
     assert await notes(db) == [1]
+
+
+async def test_a_value_that_cannot_be_sent_leaves_the_connection_fit(db):
+    async def work(tx, n, text):
+        await tx.write(ADD, {"n": n})
+        await tx.write("SELECT %(text)s::text", {"text": text})
+
+    for _ in range(8):
+        with pytest.raises(DatabaseError, match="NUL"):
+            await db.transaction(lambda tx: work(tx, 0, "\0"))
+    for n in (1, 2, 3):
+        await db.transaction(lambda tx, n=n: work(tx, n, "fine"))
+    assert await notes(db) == [1, 2, 3]
+
+
+async def test_statements_are_sent_in_one_turn_of_the_loop_so_a_stall_cannot_keep_their_locks(db):
+    turns = 0
+
+    async def count():
+        nonlocal turns
+        while True:
+            turns += 1
+            await asyncio.sleep(0)
+            time.sleep(0.005)
+
+    async def work(tx):
+        for n in range(200):
+            await tx.write(ADD, {"n": n})
+
+    counting = asyncio.create_task(count())
+    await db.transaction(work)
+    counting.cancel()
+    assert turns < 200

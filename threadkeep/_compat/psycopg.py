@@ -21,19 +21,27 @@ async def execute_all(
 
     def steps() -> PQGen[list[AsyncCursor[Any] | None]]:
         pipeline, cursors = AsyncPipeline(conn), list[AsyncCursor[Any] | None]()
+        # A value that cannot be sent raises here, before psycopg counts any statement as prepared.
+        queries: list[Any] = []
+        for query, params, _ in statements:
+            cursors.append(cursor := None if params is None else conn.cursor())
+            if cursor is not None:
+                yield from cursor._start_query(query)
+            queries.append(query.encode() if cursor is None else cursor._convert_query(query, params))
         yield from pipeline._enter_gen()
         conn._pipeline, failure = pipeline, None
         try:
-            for query, params, prepare in statements:
-                cursors.append(cursor := None if params is None else conn.cursor())
+            for cursor, converted, (*_, prepare) in zip(cursors, queries, statements, strict=True):
                 if cursor is None:
-                    yield from conn._exec_command(query.encode())
+                    yield from conn._exec_command(converted)
                 else:
-                    yield from cursor._start_query(query)
-                    yield from cursor._maybe_prepare_gen(
-                        cursor._convert_query(query, params), prepare=prepare
-                    )
-            yield from pipeline._sync_gen()
+                    yield from cursor._maybe_prepare_gen(converted, prepare=prepare)
+            pipeline._enqueue_sync()
+            # psycopg would send one at each turn of the event loop. Until the Sync, no timeout frees their locks.
+            while pipeline.command_queue:
+                pipeline.command_queue.popleft()()
+            yield from generators.send(conn.pgconn)
+            yield from pipeline._fetch_gen(flush=False)
         except BaseException as error:
             failure = error
             raise
