@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langgraph.graph import START, StateGraph
 from langgraph.types import Overwrite, Send
-from pydantic import Field
+from pydantic import Field, RootModel
 
 from tests.state.graphs import cause, chain, go_on, typed, wait, writes
 from tests.state.ledger import Ledger, Line, ledger, text
@@ -70,8 +70,23 @@ def test_history_shows_each_step_even_without_the_code(app, make_app):
 
 def test_a_follower_gets_the_whole_value_at_each_step(make_app):
     run = make_app(ledger()).run("g", {"upto": 5}, thread_id="t")
-    updates = [e.update for e in make_app(ledger()).events(run.id) if "lines" in getattr(e, "update", ())]
-    assert updates == [posted(n) for n in range(1, 6)]
+    updates = (e.update for e in make_app(ledger()).events(run.id) if "lines" in getattr(e, "update", ()))
+    for n, update in zip(range(1, 6), updates, strict=True):
+        assert update == posted(n)
+        update["lines"].pop().text = "The follower's own copy."
+
+
+class Row(RootModel[list[int]]):
+    pass
+
+
+def test_a_lone_item_that_looks_like_a_list_stays_one_item(make_app):
+    class Table(TypedDict):
+        rows: Annotated[list[Row], append]
+
+    app = make_app(chain(Table, a=writes({"rows": Row([1, 2])})))
+    app.run("g", {"rows": [Row(list(range(400)))]}, thread_id="t")
+    assert app.threads.state("t", json=True)["rows"][1:] == [[1, 2]]
 
 
 def test_an_edit_and_a_fork_take_only_their_own_past(app, make_app):

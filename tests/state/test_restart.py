@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.channels import DeltaChannel
 from langgraph.config import get_config
 from langgraph.func import entrypoint, task
 from langgraph.graph import END
@@ -232,3 +233,19 @@ async def test_a_tracer_sees_each_node_and_router(node):
     graph = chain(AgentState, idle=node).add_conditional_edges("idle", route)
     await Gate(graph).graph.ainvoke({}, {"callbacks": [Tracer()]})
     assert {"idle", "route"} <= {*names}
+
+
+def test_a_reducer_that_works_in_place_does_not_change_what_a_process_remembers(make_app):
+    def extend(items, writes):
+        items.extend(item for write in writes for item in write)
+        return items
+
+    class Items(TypedDict):
+        items: Annotated[list, DeltaChannel(extend)]
+        n: int
+
+    graph = chain(Items, a=lambda s: {"items": [s["n"]]}, b=lambda s: wait(s) if s["n"] == 2 else None)
+    one, other = make_app(graph), make_app(graph)
+    one.run("g", {"n": 1}, thread_id="t")
+    other.run("g", {"n": 2}, thread_id="t")
+    assert one.run("g", {"n": 3}, thread_id="t").state["items"] == [1, 2, 3]

@@ -285,3 +285,11 @@ def test_neither_library_is_imported_for_a_program_that_does_not_use_it():
         "sys.exit('numpy' in sys.modules or 'pandas' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_copy_equals_a_model_whose_private_attribute_is_not_set():
+    class Cached(BaseModel):
+        _total: int = PrivateAttr()
+
+    assert clone(Cached()) == Cached()
+    assert not hasattr(clone(Cached()), "_total")

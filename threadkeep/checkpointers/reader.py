@@ -20,6 +20,8 @@ from threadkeep.errors import UsageError
 from threadkeep.state import logs
 from threadkeep.state.gate import Gate
 from threadkeep.state.logs import LOGS, Log
+from threadkeep.state.messages import Transcript
+from threadkeep.state.values import clone
 from threadkeep.tables.checkpoint_rows import PLAIN_HISTORY
 
 T = TypeVar("T")
@@ -96,7 +98,10 @@ class Reader(AsyncPostgresCheckpointer, CursorSaver):
         history: DeltaChannelHistory = {"writes": []}
         since = ""
         if warm and not ns and warm.id <= id and channel in warm.values:
-            since, history["seed"] = warm.id, warm.values[channel]
+            since, seed = warm.id, warm.values[channel]
+            # A user's reducer may change the value that it is given.
+            is_ours = type(seed) is Transcript or channel in self.gate.log_fields("")
+            history["seed"] = seed if is_ours else clone(seed)
             if since == id:
                 return history
         params = {"thread_id": place["thread_id"], "ns": ns, "since": since, "id": id, "channel": channel}

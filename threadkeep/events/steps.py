@@ -12,7 +12,7 @@ from threadkeep.engine.programs import Programs
 from threadkeep.events.durable import Step
 from threadkeep.events.event import StepEvent
 from threadkeep.state.messages import as_messages
-from threadkeep.state.values import same
+from threadkeep.state.values import clone, same
 from threadkeep.tables.run_record import StoredRun
 
 
@@ -59,7 +59,10 @@ def _change(name: str, channel: Any, before: CheckpointTuple | None, now: Checkp
     if name not in (values := now.checkpoint["channel_values"]):
         return {}
     value, old = values[name], before.checkpoint["channel_values"].get(name) if before else None
-    return {name: _written(value, old or []) if name == "messages" and isinstance(value, list) else value}
+    is_transcript = name == "messages" and isinstance(value, list)
+    return {
+        name: clone(_written(value, old or []) if is_transcript else value)
+    }  # the next step may build on it
 
 
 def _written(messages: list[Any], old: list[Any]) -> list[Any]:

@@ -6,7 +6,10 @@ those writes would not give.
 """
 
 from collections.abc import Sequence
+from dataclasses import is_dataclass
 from typing import Any, NamedTuple
+
+from pydantic import BaseModel
 
 from threadkeep._compat.langgraph import get_overwrite
 from threadkeep.state import reducers
@@ -37,7 +40,9 @@ class Log(NamedTuple):
         values = [write.value for write in writes]
         if type(old) is not type(new.value) or any(get_overwrite(value)[0] for value in values):
             return None
-        if type(old) is dict and not all(isinstance(value, dict) for value in values):
+        if not all(
+            isinstance(value, type(old)) or (type(old) is list and _is_one(value)) for value in values
+        ):
             return None
         result = replayed(old, values)
         in_order = type(old) is list or list(result) == list(new.value)
@@ -49,3 +54,10 @@ def replayed(whole: Any, writes: Sequence[Any]) -> Any:
     if type(whole) is dict:
         return {key: value for part in (whole, *writes) for key, value in part.items()}
     return whole + [item for write in writes for item in reducers.append(None, write)]
+
+
+def _is_one(item: Any) -> bool:
+    """Whether a reader that lacks its class cannot take it for a list of items, as it would a `RootModel`."""
+    if isinstance(item, BaseModel):
+        return "root" not in vars(item)
+    return type(item) in (str, int, float, dict, tuple) or is_dataclass(item)

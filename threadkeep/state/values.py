@@ -155,7 +155,7 @@ def clone(value: Any) -> Any:
         return new_model(cls, clone(value.__dict__), clone(value.__pydantic_extra__))
     if isinstance(value, list):
         return [clone(item) for item in value]
-    if getattr(cls, "__deepcopy__", None) is BaseModel.__deepcopy__ and not value.__pydantic_private__:
+    if getattr(cls, "__deepcopy__", None) is BaseModel.__deepcopy__ and value.__pydantic_private__ is None:
         return new_model(cls, clone(vars(value)), clone(value.__pydantic_extra__), value.model_fields_set)
     return copy.deepcopy(value)
 
