@@ -15,7 +15,7 @@ from typing import get_args, get_origin, get_type_hints
 import pytest
 from typing_extensions import is_typeddict
 
-from tests.test_reference import listed, public
+from docs.generate import MODULES, public_names
 from threadkeep import App, Approval, AsyncApp, Run, RunFailed, UsageError, delegate, tool
 from threadkeep.app.json_data import plain
 from threadkeep.graphs import agent
@@ -28,11 +28,13 @@ LAZY = ["threadkeep", "threadkeep.memory", "threadkeep.server", "threadkeep.test
 
 def methods(app):
     parts = [app, app.runs, app.calls, app.approvals, app.memory, app.threads]
-    return [getattr(part, name) for part in parts for name in public(type(part))]
+    return [getattr(part, name) for part in parts for name in dir(type(part)) if not name.startswith("_")]
 
 
 def test_every_returned_type_is_documented():
-    documented = [(name, getattr(import_module(home), name)) for home, name in listed("Names")]
+    documented = [
+        (name, getattr(import_module(home), name)) for home in MODULES for name in public_names(home)
+    ]
     functions = [thing for _, thing in documented if inspect.isfunction(thing)]
     found = set()
 

@@ -1,10 +1,12 @@
 """Keeps a fork, a branch or a restored thread from doing again unasked what its origin has done or may still do."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from threadkeep.calls.context import NodeTask, RunContext
 from threadkeep.tables import call_rows
 from threadkeep.tables.call_rows import CallRecord
+
+if TYPE_CHECKING:
+    from threadkeep.calls.context import NodeTask, RunContext
 
 # Among the options of each run of a fork, and of its children: its origin, then that one's origins.
 ORIGINS = "forked_from"
@@ -28,7 +30,7 @@ AND thread_id = ANY (%(origins)s::text[] || threadkeep_descendants(%(origins)s))
 
 
 async def repeat_warning(
-    call: CallRecord, written: dict[str, Any], scope: RunContext, site: NodeTask
+    call: CallRecord, written: dict[str, Any], scope: "RunContext", site: "NodeTask"
 ) -> str | None:
     """Why a call needs approval, whatever its policy is. `written` is the model's arguments."""
     if scope.options.get(MAY_HAVE_GAP):
@@ -45,7 +47,7 @@ async def repeat_warning(
 
 
 async def _in_a_fork(
-    call: CallRecord, written: dict[str, Any], scope: RunContext, site: NodeTask
+    call: CallRecord, written: dict[str, Any], scope: "RunContext", site: "NodeTask"
 ) -> str | None:
     origins = scope.options[ORIGINS]
     callers = await scope.batch.db.rows(_CALLERS, {"origins": origins, "tool": call.tool}, prepare=False)
