@@ -18,7 +18,7 @@ LARGE = Approval(when=lambda args: args["cents"] > 1_000_000)
 def pay(invoice: str, cents: int, call: Call) -> str:
     answer = call.context.post("/payments", json={"invoice": invoice, "cents": cents, "reference": call.key})
     if answer.status_code == 429:  # this bank has then done nothing
-        raise RetryLater(float(answer.headers["retry-after"]))
+        raise RetryLater(answer.headers.get("retry-after"))
     return answer.raise_for_status().json()["id"]
 
 

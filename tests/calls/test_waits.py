@@ -274,6 +274,28 @@ def test_a_wait_whose_timeout_ended_the_run_waits_again_on_resume(make_app):
     assert app.resume("t").output["done"] == [12]
 
 
+@pytest.mark.parametrize("retries", [None, 3])
+@pytest.mark.parametrize(("effect", "outcome"), [("read", "timeout"), ("idempotent", "in_doubt")])
+def test_a_tool_whose_wait_times_out_does_not_wait_for_ever(make_app, effect, outcome, retries):
+    @tool(effect=effect, retries=retries, backoff=0)
+    def settlement() -> str:
+        return wait_for("settled", timeout=0.1)
+
+    app = make_app(agent(replies(calls("settlement")), tools=[settlement]))
+    app.run("g", "Wait.", thread_id="t")
+    time.sleep(0.1)
+    app.resume("t")
+    assert [call.status for call in app.calls.list()] == [outcome, "timeout"]
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"), [("7", 7), ("soon", None), ("", None), ("Sat, 01 Jan 2000 00:00:00 GMT", None)]
+)
+def test_retry_later_takes_the_text_of_a_header(header, seconds):
+    after = RetryLater(header).after
+    assert (after and after.total_seconds()) == seconds
+
+
 def test_a_tool_that_keeps_asking_for_no_wait_does_not_spin(make_app):
     @tool
     def poll(n: int) -> None:

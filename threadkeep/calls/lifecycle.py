@@ -19,7 +19,7 @@ from psycopg.errors import DeadlockDetected, SerializationFailure
 
 from threadkeep.database.process import this_process
 from threadkeep.tables.call_rows import WAIT, CallRecord
-from threadkeep.tools.errors import OutcomeUnknown, RetryLater, TimedOut, ToolError
+from threadkeep.tools.errors import NoSignal, OutcomeUnknown, RetryLater, TimedOut, ToolError
 from threadkeep.tools.failures import had_no_effect, looks_cut_off, throttled
 
 if TYPE_CHECKING:
@@ -228,6 +228,8 @@ def is_news(outcome: CallRecord, stored: CallRecord) -> bool:
 
 
 def _retries(tool: "Tool[..., Any]", error: Exception) -> int:
+    if isinstance(error, NoSignal):
+        return 0  # a retry would wait again, and each pause starts the count afresh, so it would never end
     if tool.retries is not None:
         return tool.retries
     if tool.effect == "transaction" and isinstance(error, SerializationFailure | DeadlockDetected):

@@ -6,6 +6,7 @@ from datetime import timedelta
 from threadkeep.database.times import checked_span
 from threadkeep.errors import ThreadkeepError
 from threadkeep.tables.call_rows import CallRecord
+from threadkeep.tools.rates import retry_after
 
 
 class ToolError(ThreadkeepError):
@@ -15,11 +16,15 @@ class ToolError(ThreadkeepError):
 class RetryLater(ThreadkeepError):
     """Raise it in a tool that has had no effect yet. The run sleeps, and the call is then tried again.
 
-    `after` is in seconds, or a `timedelta`. Without it, the wait doubles with each attempt.
+    `after` is in seconds, a `timedelta`, or the text of a `Retry-After` header. Without it, or if that text names no
+    time to come, the wait doubles with each attempt.
     """
 
-    def __init__(self, after: float | timedelta | None = None) -> None:
+    def __init__(self, after: float | timedelta | str | None = None) -> None:
         super().__init__("The tool asked to be tried again later.")
+        if isinstance(after, str):
+            seconds = retry_after({"retry-after": after})
+            after = seconds if seconds > 0 else None
         self.after = None if after is None else checked_span("after", after)
 
 
