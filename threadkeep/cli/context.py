@@ -4,7 +4,7 @@ import copy
 import os
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -32,6 +32,8 @@ class Cli:
         self.debug = bool(os.environ.get(DEBUG_VARIABLE))
         self.next_step: tuple[str, ...] | None = None
         """What to `suggest` if the command is stopped or fails."""
+        self.whose: Mapping[str, Any] = {}
+        """The filters `--tenant`, `--user` and `--metadata`, if they were given."""
         self._app_option = app
         self._closing = closing
 
@@ -126,6 +128,12 @@ class Cli:
         kept = [at for at, word in enumerate(words) if word[-1] != "?" or any(cells[at] for cells in rows)]
         lines = ([cells[at] for at in kept] for cells in rows)
         output.table([words[at].removesuffix("?") for at in kept], lines, empty=empty)
+        if not found:
+            self.explain_no_rows()
+
+    def explain_no_rows(self) -> None:
+        if "user" in self.whose and "tenant" not in self.whose:
+            output.note("If this user belongs to a tenant, add --tenant NAME.", dim=True)
 
     def suggest_next_step(self) -> None:
         if self.next_step:

@@ -67,6 +67,8 @@ def report(cli: Cli, app: "App", run: "Run") -> None:
             output.say()
             views.waiting(cli, requests)
         elif not run.status.ended:
+            if run.status == "awaiting_tool":
+                views.unfinished_calls(app, run.thread_id)
             views.suggest_resume(cli, run.thread_id, "Carry on later")
     if run.status == "failed":
         output.note(f"Error: Run {run.id[:8]} on thread {run.thread_id} failed. {run.error}")

@@ -61,7 +61,7 @@ def command(
             cli = Cli(shared["app"], shared["database"], bool(shared["json"]), closing)
             with _ending(cli), closing:
                 if takes_whose:
-                    given["whose"] = filters.whose(*map(given.pop, filters.WHOSE))
+                    given["whose"] = cli.whose = filters.whose(*map(given.pop, filters.WHOSE))
                 fn(cli, **given)
 
         def keyword(key: str, annotation: Any, default: Any = inspect.Parameter.empty) -> inspect.Parameter:

@@ -7,10 +7,13 @@ from threadkeep.cli import output
 from threadkeep.cli.context import Cli, argument
 
 if TYPE_CHECKING:
+    from threadkeep.app.app import App
     from threadkeep.tables.call_rows import CallRecord
-    from threadkeep.tables.request_rows import Request
+    from threadkeep.tables.request_rows import EarlierCall, Request
 
 T = TypeVar("T")
+
+_WAITS_SHOWN = 10
 
 
 def page(found: Sequence[T], limit: int) -> list[T]:
@@ -42,11 +45,7 @@ def request(request: "Request") -> None:
             "tool": request.tool,
             "asked for" if edited else "arguments": request.args,
             "approved": request.final_args if edited else None,
-            "earlier calls": [
-                {"call": call.id[:8], "status": call.status, "args": call.args, "same": call.same_args}
-                for call in request.earlier
-            ]
-            or None,
+            "earlier calls": "\n".join(map(_earlier_line, request.earlier)) or None,
             "question": question,
             "answer": request.answer,
             "answer type": request.schema if request.kind == "question" else None,
@@ -64,6 +63,38 @@ def request(request: "Request") -> None:
         },
         title=f"Request {request.id[:8]}: {request.kind}, {request.status}",
     )
+
+
+def _earlier_line(call: "EarlierCall") -> str:
+    """Its status is the one that it had when the request was opened."""
+    same = " (the same arguments)" if call.same_args else ""
+    return f"{call.id[:8]}, then {call.status}{same}: {output.data(call.args)}"
+
+
+def unfinished_calls(app: "App", thread_id: str) -> None:
+    """Say what a thread that is `awaiting_tool` waits for, as far as its calls tell."""
+    found = [
+        call
+        for status in ("started", "ready", "pending")
+        for call in app.calls.list(thread_id, status=status, limit=_WAITS_SHOWN + 1)
+    ]
+    if found:
+        more = f" (the first {_WAITS_SHOWN})" if len(found) > _WAITS_SHOWN else ""
+        lines = [(call.id[:8], _wait_line(call)) for call in found[:_WAITS_SHOWN]]
+        output.detail(lines, title=f"Waiting for{more}")
+
+
+def _wait_line(call: "CallRecord") -> str:
+    from threadkeep.tables.call_rows import WAIT
+
+    due = call.due_at and output.brief(call.due_at)
+    if call.tool == WAIT:
+        key = "" if call.args.get("key") is None else f" with the key {output.data(call.args['key'])}"
+        return f"the signal {output.data(call.args['name'])}{key}" + (f", until {due}" if due else "")
+    what = f"{call.tool} {output.brief(call.args)}"
+    if call.follows:
+        return f"{what}, behind call {call.follows[:8]}, which has the same key"
+    return f"{what}, to be tried at {due}" if due else what
 
 
 def waiting(cli: Cli, requests: Sequence["Request"]) -> None:

@@ -51,6 +51,7 @@ def approvals(
         return output.json(found if id is None else found[0])
     if not found:
         output.say("Nothing waits for a person.")
+        cli.explain_no_rows()
     views.waiting(cli, found)
 
 

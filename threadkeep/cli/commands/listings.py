@@ -79,6 +79,8 @@ def show(
         output.say()
         output.detail(rest, title="State")
     output.say()
+    if found.status == "awaiting_tool":
+        views.unfinished_calls(app, thread)
     views.waiting(cli, requests)
     if found.stalled or found.status == "failed":
         views.suggest_resume(cli, thread)
@@ -180,12 +182,15 @@ def _is_transcript(messages: Any) -> bool:
 
 
 def _transcript(messages: list[Any], full: bool) -> None:
+    from threadkeep.models.window import AUTHOR, HEADING
     from threadkeep.runs.options import SENT_BY
 
     shown = messages if full else messages[-30:]
     lines: list[tuple[str, object]] = []
     for message in shown:
         speaker, said = _SPEAKERS.get(message.type, message.type), str(message.text)
+        if (message.type, message.name) == ("human", AUTHOR):
+            speaker, said = "notice", said.removeprefix(HEADING).lstrip()
         if sender := message.response_metadata.get(SENT_BY):
             speaker = f"{speaker} (sent by {sender})"
         calls = getattr(message, "tool_calls", ())
