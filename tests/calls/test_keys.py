@@ -24,7 +24,7 @@ from threadkeep import (
 )
 from threadkeep.calls import direct, keys
 from threadkeep.graphs import agent
-from threadkeep.testing import calls
+from threadkeep.testing import FunctionModel, calls
 
 
 class State(TypedDict, total=False):
@@ -230,3 +230,16 @@ def test_a_message_withdraws_a_models_call_that_waits_for_a_key(make_app):
     first = app.run("chat", "Pay.", thread_id="t")
     app.run("chat", "No, don't.", thread_id="t")
     assert (app.runs.get(first.id).status, app.calls.list("t")[0].status) == ("cancelled", "withdrawn")
+
+
+def test_a_model_is_not_promised_what_another_user_waits_for(make_app):
+    @tool(key=lambda args: args["slot"], approval=Approval(on_message="keep"))
+    def book(slot: str) -> str:
+        return "booked"
+
+    model = FunctionModel(lambda said: calls("book", slot="9") if said[-1].text == "Book." else said[-1].text)
+    app = make_app(agent(model, tools=[book]))
+    app.run("g", "Book.", thread_id="first", user="kim")
+    app.run("g", "Any news?", thread_id="first", user="kim")
+    assert "will run by itself" in app.run("g", "Book.", user="kim").output
+    assert "will not run" in app.run("g", "Book.", user="lee").output

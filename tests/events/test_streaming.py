@@ -13,8 +13,10 @@ from langgraph.types import interrupt
 
 from tests.support import replies
 from threadkeep import UsageError, tool
+from threadkeep.events.event import StepEvent
+from threadkeep.events.parts import Translator
 from threadkeep.graphs import agent
-from threadkeep.runs.streams import StreamMode
+from threadkeep.runs.streams import Part, StreamMode, Wanted
 from threadkeep.testing import calls
 
 
@@ -169,3 +171,14 @@ def test_no_part_holds_a_runs_context_or_its_workings(make_app, sql):
     stored = str(sql("SELECT parts FROM threadkeep_streams"))
     assert "on_tool_end" in stored
     assert not re.findall(r".{0,200}(?:s3cret|__threadkeep)", stored)
+
+
+def test_an_update_that_overtakes_the_start_step_is_given_once():
+    parts = Translator(Wanted(frozenset({"updates"}), subgraphs=False))
+    events = [
+        *parts.of(Part("updates", (), {"first": {"n": 1}})),
+        *parts.rest_of(StepEvent(0, (START,), {}, "a")),
+        *parts.rest_of(StepEvent(1, ("first",), {"n": 1}, "b")),
+        *parts.rest_of(StepEvent(2, ("second",), {"n": 2}, "c")),
+    ]
+    assert [event.data for event in events] == [{"first": {"n": 1}}, {"second": {"n": 2}}]

@@ -27,6 +27,7 @@ EDITED = "A reviewer changed what it is for, which its key does not allow. Make 
 _ANY = TypeAdapter[Any](Any)
 _UNDER_WAY = ("pending", "ready", "started")
 _IN_DOUBT = "An earlier call for the same thing may have taken effect. A person must settle that first."
+_TAKEN = "Someone else has already asked for this, so this call will not run."
 
 
 async def key_for(tool: Tool[..., Any], args: dict[str, Any], tenant: str | None) -> str:
@@ -84,4 +85,6 @@ def _behind(call: CallRecord, holder: str, first: CallRecord | None, *, same_use
     if call.place or not (first.status == "in_doubt" or first.on_message == "detached"):
         return call
     # A model can go on talking, as it could after the first call.
-    return lifecycle.failed(call, _IN_DOUBT if first.status == "in_doubt" else AWAITS_REVIEW)
+    if first.status == "in_doubt":
+        return lifecycle.failed(call, _IN_DOUBT)
+    return lifecycle.failed(call, AWAITS_REVIEW if same_user else _TAKEN)

@@ -45,7 +45,7 @@ class Translator:
                 yield from self._message((), message, {"langgraph_node": node})
             if not self._has_updates and "updates" in self._wanted.modes:
                 yield PartEvent("updates", {node: step.update or None})
-        self._has_updates = False
+            self._has_updates = False
 
     def _own_text(self, piece: Text) -> Iterable[Live]:
         text, id, task = piece
