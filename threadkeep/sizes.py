@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 _SHARED = frozenset({type(None), bool})
 _FLAT = frozenset({str, bytes, int, float})
+_PLAIN = frozenset({dict, list})
+_EMPTY = getsizeof({})
+_MODEL = 160  # the object, and what the allocator adds to its parts
 _SAMPLE = 64
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 
@@ -55,36 +58,40 @@ def measure(value: object, before: Measured | None = None) -> Measured:
 def size_of(values: Iterable[object]) -> int:
     """It follows containers, dataclasses and pydantic models, and no other object: that could lead anywhere."""
     total, seen = 0, set()
-    waiting: list[Any] = list(values)
-    while waiting:
-        value = waiting.pop()
-        if (kind := type(value)) in _FLAT:
-            total += getsizeof(value)
-        elif kind not in _SHARED and id(value) not in seen:
-            seen.add(id(value))
-            total += getsizeof(value, 0)
-            if isinstance(value, dict):
-                waiting += value.keys()
-                waiting += value.values()
-            elif isinstance(value, _COLLECTIONS):
-                waiting += value
-            else:
-                total += _follow(value, waiting)
+    groups: list[Iterable[Any]] = [values]
+    for group in groups:  # which grows meanwhile
+        for value in group:
+            # `__sizeof__` takes a fraction of the time of `getsizeof`.
+            if (kind := type(value)) in _FLAT:
+                total += value.__sizeof__()
+            elif kind in _SHARED:
+                continue
+            elif kind in _PLAIN and not value:
+                total += _EMPTY
+            elif (place := id(value)) not in seen:
+                seen.add(place)
+                total += _follow(value, groups)
     return total
 
 
-def _follow(value: Any, waiting: list[Any]) -> int:
-    """Add an object's fields to those that wait. Returns the bytes that `getsizeof` left out."""
+def _follow(value: Any, groups: list[Iterable[Any]]) -> int:
+    """Add what an object holds to `groups`. Returns its own bytes."""
     kind = type(value)
-    if hasattr(kind, "__pydantic_fields_set__"):
-        waiting += vars(value).values()
-        waiting.append(value.__pydantic_extra__)
-        return getsizeof(vars(value)) + getsizeof(value.__pydantic_fields_set__)
-    if hasattr(kind, "__dataclass_fields__"):
-        waiting += (getattr(value, name, None) for name in kind.__dataclass_fields__)
+    if issubclass(kind, dict):
+        groups += value.keys(), value.values()
+    elif issubclass(kind, _COLLECTIONS):
+        groups.append(value)
+    elif hasattr(kind, "__pydantic_fields_set__"):
+        fields = value.__dict__
+        groups.append(fields.values())
+        if extra := value.__pydantic_extra__:
+            groups.append((extra,))
+        return int(_MODEL + fields.__sizeof__() + value.__pydantic_fields_set__.__sizeof__())
+    elif hasattr(kind, "__dataclass_fields__"):
+        groups.append([getattr(value, name, None) for name in kind.__dataclass_fields__])
     elif hasattr(kind, "nbytes") and getattr(value, "base", None) is not None:  # an array on another's memory
         return int(value.nbytes)
-    return 0
+    return getsizeof(value, 0)
 
 
 def _continues(items: Sequence[object], before: Measured) -> bool:

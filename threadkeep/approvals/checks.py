@@ -10,7 +10,7 @@ from threadkeep.approvals.errors import InvalidDecision, NotAllowed
 from threadkeep.database.codec import printable
 from threadkeep.tables.request_rows import Kind, Request
 from threadkeep.tools.outcomes import MAX_ERROR, MAX_RESULT
-from threadkeep.tools.shapes import unknown_key
+from threadkeep.tools.shapes import Shape
 
 _HOW: dict[Kind, str] = {
     "approval": "is an approval: approve or reject it",
@@ -89,7 +89,7 @@ def checked_data(what: str, value: object, schema: dict[str, Any] | None) -> Any
 def checked_edit(args: dict[str, Any], schema: dict[str, Any] | None) -> Any:
     """Edited arguments, where only their schema is at hand. The tool would drop a key that it does not name."""
     data = checked_data("The edit", args, schema)
-    if schema and (path := unknown_key(data, schema)):
+    if schema and (path := Shape(schema).unknown_key(data)):
         raise InvalidDecision(
             f"The edit does not fit: there is no argument {path!r}. The request is still open."
         )

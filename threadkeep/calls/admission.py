@@ -27,6 +27,7 @@ from threadkeep.tools.outcomes import MAX_ERROR, recordable, shortened
 from threadkeep.tools.tool import Tool
 
 log = logging.getLogger("threadkeep")
+_SORTED = json.JSONEncoder(sort_keys=True, default=str)
 
 
 class NoApprovers(Exception):
@@ -85,7 +86,7 @@ def _asked_in(message: AIMessage, thread_id: str, reply: str) -> list[Asked]:
                 {"unreadable": args},
                 str(call.get("error") or "The arguments are not valid JSON."),
             )
-        what = json.dumps([name, args], sort_keys=True, default=str)
+        what = _SORTED.encode([name, args])
         seen[what] += 1
         ids.add(call_id := derived_id(thread_id, reply, what, seen[what]))
         asked.append(Asked(call_id, call["id"] or call_id, name, args, reasoning, refusal, ids))

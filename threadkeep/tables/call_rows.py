@@ -104,7 +104,7 @@ class CallRecord:
     def but(self, **changes: Any) -> "CallRecord":
         """A changed copy. `dataclasses.replace` takes ten times as long, on the path of every call."""
         copy = object.__new__(CallRecord)
-        vars(copy).update(vars(self), **changes)
+        object.__setattr__(copy, "__dict__", self.__dict__ | changes)
         return copy
 
 

@@ -12,10 +12,11 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, RootModel, SecretStr, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import to_json
 
 from threadkeep.errors import problems
-from threadkeep.tools import shapes
+from threadkeep.tools.shapes import Shape
 
 T = TypeVar("T")
 Data = dict[str, Any]
@@ -43,15 +44,15 @@ class Arguments:
         return f"{description or ''}\nWhen it runs, the tool makes {', and '.join(self.converted)}.".lstrip()
 
 
-def accepted(given: Data, schema: shapes.Schema, validate: Callable[[Data], T]) -> tuple[Data, T]:
+def accepted(given: Data, shape: Shape, validate: Callable[[Data], T]) -> tuple[Data, T]:
     """The arguments, decoded if a model wrote a part of them as JSON text, and what `validate` makes of them."""
     try:
         valid = validate(given)
     except ValueError:
-        if (plain := shapes.decoded(given, schema)) == given:
+        if (plain := shape.decoded(given)) == given:
             raise
         given, valid = plain, validate(plain)
-    if path := shapes.unknown_key(given, schema):
+    if path := shape.unknown_key(given):
         raise ValueError(f"there is no argument {path!r}")
     return given, valid
 
@@ -60,14 +61,14 @@ def accepted(given: Data, schema: shapes.Schema, validate: Callable[[Data], T]) 
 class Validator:
     """Arguments that a pydantic model checks, with one field for each."""
 
-    schema: shapes.Schema
+    shape: Shape
     make: Callable[[Data], BaseModel]
     values: Callable[[BaseModel], Data]
     """The function's keyword arguments."""
 
     def parse(self, given: Data) -> Arguments:
         """Validate, or raise a `ValueError` that a model can act on."""
-        given, model = accepted(given, self.schema, self._validated)
+        given, model = accepted(given, self.shape, self._validated)
         return Arguments(self.values(model), *self._recorded(given, model))
 
     def load(self, data: Data) -> Data:
@@ -97,11 +98,11 @@ class Validator:
         """The `data` and `converted` of `Arguments`."""
         _prepare(model, ())
         # An argument's own default is recorded. One inside an object is not, so that it stays unset.
-        model.model_fields_set.update(type(model).model_fields)
+        model.model_fields_set.update(_fields(model))
         dumped = model.model_dump(
             mode="json", by_alias=True, exclude_unset=True, round_trip=True, warnings=False, fallback=repr
         )
-        named = self.schema["properties"]
+        named = self.shape.schema["properties"]
         dumped = {name: value for name, value in dumped.items() if name in named or name in given}
         if dumped == given or self._errors(dumped, model) == set():
             return dumped, ()
@@ -131,22 +132,26 @@ class Validator:
             _prepare(again := self.make(data), ())
         except Exception:  # a validator that is given its own result can raise anything
             return None
-        if shapes.unknown_key(data, self.schema):
+        if self.shape.unknown_key(data):
             return None
-        again.model_fields_set.update(type(model).model_fields)
+        again.model_fields_set.update(_fields(model))
         return set(_mismatches(model, again, ()))
+
+
+def _fields(model: BaseModel) -> dict[str, FieldInfo]:
+    return model.__pydantic_fields__  # `model_fields` is this, behind a slow check for deprecated use
 
 
 def _parts(value: Any) -> dict[Any, Any] | None:
     """What a container or an instance holds, by the keys of its JSON. Of a model, the fields that are set."""
-    if isinstance(value, RootModel):
-        return _parts(value.root)
     if isinstance(value, dict):
         return value
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
+    if isinstance(value, RootModel):
+        return _parts(value.root)
     if isinstance(value, BaseModel):
-        fields, given = type(value).model_fields, value.model_fields_set
+        fields, given = _fields(value), value.model_fields_set
         held = {
             fields[name].serialization_alias or name: vars(value)[name] for name in fields if name in given
         }
@@ -160,7 +165,7 @@ def _prepare(value: Any, path: Path) -> None:
     """Refuse NaN, which passes under any threshold, and count as set each default that will not come again."""
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{_dotted(path)}: Input should be a finite number")
-    for name, field in type(value).model_fields.items() if isinstance(value, BaseModel) else ():
+    for name, field in _fields(value).items() if isinstance(value, BaseModel) else ():
         if field.default_factory and name not in value.model_fields_set:
             again = field.get_default(call_default_factory=True, validated_data=vars(value))
             if isinstance(again, date | time) or not _equal(again, vars(value)[name]):

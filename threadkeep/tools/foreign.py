@@ -9,6 +9,7 @@ from threadkeep.approvals.checks import misfit
 from threadkeep.errors import UsageError
 from threadkeep.tools.arguments import Arguments, accepted
 from threadkeep.tools.call import Call
+from threadkeep.tools.shapes import Shape
 from threadkeep.tools.tool import Options, Tool, of_function
 
 
@@ -19,9 +20,10 @@ class SchemaSignature:
         self.schema: dict[str, Any] = {"type": "object", "properties": {}} | schema
         # A reviewer would take an argument that the tool ignores, such as dry_run, at its word.
         self._strict = {"unevaluatedProperties": "properties" not in schema} | self.schema
+        self._shape = Shape(self.schema)
 
     def parse(self, given: dict[str, Any]) -> Arguments:
-        data, _ = accepted(given, self.schema, self._check)
+        data, _ = accepted(given, self._shape, self._check)
         return Arguments(copy.deepcopy(data), data)
 
     def bind(self, data: dict[str, Any], call: Call) -> dict[str, Any]:

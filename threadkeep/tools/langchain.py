@@ -41,6 +41,7 @@ from threadkeep.tools.failures import looks_cut_off
 from threadkeep.tools.foreign import SchemaSignature, foreign
 from threadkeep.tools.lazy import afinished, finished
 from threadkeep.tools.outcomes import MAX_RESULT, SHOWN, recordable, shortened
+from threadkeep.tools.shapes import Shape
 from threadkeep.tools.tool import Options, Tool
 
 log = logging.getLogger("threadkeep")
@@ -150,7 +151,7 @@ class LangChainSignature(SchemaSignature):
             left_out: dict[str, Any] = dict.fromkeys(self.injected & model.model_fields.keys(), (Any, None))
             self._model = create_model(model.__name__, __base__=model, **left_out) if left_out else model
             schema = self.schema | {"additionalProperties": self._open}
-            self._validator = Validator(schema, self._validated, self._values)
+            self._validator = Validator(Shape(schema), self._validated, self._values)
         self._serde = Serializer()
         self._serde.declared.add_code(tool_functions(source)[0])
         self._serde.declared.add_code(source)

@@ -1,6 +1,5 @@
 """Reads arguments beside their JSON Schema: finds keys that it does not name, and decodes JSON text."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import from_json
@@ -8,53 +7,62 @@ from pydantic_core import from_json
 Schema = dict[str, Any]
 
 _KINDS: dict[type, str] = {str: "string", list: "array", dict: "object"}
+_NESTED = (dict, list)
 _COMBINED = ("anyOf", "oneOf", "allOf")
 _OPENING = ("additionalProperties", "patternProperties", "unevaluatedProperties")
 
 
-def unknown_key(data: Any, schema: Schema) -> str | None:
-    """The path of a key that the tool would ignore, at any depth. A reviewer would take it at its word."""
-    return next(_unknown(data, [schema], schema), None)
+class Shape:
+    """A tool's schema. Each of its parts is worked out once, when data first reaches it."""
 
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        # By the identity of a part, which `schema` keeps alive, and the kind of value.
+        self._known: dict[tuple[int, str | None], list[Schema]] = {}
 
-def decoded(data: Any, schema: Schema) -> Any:
-    """The data, with each JSON text decoded that stands where the schema allows no text."""
-    return _decoded(data, [schema], schema)
+    def unknown_key(self, data: Any) -> str | None:
+        """The path of a key that the tool would ignore, at any depth. A reviewer would take it at its word."""
+        return self._unknown(data, [self.schema]) if isinstance(data, _NESTED) else None
 
+    def decoded(self, data: Any) -> Any:
+        """The data, with each JSON text decoded that stands where the schema allows no text."""
+        return self._decoded(data, [self.schema])
 
-def _unknown(value: Any, schemas: list[Any], root: Schema) -> Iterator[str]:
-    if not isinstance(value, dict | list):
-        return
-    forms = _forms_for(value, schemas, root)
-    if isinstance(value, dict) and forms:
-        strays = min(([key for key in value if not _names(form, key)] for form in forms), key=len)
-        yield from (str(key)[:64] for key in strays)
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(item, dict | list):
-            yield from (f"{key}.{path}" for path in _unknown(item, _inner(forms, key), root))
+    def _unknown(self, value: Any, schemas: list[Any]) -> str | None:
+        forms = self._forms_for(value, schemas)
+        if isinstance(value, dict) and forms:
+            strays = min([_strays(form, value) for form in forms], key=len)
+            if strays:
+                return str(strays[0])[:64]
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(item, _NESTED) and (path := self._unknown(item, _inner(forms, key))) is not None:
+                return f"{key}.{path}"
+        return None
 
+    def _decoded(self, value: Any, schemas: list[Any]) -> Any:
+        forms = self._forms_for(value, schemas)
+        if isinstance(value, dict):
+            return {key: self._decoded(item, _inner(forms, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._decoded(item, _inner(forms, at)) for at, item in enumerate(value)]
+        if not isinstance(value, str) or forms or not schemas:
+            return value
+        try:
+            return self._decoded(from_json(value, allow_inf_nan=False), schemas)
+        except ValueError:
+            return value
 
-def _decoded(value: Any, schemas: list[Any], root: Schema) -> Any:
-    forms = _forms_for(value, schemas, root)
-    if isinstance(value, dict):
-        return {key: _decoded(item, _inner(forms, key), root) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_decoded(item, _inner(forms, at), root) for at, item in enumerate(value)]
-    if not isinstance(value, str) or forms or not schemas:
-        return value
-    try:
-        return _decoded(from_json(value, allow_inf_nan=False), schemas, root)
-    except ValueError:
-        return value
-
-
-def _forms_for(value: Any, schemas: list[Any], root: Schema) -> list[Schema]:
-    """The alternatives that a text, list or object could be meant for."""
-    kind = _KINDS.get(type(value))
-    forms = [form for schema in schemas for form in _forms(schema, root, ()) if _takes(form, kind)]
-    if kind == "object":
-        return [form for form in forms if _tags_match(form, value)] or forms
-    return forms
+    def _forms_for(self, value: Any, schemas: list[Any]) -> list[Schema]:
+        """The alternatives that a text, list or object could be meant for."""
+        kind, forms = _KINDS.get(type(value)), []
+        for schema in schemas:
+            if (known := self._known.get(place := (id(schema), kind))) is None:
+                known = [form for form in _forms(schema, self.schema, ()) if _takes(form, kind)]
+                self._known[place] = known
+            forms += known
+        if kind == "object" and len(forms) > 1:
+            return [form for form in forms if _tags_match(form, value)] or forms
+        return forms
 
 
 def _forms(schema: Any, root: Schema, followed: tuple[str, ...]) -> list[Schema]:
@@ -105,12 +113,14 @@ def _tags_match(form: Schema, value: dict[str, Any]) -> bool:
     return True
 
 
-def _names(form: Schema, key: str) -> bool:
+def _strays(form: Schema, value: dict[str, Any]) -> list[str]:
     """An object that lists its properties is closed, unless it says otherwise."""
-    if not form.get("properties") or key in form["properties"] or key in form.get("required", ()):
-        return True
+    if not (named := form.get("properties")) or value.keys() <= named.keys():
+        return []
     # A condition can bring in further properties.
-    return any(form.get(word, False) is not False for word in (*_OPENING, "if", "dependentSchemas"))
+    if any(form.get(word, False) is not False for word in (*_OPENING, "if", "dependentSchemas")):
+        return []
+    return [key for key in value if key not in named and key not in form.get("required", ())]
 
 
 def _inner(forms: list[Schema], key: str | int) -> list[Any]:

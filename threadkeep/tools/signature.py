@@ -26,6 +26,7 @@ from threadkeep.errors import UsageError
 from threadkeep.tools.arguments import Arguments as Arguments
 from threadkeep.tools.arguments import Validator
 from threadkeep.tools.call import Call
+from threadkeep.tools.shapes import Shape
 
 
 class Signature(Protocol):
@@ -85,7 +86,7 @@ class FunctionSignature:
         self.schema.pop("title", None)
         # Through JSON, so that the function shares no list or dict with the message or the record.
         self._validator = Validator(
-            self.schema, lambda data: model.model_validate_json(to_json(data)), self._values
+            Shape(self.schema), lambda data: model.model_validate_json(to_json(data)), self._values
         )
 
     def parse(self, given: dict[str, Any]) -> Arguments:
