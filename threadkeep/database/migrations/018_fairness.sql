@@ -67,8 +67,8 @@ BEGIN
 END $$;
 
 -- Takes a job from the first lane that has one. Each of `stretches` is the lanes of a "queue", or those "after" a tenant,
--- and names the "tenants" and "senders" to pass over.
-CREATE FUNCTION threadkeep_take_job(stretches jsonb, worker bigint) RETURNS SETOF threadkeep_queue_jobs LANGUAGE plpgsql
+-- and names the "tenants" and "senders" to pass over. Without ROWS, a caller's plan would look costly enough to compile.
+CREATE FUNCTION threadkeep_take_job(stretches jsonb, worker bigint) RETURNS SETOF threadkeep_queue_jobs LANGUAGE plpgsql ROWS 1
 SET enable_seqscan = off SET enable_sort = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     stretch record;
