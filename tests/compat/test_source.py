@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[2]
 # Python's own, or in pydantic's API reference.
 DOCUMENTED = {"_replace", "_asdict", "_fields", "_exit", "__private_attributes__"} | {
-    f"__pydantic_{name}__" for name in ("extra", "fields_set", "private", "serializer")
+    f"__pydantic_{name}__" for name in ("extra", "fields", "fields_set", "private", "serializer")
 }
 # These have no underscore, but LangGraph and LangChain do not document them.
 UNDOCUMENTED = {"afunc", "flat_writers", "subgraph_counter", "call_counter", "interrupt_counter"}

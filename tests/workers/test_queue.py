@@ -117,3 +117,11 @@ async def test_second_signal_interrupts_steps_at_once(database):
         await asyncio.wait([stopping])
         assert left
         assert time.monotonic() - began < 10
+
+
+def test_taking_jobs_is_too_cheap_for_postgres_to_compile(make_app, sql):
+    make_app(echo()).submit("g", "hi")
+    take = delivery._TAKE % {"stretches": "'[]'", "worker": 1, "most": 100}
+    [([plan],)] = sql(f"EXPLAIN (FORMAT JSON) {take}")
+    [(threshold,)] = sql("SELECT boot_val::float FROM pg_settings WHERE name = 'jit_above_cost'")
+    assert plan["Plan"]["Total Cost"] < threshold / 10
