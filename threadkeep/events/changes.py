@@ -18,7 +18,8 @@ _FASTEST, _SLOWEST = 0.01, 0.1
 
 _MARKS = f"""
 SELECT concat_ws(' ', jsonb_array_length(moves), undoing, due_at <= now(),
-    (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = r.thread_id AND checkpoint_ns = ''),
+    (SELECT checkpoint_id FROM checkpoints WHERE thread_id = r.thread_id AND checkpoint_ns = ''
+        ORDER BY 1 DESC LIMIT 1),
     (SELECT max(seq) FROM threadkeep_requests WHERE thread_id = r.thread_id),
     (SELECT string_agg(seq || '.' || version, ' ' ORDER BY seq) FROM threadkeep_calls
         WHERE thread_id = r.thread_id AND status IN ('pending', 'ready', 'started'))) AS mark,

@@ -139,11 +139,7 @@ class Trail:
 
         Without `replay`, delta channels, such as the messages, are left out.
         """
-        rows = await self.rows(
-            f"SELECT checkpoint_id AS id, checkpoint, metadata FROM checkpoints WHERE {IN_THREAD} "
-            "AND checkpoint_id = ANY(%(ids)s)",
-            ids=list(ids),
-        )
+        rows = await self._rows_of(ids, "checkpoint_id AS id, checkpoint, metadata", "checkpoints")
         by_id = {row["id"]: row for row in rows}
         blobs = await self._blobs(
             {pair for row in rows for pair in row["checkpoint"]["channel_versions"].items()}
@@ -211,9 +207,8 @@ class Trail:
 
     async def writes(self, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
         """For each checkpoint, the rows that its tasks wrote, in the order in which they apply."""
-        query = f"SELECT * FROM checkpoint_writes WHERE {IN_THREAD} AND checkpoint_id = ANY(%(ids)s)"
         found: dict[str, list[dict[str, Any]]] = {}
-        rows = await self.rows(query, ids=list(ids)) if ids else []
+        rows = await self._rows_of(ids, "*", "checkpoint_writes") if ids else []
         for row in sorted(
             rows, key=lambda row: writes_sort_key(row["task_path"], row["task_id"], row["idx"])
         ):
@@ -290,6 +285,16 @@ class Trail:
         if self.program and isinstance(own, DeltaChannel) and (typed or own.reducer is not merge_messages):
             return own, self.view.codec.around(self.program.gate.serde)
         return MessagesChannel(merge_messages if name == "messages" else _unknown_reducer), self.serde
+
+    async def _rows_of(self, ids: Sequence[str], columns: str, table: str) -> list[dict[str, Any]]:
+        """One lookup for each id. Given `= ANY`, Postgres before 17 may read the whole thread and filter it."""
+        return await self.rows(
+            f"""
+            SELECT found.* FROM unnest(%(ids)s::text[]) wanted (id), LATERAL (
+                SELECT {columns} FROM {table} WHERE {IN_THREAD} AND checkpoint_id = wanted.id OFFSET 0) found
+            """,
+            ids=list(set(ids)),
+        )
 
     async def _blobs(self, wanted: set[tuple[str, Any]]) -> dict[tuple[str, str], Any]:
         rows = await self.rows(

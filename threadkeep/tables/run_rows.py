@@ -18,7 +18,10 @@ _OWN = """r.id, r.thread_id, r.status, r.stop_reason, r.error, r.usage, r.steps,
     coalesce(r.due_at <= clock_timestamp(), false) AS due"""
 _COLUMNS = f"{_OWN}, t.graph, t.user_id AS user, t.tenant"
 _FROM = "FROM threadkeep_runs r JOIN threadkeep_threads t ON t.id = r.thread_id"
-HEAD = "(SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = '')"
+# One row, which is NULL for a new thread. Postgres may plan `max` as a scan of the thread, while it has no statistics.
+HEAD = """(SELECT (
+    SELECT checkpoint_id FROM checkpoints WHERE thread_id = %(thread_id)s AND checkpoint_ns = ''
+    ORDER BY 1 DESC LIMIT 1))"""
 # In its thread's queue. A delayed run is not, until its time comes.
 OPEN = "((ended_at IS NULL AND start_at IS NULL) OR undoing)"
 _EXPIRY = (
