@@ -4,7 +4,7 @@ import psycopg
 
 from tests.events.test_following import paying
 from tests.faults.test_pgbouncer import behind, pooled, pytestmark  # noqa: F401
-from threadkeep import App
+from threadkeep import App, AsyncApp
 
 
 def test_run_is_picked_up_decided_and_followed(pooled):  # noqa: F811
@@ -19,3 +19,13 @@ def test_run_is_picked_up_decided_and_followed(pooled):  # noqa: F811
     assert [event.step for event in events if event.type == "step"] == list(range(6))
     assert "".join(event.text for event in events if event.type == "text") == "Looking.done"
     assert events[-1].run.output == "done"
+
+
+async def test_jit_is_off_on_our_own_connections_and_not_on_a_poolers(pooled, database):  # noqa: F811
+    async def jit(url):
+        async with AsyncApp({"g": paying()}, url) as app:
+            [row] = await app.engine.db.rows("SELECT setting, source FROM pg_settings WHERE name = 'jit'")
+            return row
+
+    assert await jit(database) == {"setting": "off", "source": "session"}
+    assert (await jit(pooled))["source"] != "session"

@@ -220,6 +220,9 @@ class Database:
         if not self._place or self._place.started != row["started"]:  # not the server that was just checked
             await self.check_origin(conn)
         conn.prepare_threshold = prepare_threshold(conn, row["pid"])
+        if conn.prepare_threshold is not None:  # a pooler would hand the setting to its other clients
+            # Compiling takes up to 0.7 s, on queries that look costly to the planner and run in milliseconds.
+            await conn.execute("SET jit = off", prepare=False)
 
 
 async def _on_another_loop(work: Callable[[Connection], Coroutine[Any, Any, T]], conn: Connection) -> T:
