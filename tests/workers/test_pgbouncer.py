@@ -24,7 +24,7 @@ def test_run_is_picked_up_decided_and_followed(pooled):  # noqa: F811
 async def test_jit_is_off_on_our_own_connections_and_not_on_a_poolers(pooled, database):  # noqa: F811
     async def jit(url):
         async with AsyncApp({"g": paying()}, url) as app:
-            [row] = await app.engine.db.rows("SELECT setting, source FROM pg_settings WHERE name = 'jit'")
+            [row] = await app.engine.db.rows("SELECT setting, source FROM pg_settings WHERE name = 'jit'", {})
             return row
 
     assert await jit(database) == {"setting": "off", "source": "session"}
