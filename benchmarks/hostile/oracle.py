@@ -96,9 +96,11 @@ def _guessed(books: Books, records: Records) -> Iterator[str]:
     """A call that was closed as failed after a bad reply, on nobody's word. That the guess was right is luck."""
     asked = {request.call_id for request in records.requests if request.kind == "doubt"}
     known = {call.key for call in records.calls if call.status == "succeeded" or call.id in asked}
+    # A call that began during a standby's lag has no record. Its last attempt can reach the bank just after the crash.
+    gone = {e["key"] for e in books.read("request") if _was_lost(books, e)} - {c.key for c in records.calls}
     for request in books.read("request"):
         key, tool = request["key"], request["tool"]
-        if request["reply"] not in BAD_REPLIES or tool.startswith("transaction") or key in known:
+        if request["reply"] not in BAD_REPLIES or tool.startswith("transaction") or key in known | gone:
             continue
         looked_up = "settled" in tool and books.read("reconcile", key=key, found=None)
         if not (looked_up or request["lands_at"] or _was_lost(books, request)):

@@ -122,9 +122,14 @@ class People:
         return False
 
     async def _is_other_thread_over(self) -> bool:
-        """Until then these people stay: a failover can take their run back to where it held a key."""
-        others = [await self.app.runs.list(thread) for thread in self.plan.threads if thread != self.thread]
-        return all(run.status.ended for runs in others for run in runs)
+        """Until then these people stay: a failover can take their run back to where it held a key.
+
+        Their own thread is read last, in case that has happened meanwhile.
+        """
+        threads = sorted(self.plan.threads, key=lambda thread: thread == self.thread)
+        found = [await self.app.runs.list(thread) for thread in threads]
+        has_begun = all(found) or bool(self.books.read("closed"))
+        return has_begun and all(run.status.ended for runs in found for run in runs)
 
     async def _carry_on(self, run_id: str) -> None:
         if self.workers:
