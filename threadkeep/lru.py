@@ -4,8 +4,9 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Any, Generic, NamedTuple, TypeVar
-from weakref import ref
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from weakref import WeakValueDictionary, ref
 
 from threadkeep.errors import UsageError
 from threadkeep.sizes import Measured, measure
@@ -24,7 +25,8 @@ def _configured_limit() -> int:
     return int(given) << 20
 
 
-class _Entry(NamedTuple):
+@dataclass(frozen=True)
+class _Entry:
     value: Any
     parts: dict[str, Measured]
 
@@ -37,6 +39,8 @@ class _Budget:
         self.lock = threading.RLock()
         self.sizes: OrderedDict[tuple[ref[LRUCache[Any]], str], int] = OrderedDict()
         self.total = 0
+        self.latest = WeakValueDictionary[str, _Entry]()
+        """Each thread's last entry, in whichever cache. Another cache may be about to hold the same messages."""
 
     def after_fork(self) -> None:
         """Another thread may have been halfway through a change."""
@@ -75,11 +79,12 @@ class LRUCache(Generic[V]):
         """
         parts = entry.parts if (entry := self._entries.get(key)) else {}
         if holds is not None:
-            parts = {name: measure(held, parts.get(name)) for name, held in holds.items()}
+            known = other.parts | parts if (other := BUDGET.latest.get(key)) else parts
+            parts = {name: measure(held, known.get(name)) for name, held in holds.items()}
         size = _OVERHEAD + extra + sum(part.bytes for part in parts.values())
         with BUDGET.lock:
             self.pop(key)
-            self._entries[key] = _Entry(value, parts)
+            self._entries[key] = BUDGET.latest[key] = _Entry(value, parts)
             BUDGET.sizes[ref(self), key] = size
             BUDGET.total += size
             if len(self._entries) > self._size:

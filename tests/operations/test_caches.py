@@ -147,6 +147,17 @@ def test_turn_of_a_long_thread_measures_only_what_it_adds(budget, make_app, monk
     assert 4 <= len(measured) < 60
 
 
+def test_first_turn_in_a_process_measures_each_message_once(budget, make_app, monkeypatch):
+    def make():
+        return make_app(agent(replies(calls("fetch", size=10)), tools=[fetch], summarize=False))
+
+    make().run("g", {"messages": [HumanMessage(str(n)) for n in range(2000)]}, thread_id="t")
+    measured, size_of = [], sizes.size_of
+    monkeypatch.setattr(sizes, "size_of", lambda values: (measured.extend(values), size_of(values))[1])
+    make().run("g", "again", thread_id="t")
+    assert 2000 < len(measured) < 2100
+
+
 def test_run_under_way_keeps_its_view_when_others_fill_the_cache(budget, make_app, monkeypatch):
     others = LRUCache()
 
