@@ -204,6 +204,9 @@ class People:
         verdict = (
             earlier[0]["verdict"] if earlier else dice.choices(("approve", "edit", "reject"), (4, 1, 1))[0]
         )
+        # The reviewer reads the request, and not the bank's books: a repeat that comes with no warning goes through.
+        if f"receipt-{request.args['invoice']}-" in (request.description or ""):
+            verdict = "reject"
         allowed = {"approve": cents, "edit": cents - 100, "reject": None}[verdict]
         self.books.note(
             "review", request=request.id, key=call.key, run=call.run_id, verdict=verdict, cents=allowed
