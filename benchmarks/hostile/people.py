@@ -47,7 +47,8 @@ EXPECTED = (
 
 async def play(app: AsyncApp, books: Books, workers: bool) -> None:
     """Take a scenario to its end, from wherever it stands."""
-    playing = asyncio.gather(*(People(app, books, workers, t).play() for t in scenario(books.name).threads))
+    over = dict.fromkeys(scenario(books.name).threads, False)
+    playing = asyncio.gather(*(People(app, books, workers, thread, over).play() for thread in over))
     await asyncio.gather(playing, _send_signals(app, books, playing))
 
 
@@ -74,8 +75,10 @@ async def _send_signals(app: AsyncApp, books: Books, playing: asyncio.Future[Any
 class People:
     """Those of one thread. With `workers`, they submit and wait. Otherwise they run and resume in their own process."""
 
-    def __init__(self, app: AsyncApp, books: Books, workers: bool, thread: str) -> None:
-        self.app, self.books, self.workers, self.thread = app, books, workers, thread
+    def __init__(
+        self, app: AsyncApp, books: Books, workers: bool, thread: str, over: dict[str, bool]
+    ) -> None:
+        self.app, self.books, self.workers, self.thread, self.over = app, books, workers, thread, over
         self.plan, self.is_rival = scenario(books.name), thread != books.name
         self.graph = self.plan.rival if self.is_rival else self.plan.shape
         self.meddling = () if self.is_rival else self.plan.meddling
@@ -94,16 +97,20 @@ class People:
             interrupting.cancel()
 
     async def _rounds(self) -> None:
+        """A scenario's people leave together: a failover can lose a run, or take it back to where it held a key."""
         for number in range(ROUNDS):
+            self.over[self.thread] = False
             try:
-                if await self._round():
-                    return
+                self.over[self.thread] = await self._round()
             except EXPECTED as error:
                 self.books.note("error", error=repr(error)[:300])
-            await asyncio.sleep(number / 200)
+            if not all(self.over.values()):
+                await asyncio.sleep(number / 200)
+            if all(self.over.values()):
+                return
 
     async def _round(self) -> bool:
-        """Do what there is to do now. Returns whether the scenario is over."""
+        """Do what there is to do now. Returns whether the thread is over."""
         runs = await self.app.runs.list(self.thread)
         if not runs:
             return not await self._send("first")
@@ -118,18 +125,8 @@ class People:
         elif not ended:
             await self._carry_on(next(run.id for run in runs if not run.status.ended))
         else:
-            return not waiting and await self._is_other_thread_over()
+            return not waiting
         return False
-
-    async def _is_other_thread_over(self) -> bool:
-        """Until then these people stay: a failover can take their run back to where it held a key.
-
-        Their own thread is read last, in case that has happened meanwhile.
-        """
-        threads = sorted(self.plan.threads, key=lambda thread: thread == self.thread)
-        found = [await self.app.runs.list(thread) for thread in threads]
-        has_begun = all(found) or bool(self.books.read("closed"))
-        return has_begun and all(run.status.ended for runs in found for run in runs)
 
     async def _carry_on(self, run_id: str) -> None:
         if self.workers:
