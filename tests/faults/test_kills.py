@@ -139,7 +139,7 @@ def test_deaths_at_different_steps_or_calls_do_not_add_up(bank, app, graph):
 
 def test_signals_keep_their_order_when_a_run_dies_before_it_looks_for_them(bank, app):
     app.signal("news", "first", key="t")
-    parts.kill("after writing threadkeep_calls", bank, Job("wait:a wait:b", "code"))
+    parts.kill("before a commit", bank, Job("wait:a wait:b", "code"))  # the one that hands over the signal
     assert [call.status for call in app.calls.list("t", tool="threadkeep.wait")] == ["pending"]
     app.signal("news", "second", key="t")
     assert app.resume("t").output == "first second"
