@@ -76,6 +76,7 @@ def test_rejected_call_stays_rejected_after_policy_change(shop, paid, later):
         app.approvals.approve(request.id, by="ana")
 
 
+@pytest.mark.slow
 def test_late_approval_cannot_reach_a_newer_request(shop, paid):
     app = shop()
     old, new = ask(app, 150), ask(app, 9000)

@@ -17,6 +17,7 @@ def paying(**policy):
     return agent(replies(calls("pay", cents=5)), tools=[pay])
 
 
+@pytest.mark.slow
 def test_each_change_is_an_event_whichever_process_made_it(make_app, sql):
     events = []
     graphs = {"g": paying(), "brief": paying(expires=0.1)}
@@ -51,6 +52,7 @@ def test_an_event_whose_hook_raised_comes_again_with_its_id(make_app):
     assert seen == [seen[0]] * 3
 
 
+@pytest.mark.slow
 def test_a_worker_backs_off_from_a_hook_that_keeps_raising(make_app):
     seen = []
     app = make_app(paying(), on_event=lambda event: seen.append(event) or 1 / 0)

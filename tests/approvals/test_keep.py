@@ -147,6 +147,7 @@ def test_the_call_gets_its_own_runs_settings_which_then_go(desk, sql):
     assert sql("SELECT count(settings) FROM threadkeep_runs") == [(0,)]
 
 
+@pytest.mark.slow
 def test_a_call_that_is_put_off_holds_no_message_back(desk):
     desk.errors.append(RetryLater(0.6))
     desk.app.approvals.approve(desk.kept().id, by="ana")

@@ -122,6 +122,7 @@ def test_a_call_that_no_longer_fits_is_not_approved_until_an_edit_repairs_it(mak
     assert (app.resume("t").status, done) == ("succeeded", [500])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gone", [False, True])
 def test_an_approved_call_that_a_deploy_breaks_is_asked_about_again(make_app, done, gone):
     old, inbox = make_app(paying(lambda cents: 1)), make_app().approvals

@@ -323,6 +323,7 @@ def test_a_once_tool_cannot_wait_for_a_call_that_it_makes(make_app, pay, paid):
     assert paid == []
 
 
+@pytest.mark.slow
 def test_another_process_undoes_and_replays_a_nodes_calls(make_app, paid):
     def made():
         @tool

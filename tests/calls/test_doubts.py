@@ -197,6 +197,7 @@ def test_a_run_that_fails_before_it_gets_back_to_a_started_call_leaves_it_in_the
     assert ([request.kind for request in app.approvals.pending()], keys) == (["doubt"], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("effect", ["once", "idempotent", "read", "transaction"])
 def test_retry_later_sleeps_and_keeps_the_approval(make_app, effect):
     pay, keys = payer(RetryLater(0.4), effect=effect, approval=True)
@@ -242,6 +243,7 @@ def test_unknown_outcome_that_an_earlier_release_closed_is_reopened_on_import(ma
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("refusals", "status"), [(False, "in_doubt"), (True, "failed")])
 def test_an_mcp_tools_error_is_a_refusal_only_by_its_policy(make_app, tmp_path, refusals, status):
     server = [sys.executable, Path(__file__).parents[1] / "tools" / "shop.py", tmp_path]
@@ -312,6 +314,7 @@ def test_not_applied_leaves_nothing_ready_in_a_failed_run_that_another_has_follo
     assert app.calls.resolve(app.approvals.pending()[0].id, NOT_APPLIED, by="ana").status == "failed"
 
 
+@pytest.mark.slow
 def test_news_of_a_late_success_outlasts_a_child_that_heard_it_and_was_stopped(make_app):
     pay, keys = payer(KeyError("id"))
     scripts = iter([[PAY], [PAY, calls("confirm")], [PAY], [PAY]])

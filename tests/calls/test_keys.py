@@ -78,6 +78,7 @@ def test_a_later_call_gets_the_first_ones_outcome(make_app, effect):
     assert (bank.paid, len(set(bank.keys))) == ([("a", 5)] * 2, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("decision", "asked"), [("approve", 1), ("reject", 2)])
 def test_it_waits_for_the_first_and_acts_only_if_that_did_not(make_app, decision, asked):
     app = make_app((bank := Bank()).graph)
@@ -131,6 +132,7 @@ def test_a_doubt_holds_only_its_own_key(make_app):
     assert app.resume(waiting.thread_id).output["done"] == [2]
 
 
+@pytest.mark.slow
 def test_a_key_outlasts_its_thread_and_travels_with_it(make_app, new_database):
     app = make_app((bank := Bank()).graph)
     done(app, ("a", 5), thread_id="paid")
@@ -173,6 +175,7 @@ def test_a_key_must_say_something(make_app):
         Bank(effect="read")
 
 
+@pytest.mark.slow
 async def test_racing_apps_pay_each_invoice_once(database):
     bank, items = Bank(), [(str(n), 5) for n in range(15)]
     apps = [AsyncApp({"g": bank.graph}, database) for _ in range(3)]
@@ -185,6 +188,7 @@ async def test_racing_apps_pay_each_invoice_once(database):
     assert [sorted(run.output["done"]) for run in ended] == [sorted(ended[0].output["done"])] * 3
 
 
+@pytest.mark.slow
 def test_a_failed_run_gives_up_the_keys_of_calls_that_it_never_started(make_app):
     bank = Bank(rate="20/s")
     strict = StateGraph(State).add_node("settle", lambda item: {"done": [bank.pay(*item)]})

@@ -70,6 +70,7 @@ def test_a_wait_times_out_and_a_late_signal_is_kept(make_app):
     assert app.resume(run.thread_id).output["done"] == ["timed out", "late"]
 
 
+@pytest.mark.slow
 def test_a_message_withdraws_approvals_but_not_a_wait(make_app):
     @tool(approval=True)
     def pay() -> None: ...
@@ -104,6 +105,7 @@ def test_an_unclaimed_signal_is_kept_for_a_week_and_encrypted(make_app, sql):
     assert app.run("g", {"items": [1, 2]}).output["done"] == ["secret", "late"]
 
 
+@pytest.mark.slow
 def test_a_replay_has_the_recorded_signals(make_app):
     app = make_app(listening(0))
     app.signal("settled", 12, key=1)
@@ -118,6 +120,7 @@ def test_bad_signals_are_refused(make_app):
         wait_for("settled")
 
 
+@pytest.mark.slow
 async def test_signals_that_race_their_waiters_are_never_lost(database):
     async with AsyncApp({"g": listening()}, database) as app, AsyncApp({}, database) as hook, app.worker():
 
@@ -151,6 +154,7 @@ async def test_calls_whose_starts_were_held_up_do_not_go_in_a_burst(database, mo
     assert times[-1] - times[0] > 6 / 50
 
 
+@pytest.mark.slow
 async def test_a_rate_holds_across_apps(database):
     times = []
 

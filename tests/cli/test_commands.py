@@ -66,6 +66,7 @@ def test_following_the_suggestions_does_the_main_job(cli, shop, paid):
     assert cli("approvals", "--all", "--json").json[0]["decided_by"] == getpass.getuser()
 
 
+@pytest.mark.slow
 def test_an_edit_is_typed_by_the_tools_schema(cli, shop, paid):
     graph = shop()
     cli("run", "Refund 42", "--thread", "t", app=graph)
@@ -98,6 +99,7 @@ def test_a_quorum_asks_for_the_next_person(cli, shop, paid):
     assert paid == [("42", 1)]
 
 
+@pytest.mark.slow
 def test_a_decision_that_cannot_resume_records_nothing(cli, shop, paid):
     graph = shop()
     cli("run", "Refund 42", app=graph)
@@ -195,6 +197,7 @@ def test_a_run_out_of_tokens_suggests_more(cli):
     assert cli(*again).out == "done\n"
 
 
+@pytest.mark.slow
 def test_resume_all_finishes_what_was_decided(cli, shop, paid):
     graph = shop()
     for thread in "abc":
@@ -226,6 +229,7 @@ def test_compensate_undoes_a_run_and_reports_what_it_cannot(cli, shop, paid):
     assert "has no undo" in cli("compensate", run["id"], app=mailer, code=1).out
 
 
+@pytest.mark.slow
 def test_listings_filter_and_say_when_there_is_more(cli, shop):
     for thread in "ab":
         cli("run", "Refund 42", "--thread", thread, "--user", thread, app=shop(thread == "a"))

@@ -37,6 +37,7 @@ def test_only_the_first_waits_of_a_batch_are_shown(cli, make_app):
     assert "Waiting for (the first 10)" in shown and shown.count("the signal") == 10
 
 
+@pytest.mark.slow
 def test_a_thread_that_waits_for_a_retry_or_a_key_says_so(cli, make_app):
     @tool(key=lambda args: args["name"])
     def renew(name: str) -> str:

@@ -32,6 +32,7 @@ def test_every_command_has_help(cli):
         assert "Usage" in cli(*name.split(), "--help").out
 
 
+@pytest.mark.slow
 def test_help_and_the_inbox_load_nothing_heavy(database, make_app):
     make_app().threads.list()
 
@@ -80,6 +81,7 @@ def test_several_graphs_need_a_name(cli):
     assert "needs --app" in cli("run", "Hi", code=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [App, AsyncApp])
 def test_database_option_wins_and_the_apps_other_options_stay(cli, new_database, kind):
     own, other, told = new_database(), new_database(), []

@@ -4,6 +4,7 @@ import io
 import json
 import unicodedata
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,6 +23,7 @@ def acts_on_a_terminal(text):
     return [c for c in text if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c != "\n"]
 
 
+@pytest.mark.slow
 def test_no_command_lets_text_act_on_the_terminal(cli):
     @tool(approval=Approval(description=lambda args: args["note"]))
     def send(note: str) -> str:

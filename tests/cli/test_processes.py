@@ -92,6 +92,7 @@ def test_demo_asks_on_a_terminal_and_pays_nothing_if_refused(start):
     assert not bank.LEDGER.exists()
 
 
+@pytest.mark.slow
 def test_demo_agent_pays_what_a_reviewer_changed(cli, database):
     shop = ("--app", "threadkeep.cli.demo.shop:app", "--database", database, "--json")
     [request] = cli("run", "Refund order 43", *shop).json["requests"]

@@ -88,6 +88,7 @@ def private_uses(nodes, ours):
                 yield name
 
 
+@pytest.mark.slow
 def test_private_names_are_used_only_in_compat():
     outside = {path: nodes for path, nodes in modules().items() if path.parent.name != "_compat"}
     ours = {name for nodes in outside.values() for name in defined(nodes)}

@@ -69,6 +69,7 @@ def assert_finds_by_meaning(app):
     assert [score < 0.9 for _, score in others] == [True, True]
 
 
+@pytest.mark.slow
 def test_a_new_folder_finds_by_meaning_and_offers_no_pgvector(cpu, server):
     with opened(conninfo := server.start(), "public") as app:
         app.memory.remember_many(TEXTS, user="kim")
@@ -78,6 +79,7 @@ def test_a_new_folder_finds_by_meaning_and_offers_no_pgvector(cpu, server):
         sql(conninfo, "CREATE EXTENSION vector")
 
 
+@pytest.mark.slow
 def test_a_folder_of_the_first_release_keeps_its_vectors(cpu, old):
     assert_vectors_are_as_stored(conninfo := old.start(create=False))
     sql(conninfo, "ANALYZE")

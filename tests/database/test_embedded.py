@@ -99,6 +99,7 @@ def server(place, template):
     return server
 
 
+@pytest.mark.slow
 def test_many_first_users_share_one_private_server_at_an_awkward_path(place):
     server = place(f"""it's a "café" $HOME/{"long " * 40}x/.threadkeep""")
     subprocess.run(["git", "init", "-q", place.top], check=True)
@@ -119,6 +120,7 @@ def test_many_first_users_share_one_private_server_at_an_awkward_path(place):
     assert b"CREATE TABLE" in subprocess.check_output([server.bin / "pg_dump", conninfo])
 
 
+@pytest.mark.slow
 def test_settings_for_another_postgres_have_no_effect(place, monkeypatch):
     for pair in (
         f"PGHOST={place.top} PGPORT=1 PGHOSTADDR=unusable PGDATA={place.top}/other PGUSER=bo PGDATABASE=shop "
@@ -178,6 +180,7 @@ def test_a_failed_start_quotes_the_cause(server):
     assert not os.path.exists(Cluster(server.folder).socket_prefix() + "0")
 
 
+@pytest.mark.slow
 def test_a_kill_during_initdb_leaves_no_half_made_database(place):
     server = place()
     draft = Cluster(server.folder).data.with_suffix(".new")
@@ -217,6 +220,7 @@ def test_the_server_survives_ctrl_c_and_keeps_nothing_of_its_starter(server):
     assert "SOME_API_KEY" not in postmaster(server).parent().environ()
 
 
+@pytest.mark.slow
 def test_the_server_stops_after_its_last_user_even_if_its_starter_was_killed(server):
     starter = program(server, "time.sleep(60)", idle=0.1)
     conninfo = starter.stdout.readline()
@@ -232,6 +236,7 @@ def test_the_server_stops_after_its_last_user_even_if_its_starter_was_killed(ser
     assert "database system is shut down" in Cluster(server.folder).log.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("closer", ["parent", "child"])
 def test_closing_on_one_side_of_a_fork_leaves_the_other_a_user(server, closer):
     then = f"if bool(os.fork()) == {closer == 'parent'}: server.close()\nelse: sys.stdin.read()"
@@ -288,6 +293,7 @@ def test_a_process_id_reused_after_a_reboot_is_no_obstacle(server):
         assert bystander.poll() is None
 
 
+@pytest.mark.slow
 def test_deleting_the_folder_stops_the_server_and_a_new_one_can_take_its_place(server):
     conninfo = server.start()
     old = postmaster(server)
@@ -347,6 +353,7 @@ def test_a_socket_folder_made_by_another_user_is_passed_over(server):
         taken.rmdir()
 
 
+@pytest.mark.slow
 @as_root
 def test_root_drops_to_nobody_where_a_namespace_will_not_do_and_can_go_back(place):
     os.chown(place.top, 1234, 1234)  # Out of reach from inside a user namespace.
@@ -359,6 +366,7 @@ def test_root_drops_to_nobody_where_a_namespace_will_not_do_and_can_go_back(plac
     assert sql(server.start(), "TABLE kept") == 42
 
 
+@pytest.mark.slow
 @as_root
 def test_an_ordinary_user_has_a_server_that_is_closed_to_others(place):
     user = pwd.getpwnam("nobody")

@@ -136,6 +136,7 @@ def test_stock_indexes_are_dropped_only_where_that_troubles_nobody(database, sql
     assert sql(f"SELECT count(*) FROM ({indexes}) i") == [(left,)]
 
 
+@pytest.mark.slow
 def test_a_dependencys_new_migrations_apply_when_we_have_none(database, sql, monkeypatch):
     def remember():
         with App({}, database) as app:

@@ -45,6 +45,7 @@ def everything(sql):
     return str([sql(f"SELECT t::text FROM {name} t") for (name,) in tables])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("context", [{"tone": "marker-2"}, Settings("marker-2")])
 def test_settings_reach_a_worker_across_a_pause_and_go_when_the_run_ends(make_app, sql, context):
     app, worker = (make_app(single(asking, context_schema=Settings)) for _ in range(2))

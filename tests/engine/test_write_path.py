@@ -52,6 +52,7 @@ def test_no_node_starts_before_a_slow_commit_of_the_last_step(make_app, sql, sta
     assert make_app(graph).run("g", {"log": []}).state["log"] == ["a0", "b1", "c1", "d2"]
 
 
+@pytest.mark.slow
 def test_slow_commit_does_not_use_up_a_nodes_timeout(make_app, monkeypatch):
     rows = Database.rows
 
@@ -150,6 +151,7 @@ def test_turn_that_ends_while_the_next_waits_for_the_thread_is_kept(make_app, sq
     assert [m.text for m in run.state["messages"] if m.type == "human"] == ["one", "two", "three"]
 
 
+@pytest.mark.slow
 def test_turn_lost_to_an_outage_leaves_no_mark_on_the_remembered_head(make_app, monkeypatch):
     class Tagged(AgentState):
         tags: Annotated[list[int], Topic(int, accumulate=True)]

@@ -65,6 +65,7 @@ class Dictation(Model):
         return AIMessage("".join(said))
 
 
+@pytest.mark.slow
 def test_events_tell_the_whole_run_and_pick_up_from_any_cursor(make_app):
     app, follower = make_app(paying()), make_app(paying())
     app.run("g", "an earlier run", thread_id="t")
@@ -90,6 +91,7 @@ def test_events_tell_the_whole_run_and_pick_up_from_any_cursor(make_app):
         assert kept(follower.events(run.id, after=event.cursor)) == kept(whole[place:])
 
 
+@pytest.mark.slow
 def test_follower_that_reconnects_after_every_event_misses_none(make_app, monkeypatch):
     monkeypatch.setattr(durable, "PAGE", 4)
     app = make_app(agent(replies(*(calls("look", n=n) for n in range(8))), tools=[look]))

@@ -28,6 +28,7 @@ def faults(trials):
 QUICK = ("once", "gated once", "transaction")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.slow) for n in JOBS]
 )
@@ -80,6 +81,7 @@ def test_finished_step_is_on_disk_before_the_next_starts(make_app, database, tmp
     assert max(repeats) == 1
 
 
+@pytest.mark.slow
 def test_recovery_that_is_itself_killed_repeats_nothing(bank, stack):
     job = Job("reconciled:a+once:b+idempotent:c transaction:d")
     for at in range(1, 14, 4):
@@ -106,6 +108,7 @@ def test_recover_finishes_an_undo_that_was_cut_off(bank, app):
     assert [entry.item for entry in bank.effects("t")] == ["a", "b", "undo-b", "undo-a"]
 
 
+@pytest.mark.slow
 def test_run_that_keeps_killing_its_process_fails_and_can_be_resumed(bank, app):
     deadly, job = parts.Deadly(bank.folder, bank.database), Job("idempotent:a")
     for _ in range(5):
@@ -119,6 +122,7 @@ def test_run_that_keeps_killing_its_process_fails_and_can_be_resumed(bank, app):
     assert len({entry.key for entry in bank.requests("t")}) == 1
 
 
+@pytest.mark.slow
 def test_undo_that_keeps_killing_its_process_is_given_up_and_can_be_tried_again(bank, app):
     deadly, run = parts.Deadly(bank.folder, bank.database), app.run("flat", "idempotent:a", thread_id="t")
     for _ in range(5):
@@ -128,6 +132,7 @@ def test_undo_that_keeps_killing_its_process_is_given_up_and_can_be_tried_again(
     assert app.compensate(run.id).complete
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("graph", ["flat", "code"])
 def test_deaths_at_different_steps_or_calls_do_not_add_up(bank, app, graph):
     deadly = parts.Deadly(bank.folder, bank.database)
@@ -145,6 +150,7 @@ def test_signals_keep_their_order_when_a_run_dies_before_it_looks_for_them(bank,
     assert app.resume("t").output == "first second"
 
 
+@pytest.mark.slow
 def test_harness_does_not_send_again_an_input_that_is_about_to_land(bank, stack):
     with psycopg.connect(bank.database, autocommit=True) as conn:
         conn.execute("""

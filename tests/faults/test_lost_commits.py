@@ -96,6 +96,7 @@ def test_run_that_was_approved_and_finished_before_the_retry_of_its_pause_is_ret
     assert (run.output, results(run)) == ("done", [entry.receipt for entry in bank.effects("t")])
 
 
+@pytest.mark.slow
 def test_queued_message_and_decisions_land_once(bank, app, client, proxy):
     client.run("flat", "gated_once:a", thread_id="t")
     [request] = app.approvals.pending()

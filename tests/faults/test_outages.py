@@ -67,6 +67,7 @@ def thread(tmp_path):
     return tmp_path.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [Server.restart, Server.crash, Server.drop_clients])
 def test_app_carries_on_after_a_fault_while_idle_and_another_in_mid_call(server, bank, app, thread, fault):
     job = Job("gated_once:a once:slow+transaction:b+idempotent:c transaction:d")

@@ -49,6 +49,7 @@ def test_owner_paused_at_any_boundary_and_replaced_does_no_harm_on_waking(bank, 
         list(pool.map(pause_replace_wake, range(1, last + 1)))
 
 
+@pytest.mark.slow
 def test_call_of_a_paused_owner_is_not_repeated_though_reconcile_finds_no_trace(bank, app):
     job = Job("reconciled:slow once:b")
     with kills.Child(parts.run, parts.waiting(bank), job, "t", LEASE) as old:
@@ -65,6 +66,7 @@ def test_call_of_a_paused_owner_is_not_repeated_though_reconcile_finds_no_trace(
     assert audit(app, bank, job, "t") == Audit()
 
 
+@pytest.mark.slow
 def test_owner_on_another_host_is_replaced_after_its_lease_and_never_presumed_dead(bank, app):
     job = Job("reconciled:slow")
     with kills.Child(parts.on_another_host, parts.run, parts.waiting(bank), job, "t", LEASE):
@@ -90,6 +92,7 @@ def test_tool_that_blocks_the_event_loop_keeps_its_thread(bank, app, make_app, s
     assert (bank.folder / "waiting").read_text() == "ran\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("graph", ["flat", "nested"])
 @pytest.mark.parametrize("first, second", [(600, 0), (0, -600)])
 def test_thread_moves_to_a_host_whose_clock_is_minutes_behind(bank, app, graph, first, second):

@@ -50,6 +50,7 @@ def test_kills_repeat_nothing(stack):
     assert list(trials.values()) == [Audit()] * 6
 
 
+@pytest.mark.slow
 def test_races_have_one_winner(bank, app):
     with two_processes(bank) as race:
         for trial in RACES.values():

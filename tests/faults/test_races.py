@@ -14,6 +14,7 @@ from threadkeep import AlreadyDecided
 from threadkeep.testing import kills
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RACES)
 def test_race_has_one_winner_and_both_sides_learn_which(bank, app, name):
     with two_processes(bank) as race:
@@ -56,6 +57,7 @@ def test_approver_paused_before_its_commit_holds_nobody_up_and_learns_that_it_lo
     assert bank.requests("t") == []
 
 
+@pytest.mark.slow
 def test_two_processes_that_resume_a_killed_run_finish_it_once(bank, app):
     job = Job("reconciled:a once:b")
     with two_processes(bank) as race:
@@ -65,6 +67,7 @@ def test_two_processes_that_resume_a_killed_run_finish_it_once(bank, app):
             assert audit(app, bank, job, thread) == Audit()
 
 
+@pytest.mark.slow
 def test_two_processes_set_up_a_new_database_at_once(new_database):
     for _ in range(2):
         arguments = new_database(), multiprocessing.get_context("forkserver").Barrier(2)

@@ -120,6 +120,7 @@ def test_cancel_stops_a_child_at_work(make_app):
     assert statuses(app) == ["cancelled"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("approved", [False, True])
 def test_a_new_message_withdraws_what_a_child_has_not_started(app, log, approved):
     run = app.run("top", "kim")
@@ -154,6 +155,7 @@ def test_compensation_reaches_down_newest_first(make_app, log):
     assert log[2:] == [("refund", "b"), ("refund", "a")]
 
 
+@pytest.mark.slow
 def test_cancel_undoes_a_finished_child_when_asked(app, log):
     run = app.run("fan", "a b", compensate=True)
     request = app.approvals.approve(app.approvals.pending()[0].id, by="ana")
@@ -179,6 +181,7 @@ def test_failed_child_fails_its_parent_and_resume_retries_only_that_step(make_ap
     assert (app.resume("t").output, log, statuses(app)) == ("paid", [1], ["succeeded"] * 3)
 
 
+@pytest.mark.slow
 def test_children_share_the_budget_and_are_counted_once(make_app):
     def reply(messages):
         turns = int(next(m.text for m in messages if m.type == "human"))
@@ -196,6 +199,7 @@ def test_children_share_the_budget_and_are_counted_once(make_app):
     assert app.run("fan", "1 6", max_tokens=80).usage.total_tokens == 70
 
 
+@pytest.mark.slow
 def test_nesting_has_a_limit(make_app):
     app = make_app({"g": boss("g")})
     assert f"at most {MAX_DEPTH} deep" in app.run("g", "x").output
@@ -235,6 +239,7 @@ def test_mistakes_are_named(make_app):
         app.run("g", "x")
 
 
+@pytest.mark.slow
 def test_one_worker_slot_serves_a_whole_family(app, log):
     with app.worker(concurrency=1):
         run = app.submit("top", "kim")
@@ -244,6 +249,7 @@ def test_one_worker_slot_serves_a_whole_family(app, log):
     assert len(log) == 1
 
 
+@pytest.mark.slow
 def test_decisions_cancels_and_workers_race_without_a_deadlock(app, log, monkeypatch):
     deadlocks = []
     monkeypatch.setattr(psycopg.errors.DeadlockDetected, "__init__", lambda *a, **k: deadlocks.append(a))
@@ -360,6 +366,7 @@ def waiting_for(app, thread):
     return request
 
 
+@pytest.mark.slow
 def test_a_forks_children_repeat_no_effect_unasked(make_app, log):
     app = make_app({"top": boss("mid"), "mid": boss("payer"), "payer": paying(log, approval=False)})
     app.run("top", "kim", thread_id="t")
@@ -416,6 +423,7 @@ def test_events_miss_no_childs_request_that_commits_late(app, database):
         assert len(events.result()) == 4
 
 
+@pytest.mark.slow
 def test_a_new_child_cannot_repeat_a_call_that_an_earlier_child_left_in_doubt(make_app, log):
     @tool
     def pay():

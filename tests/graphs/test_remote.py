@@ -142,12 +142,14 @@ def killed_during(method, text, far, database):
     far.go.set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["send", "get"])
 def test_restart_reattaches_after_a_kill_in_mid_call(app, far, database, method):
     killed_during(method, "slow", far, database)
     assert (app.resume("t").output, far.heard) == ("did slow", ["slow"])
 
 
+@pytest.mark.slow
 def test_a_message_that_cannot_be_traced_is_put_in_doubt_and_not_sent_again(app, far, database):
     killed_during("send", "no task", far, database)
     assert app.resume("t").status == "awaiting_human"
@@ -182,6 +184,7 @@ def test_headers_go_only_to_the_address_that_was_given(make_app, far):
     assert far.heard == []
 
 
+@pytest.mark.slow
 def test_our_own_server_can_be_the_remote_agent(make_app, new_database):
     served = Served(shop([]), new_database())
     try:

@@ -77,6 +77,7 @@ def talk(app, thread_id, turns):
         app.run("g", f"Question {turn}", thread_id=thread_id)
 
 
+@pytest.mark.slow
 def test_next_page_reads_no_more_of_a_long_thread_than_of_a_short_one(make_app, rows_read, sql):
     app = make_app(agent(replies("An answer.")))
     api = create_app(app, worker=False, authenticate=lambda _: Principal("ana", "admin"))
@@ -123,6 +124,7 @@ def test_first_look_at_the_end_of_a_thread_does_not_read_its_past(make_app, rows
         assert long < 1.2 * short
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snapshot_every", [7, 5000])
 def test_pages_read_without_their_past_are_those_of_the_whole_thread(make_app, snapshot_every, monkeypatch):
     monkeypatch.setattr(trail, "_FEW", 12)
@@ -144,6 +146,7 @@ def test_pages_read_without_their_past_are_those_of_the_whole_thread(make_app, s
     assert [app.threads.turns("t", after=turn.seq, limit=1)[0] for turn in turns[:-1]] == turns[1:]
 
 
+@pytest.mark.slow
 def test_first_read_is_linear_in_a_thread_that_postgres_takes_for_short(make_app, rows_read, sql):
     app = make_app(notes(snapshot_every=2))
     app.threads.list()
@@ -174,6 +177,7 @@ def test_page_of_memories_reads_one_page(make_app, rows_read, sql):
         assert rows_read(partial(app.memory.list, **only, limit=3, newest_first=True)) < 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("snapshot_every", [7, 5000])
 def test_steps_read_the_same_in_any_order(make_app, snapshot_every):
     app, chance = make_app(notes(snapshot_every)), random.Random(0)

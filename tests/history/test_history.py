@@ -171,6 +171,7 @@ def test_any_patch_leads_from_one_value_to_the_other(old, new):
     )
 
 
+@pytest.mark.slow
 def test_threads_are_found_by_status_graph_and_prefix(make_app):
     broken = StateGraph(dict).add_node("x", lambda _: 1 / 0).add_edge(START, "x")
     app = make_app({"small": shop([]), "large": shop([], calls("pay", cents=5000)), "broken": broken})

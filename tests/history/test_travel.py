@@ -181,6 +181,7 @@ def test_an_edit_keeps_finished_tasks_and_asks_its_question_again(make_app):
     assert ran == ["quick"]
 
 
+@pytest.mark.slow
 def test_messages_of_a_finished_sent_task_land_once_after_an_edit(make_app):
     def work(n):
         return {"messages": [AIMessage(interrupt("?") if n else "quick")]}
@@ -242,6 +243,7 @@ def test_a_finished_task_inside_a_node_is_not_run_again(make_app):
         edit(app, "t", {"amount": 2})
 
 
+@pytest.mark.slow
 def test_a_fork_at_any_step_has_that_past_and_repeats_no_effect(make_app):
     app = make_app(shop(paid := []))
     origin = app.run("g", "hi", thread_id="t", user="kim")
@@ -269,6 +271,7 @@ def test_a_fork_inherits_no_approval(make_app):
     assert (app.resume("t").status, paid) == ("succeeded", [5000])
 
 
+@pytest.mark.slow
 def test_a_later_turn_of_a_fork_asks_only_about_a_repeat(make_app):
     paid = []
     make_app(shop(paid)).run("g", "hi", thread_id="t")

@@ -137,6 +137,7 @@ def test_an_adopted_thread_keeps_its_unchanged_values_under_encryption(stock, ma
     assert "kim" not in str(sql("SELECT checkpoint FROM checkpoints ORDER BY checkpoint_id DESC LIMIT 6"))
 
 
+@pytest.mark.slow
 def test_adopt_lists_threads_and_names_those_it_cannot_take(stock, cli):
     stock(parallel([]), {"amount": 1})
     stock(chat(Annotated[list, add_messages]), {"messages": ["a"], "name": "kim"}, id="other")
@@ -150,6 +151,7 @@ def test_adopt_lists_threads_and_names_those_it_cannot_take(stock, cli):
     assert [request["question"] for request in cli("approvals", "--json").json] == [1]
 
 
+@pytest.mark.slow
 def test_check_lists_the_threads_that_new_code_would_break(make_app, cli):
     def asking(name):
         return (

@@ -86,6 +86,7 @@ def test_nothing_is_left_after_an_erase(make_app, marked, sql, by_user):
         app.threads.erase("t")
 
 
+@pytest.mark.slow
 def test_a_thread_erased_in_mid_call_stays_gone(make_app, marked, sql):
     inside, go, made = threading.Event(), threading.Event(), []
 
@@ -110,6 +111,7 @@ def test_a_thread_erased_in_mid_call_stays_gone(make_app, marked, sql):
     assert (made, marked(), sql("SELECT id FROM threadkeep_threads")) == ([MARKER], False, [])
 
 
+@pytest.mark.slow
 def test_with_a_key_no_content_is_readable(make_app, marked, database):
     app = make_app(talkative(), encryption_key=KEY)
     plant(app)
@@ -128,6 +130,7 @@ def test_with_a_key_no_content_is_readable(make_app, marked, database):
     assert (state["note"], state["messages"]) == (MARKER, app.threads.state("t")["messages"])
 
 
+@pytest.mark.slow
 def test_a_wrong_or_missing_key_writes_nothing(make_app, marked, monkeypatch, cli, sql):
     early = make_app(talkative())
     early.run("asks", {"log": []}, thread_id="q")
@@ -161,6 +164,7 @@ def test_a_wrong_or_missing_key_writes_nothing(make_app, marked, monkeypatch, cl
     assert not marked()
 
 
+@pytest.mark.slow
 def test_a_token_in_the_config_or_context_is_not_saved(make_app, marked):
     seen = []
 
@@ -229,6 +233,7 @@ def test_an_import_refuses_what_it_cannot_store_faithfully(make_app):
     assert app.threads.list() == []
 
 
+@pytest.mark.slow
 def test_pruning_keeps_the_head_the_transcript_and_the_audit_trail(make_app, sql, database):
     app = make_app(graph := shop(paid := [], calls("pay", cents=5000)))
     for turn in range(3):
@@ -279,6 +284,7 @@ def test_pruning_by_age_spares_a_subgraph_that_waits(make_app, sql):
     assert ran == ["quick", "quick"]
 
 
+@pytest.mark.slow
 def test_the_commands(make_app, cli, tmp_path):
     make_app(graph := shop([])).run("g", "hi \x1b[2J", thread_id="t", user="kim")
     assert [len(cli("threads", "--graph", "g", "--prefix", p, "--json").json) for p in "tu"] == [1, 0]

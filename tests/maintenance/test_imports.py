@@ -29,6 +29,7 @@ def moved(app, thread="t"):
     app.threads.import_(document)
 
 
+@pytest.mark.slow
 def test_a_copy_does_not_make_again_a_call_that_was_approved_before_the_export(make_app):
     app = make_app(graph := paying(log := []))
     app.run("g", "kim", thread_id="t", compensate=True)
@@ -65,6 +66,7 @@ def test_cancelling_a_copy_does_not_undo_what_its_original_did(make_app):
     assert (app.cancel("t").status, paid) == ("cancelled", [5])
 
 
+@pytest.mark.slow
 def test_an_export_has_the_threads_children(make_app, new_database):
     graphs = {"top": boss("mid"), "mid": boss("payer"), "payer": paying(log := [])}
     source = make_app(graphs)

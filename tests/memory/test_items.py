@@ -140,6 +140,7 @@ def test_encryption_hides_text_and_index_and_takes_in_earlier_memories(make_app,
     )
 
 
+@pytest.mark.slow
 def test_commands(cli):  # noqa: F811
     kept = cli(
         "memory", "remember", "Likes \x1b[2Jtea", "--data", '{"cups": 2}', "--user", "ana", "--json"

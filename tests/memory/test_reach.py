@@ -48,6 +48,7 @@ def test_forgetting_reaches_a_nested_agent_whose_parent_keeps_no_citations(make_
         assert FACT not in text_of(model.prompts[-1], app.threads.shown("t"))
 
 
+@pytest.mark.slow
 def test_forgetting_holds_after_an_import_into_another_database(make_app, model, new_database):
     app = make_app(graph := agent(model, tools=memory_tools()))
     app.run("g", SAID, thread_id="t", user="kim")

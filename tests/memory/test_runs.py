@@ -83,6 +83,7 @@ def test_a_forgotten_memory_reaches_no_model_and_breaks_no_thread(make_app):
     assert "axolotl" not in str(shown).lower()
 
 
+@pytest.mark.slow
 def test_a_quoted_memory_stays_forgotten_after_its_thread_is_erased_and_a_key_is_set(make_app, sql):
     with make_app(obedient(shown := [])) as app:
         app.run("g", "do remember it", user="ana", thread_id="source")
@@ -126,6 +127,7 @@ def test_nodes_remember_recall_and_forget(make_app):
     assert app.memory.list() == [coffee]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("nested", [False, True])
 def test_the_gate_refuses_a_citation_of_what_is_not_the_users(make_app, nested):
     citing = []
@@ -167,6 +169,7 @@ def carry_out(database, graph, name):
         return app.run("g", "hi", user=name, thread_id=name, request_id="once").state["memories"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("graph", GRAPHS)
 def test_a_resume_neither_repeats_a_memory_nor_brings_one_back(make_app, database, graph):
     app = make_app(GRAPHS[graph]())
@@ -184,6 +187,7 @@ def test_a_resume_neither_repeats_a_memory_nor_brings_one_back(make_app, databas
         assert len(cited) == 1 and len(app.memory.list(name)) == (name != "forgotten")
 
 
+@pytest.mark.slow
 def test_an_embedder_that_fails_leaves_no_call_in_doubt(make_app):
     def down(texts):
         raise TimeoutError("no answer")

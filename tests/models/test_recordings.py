@@ -103,6 +103,7 @@ async def test_stream_cut_before_the_reply_ends_is_an_error(exchange):
             await server.ask(HI, stream=True)
 
 
+@pytest.mark.slow
 async def test_airline_conversations_are_sent_exactly_as_recorded():
     data = json.loads((DATA / "airline-conversations.json").read_text())
     for conversation in data["conversations"]:

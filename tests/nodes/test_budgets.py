@@ -49,6 +49,7 @@ def test_a_limit_is_a_stored_stop_reason_and_holds_until_it_is_raised(make_app, 
     assert (run.stop_reason, run.usage.total_tokens) == (limit, 500)
 
 
+@pytest.mark.slow
 def test_use_adds_up_across_restarts_and_waiting_takes_no_time(make_app, sql):
     @tool(approval=True)
     def pay(name: str) -> str:
@@ -69,6 +70,7 @@ def test_an_answer_that_crosses_the_limit_is_kept(make_app):
     assert (run.output, run.stop_reason) == ("ok", None)
 
 
+@pytest.mark.slow
 def test_the_time_limit_stops_a_model_in_mid_reply_and_holds_across_a_restart(make_app):
     asked = []
 
@@ -89,6 +91,7 @@ def test_the_time_limit_stops_a_graph_with_no_model(make_app):
     assert run.stop_reason == "max_seconds"
 
 
+@pytest.mark.slow
 def test_a_model_with_no_price_is_not_called_under_a_cost_limit(make_app):
     server, priced = Server("openai"), Server("openai", name="gpt-4o")
     for model in (server.model, Fallback(priced.model, server.model)):

@@ -59,6 +59,7 @@ def same(one, other):
     return (one.system, one.tools, list(one.messages)) == (other.system, other.tools, list(other.messages))
 
 
+@pytest.mark.slow
 def test_every_past_call_can_be_shown_again_by_other_code(make_app):
     model = Spy(lambda m: calls("fetch", name="a", size=400) if m[-1].type == "human" else "ok")
     rules = Summarize(every=2, keep=1, result_chars=500)
@@ -147,6 +148,7 @@ def test_a_revoked_memory_reaches_no_model_and_no_past_prompt(make_app, rules):
     assert SECRET in model.prompts[-1].messages[-1].text
 
 
+@pytest.mark.slow
 def test_reasoning_from_before_a_revocation_is_not_sent_back(make_app):
     server = Server("openai", *(answer("openai", "ok", thinking=word) for word in ("BEFORE", "AFTER")))
     app = make_app(agent(server.model))

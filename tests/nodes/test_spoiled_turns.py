@@ -31,6 +31,7 @@ def stop_reason(call, *args, **options):
     return caught.value.run.stop_reason
 
 
+@pytest.mark.slow
 @every_api
 @pytest.mark.parametrize("filtered", [False, True])
 def test_declined_turn_is_left_out_from_the_next_message_on(make_app, api, filtered):
@@ -46,6 +47,7 @@ def test_declined_turn_is_left_out_from_the_next_message_on(make_app, api, filte
     assert run.state["messages"][2].text == "BAD" and "BAD" not in text_of(app.threads.shown("t"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("nested", [False, True])
 def test_declined_result_is_withheld_but_not_that_its_call_acted(make_app, nested):
     @tool
@@ -71,6 +73,7 @@ def test_declined_result_is_withheld_but_not_that_its_call_acted(make_app, neste
     assert ("may have acted" if nested else "succeeded") in summarized and "BAD" not in summarized
 
 
+@pytest.mark.slow
 def test_turn_that_failed_for_another_reason_stays(make_app):
     server = Server("openai", refused(401, "Bad key"))
     app = make_app(agent(server.model))
@@ -79,6 +82,7 @@ def test_turn_that_failed_for_another_reason_stays(make_app):
     assert "My order is 42." in str(server.history)
 
 
+@pytest.mark.slow
 @every_api
 def test_only_the_attachment_that_expired_is_left_out(make_app, api, caplog):
     message = HumanMessage([{"type": "text", "text": "See."}, image("good"), image("expiring")])
@@ -114,6 +118,7 @@ def test_error_that_no_attachment_caused_is_raised_and_nothing_is_left_out(make_
     assert "good.png" in str(server.history)
 
 
+@pytest.mark.slow
 @every_api
 def test_long_result_with_an_image_is_cut_and_can_be_read_on(make_app, api):
     text = words("a", 400)
@@ -145,6 +150,7 @@ def test_error_of_a_summary_that_fails_names_the_overflow(make_app, why):
     assert isinstance(caught.value.__cause__, ContextOverflow)
 
 
+@pytest.mark.slow
 def test_run_stops_after_ten_replies_of_invalid_calls_and_can_be_resumed(make_app):
     model = Spy(lambda _: together(calls("fetch", size="many"), calls("made_up")))
     app = make_app(agent(model, tools=[fetch]))

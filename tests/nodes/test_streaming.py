@@ -69,6 +69,7 @@ def test_a_summary_is_not_streamed(make_app):
     ] and model.summaries
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("texts", [["one two three "], ["one two ", "uno dos "]], ids=["root", "parallel"])
 def test_text_that_was_streaming_at_a_cancel_is_kept_and_marked(make_app, texts):
     models = [Stalling(text) for text in texts]
@@ -113,6 +114,7 @@ def shop():
     return agent(replies(calls("refund", cents=900), "All \x1b[2J done."), tools=[refund]), paid
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "expected"),
     [
@@ -128,6 +130,7 @@ def test_chat_decides_a_request_inline(chat, shop, make_app, typed, expected):
     assert make_app().approvals.list("t")[0].decided_by == "ana"
 
 
+@pytest.mark.slow
 def test_chat_picks_up_an_old_thread_and_its_request(chat, shop):
     graph, paid = shop
     chat(graph, "Refund me.", "later", "/exit", "never read")
@@ -152,6 +155,7 @@ def test_chat_outlives_a_failure(chat):
     assert "It is down." in printed.err and printed.out == "Back.\n"
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_chat_stops_the_reply_and_keeps_its_text(chat, make_app):
     graph = agent(Stalling("Once upon", then=lambda: os.kill(os.getpid(), signal.SIGINT)))
     assert "The run is cancelled." in chat(graph, "Tell a story.").err

@@ -44,6 +44,7 @@ def test_a_thread_of_2000_turns_stays_in_its_budget_and_keeps_its_transcript(mak
     assert re.findall(r"t(\d+)-0\.", text_of(*model.summaries, model.prompts[-1])) == [*map(str, range(2000))]
 
 
+@pytest.mark.slow
 def test_every_n_turns_with_the_recent_ones_verbatim_and_system_messages_kept(make_app):
     model = Spy()
     graph = agent(model, summarize=Summarize(every=3, keep=2))

@@ -49,6 +49,7 @@ def grows(server):
     return True
 
 
+@pytest.mark.slow
 @every_api
 def test_each_request_starts_with_the_whole_of_the_last_across_restarts(make_app, api):
     server = Server(api)
@@ -74,6 +75,7 @@ async def test_nine_tenths_of_a_changing_threads_input_can_be_cached(database):
     assert await cacheable_share(database, "anthropic") >= 0.9
 
 
+@pytest.mark.slow
 def test_update_holds_only_what_changed_and_is_not_in_the_transcript(make_app):
     model = Spy()
     app = make_app(agent(model, state=Shop, show=["cart", "margin"]))
@@ -119,6 +121,7 @@ def test_past_updates_give_way_before_any_message_does(make_app, limit):
     assert 1000 < max(len(text_of(prompt)) // 4 for prompt in model.prompts) <= 2000
 
 
+@pytest.mark.slow
 def test_no_node_sees_what_another_was_shown_or_what_it_no_longer_shows(make_app):
     def graph(show):
         nodes = [("inner", ModelNode(inner, show=show)), ("outer", ModelNode(outer, show=["cart"]))]

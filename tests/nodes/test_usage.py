@@ -34,6 +34,7 @@ def test_every_iteration_counts_at_its_own_models_price(make_app):
     assert not app.run("g", "hi", thread_id="t").state["history_summary"]
 
 
+@pytest.mark.slow
 def test_thinking_that_is_only_in_the_total_counts(make_app):
     usage = {"prompt_tokens": 35, "completion_tokens": 12, "total_tokens": 109}
     server = Server("openai-chat", answer("openai-chat", "ok") | {"usage": usage})

@@ -46,6 +46,7 @@ class Page:
     text: str
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -147,6 +148,7 @@ def test_turn_of_a_long_thread_measures_only_what_it_adds(budget, make_app, monk
     assert 4 <= len(measured) < 60
 
 
+@pytest.mark.slow
 def test_first_turn_in_a_process_measures_each_message_once(budget, make_app, monkeypatch):
     def make():
         return make_app(agent(replies(calls("fetch", size=10)), tools=[fetch], summarize=False))

@@ -48,6 +48,7 @@ def person(monkeypatch):
     return asked
 
 
+@pytest.mark.slow
 def test_each_named_request_follows_its_own_policy(cli, app):
     ids = [ask(app, name) for name in ("refund", "fire", "wire", "refund")]
     done = cli("approve", *ids, ids[0][:8], "--by", "ana", "--reason", "checked", code=1)
@@ -76,6 +77,7 @@ def test_slip_decides_nothing(cli, app, person, words):
     assert statuses(app) == ["pending"]
 
 
+@pytest.mark.slow
 def test_all_keeps_to_its_filters_and_limit(cli, app, person, monkeypatch):
     monkeypatch.setattr(deciding, "_PAGE", 2)
     for name, user in [("wire", "kim")] * 3 + [("ask", "kim"), ("refund", "bo")] + [("refund", "kim")] * 3:
@@ -94,6 +96,7 @@ def test_all_keeps_to_its_filters_and_limit(cli, app, person, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_without_a_terminal_it_gives_the_command_for_what_it_showed(cli, app):
     ask(app, "refund"), ask(app, "refund")
     line = cli("approve", "--all", code=1).err.partition("just these: ")[2]
@@ -103,6 +106,7 @@ def test_without_a_terminal_it_gives_the_command_for_what_it_showed(cli, app):
     assert statuses(app) == ["approved", "approved", "pending"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "first"), [(b"y\n", "approved"), (b"\n", "pending")])
 def test_at_a_real_terminal_what_came_or_changed_meanwhile_is_left(app, database, answer, first):
     ask(app, "refund")

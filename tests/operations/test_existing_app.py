@@ -142,6 +142,7 @@ def test_everything_is_made_in_the_schema(database, sql, schema):
     assert sql("SELECT item FROM orders") == [("tea",)]
 
 
+@pytest.mark.slow
 def test_schema_behind_pgbouncer_leaves_no_setting_behind(database, sql, through_pgbouncer):
     pooled, behind = through_pgbouncer(database)
     with App(shop(), pooled, schema="threadkeep", embedder=embed, lease=0.5) as app:
@@ -218,6 +219,7 @@ def test_many_processes_can_make_the_schema_at_once(database):
         assert list(pool.map(start, range(4))) == [0] * 4
 
 
+@pytest.mark.slow
 def test_adding_a_schema_forgets_nothing(database, sql):
     with App(shop(), database, embedder=embed) as app:
         app.migrate()
@@ -232,6 +234,7 @@ def test_adding_a_schema_forgets_nothing(database, sql):
         use_everything(app)
 
 
+@pytest.mark.slow
 def test_copy_under_a_new_key_keeps_the_schema(database, new_database):
     with App(shop(), database, schema="agents") as app:
         run = app.run("g", "go")
@@ -247,6 +250,7 @@ def test_commands_find_the_schema_or_say_where_it_is(cli, database):
     cli("status", "--database", database, app=App({}, "elsewhere", schema="agents"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", [None, KEY])
 def test_role_with_the_manuals_grants_can_do_everything(cli, database, limited, key):
     url, grant = limited

@@ -65,6 +65,7 @@ def test_without_a_provider_nothing_is_measured():
     assert meters.current() is None
 
 
+@pytest.mark.slow
 def test_the_manuals_metrics_tell_what_happened(make_app, scrape):
     app = make_app(graphs())
     app.run("top", "hi", user="secret")

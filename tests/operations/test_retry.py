@@ -65,6 +65,7 @@ def ids(runs):
     return [run.id for run in runs]
 
 
+@pytest.mark.slow
 def test_workers_finish_them_without_repeating_an_effect(app, shop, make_app, monkeypatch):
     monkeypatch.setattr(requeue, "_PAGE", 4)
     monkeypatch.setattr(requeue, "_AT_ONCE", 3)
@@ -77,6 +78,7 @@ def test_workers_finish_them_without_repeating_an_effect(app, shop, make_app, mo
     assert app.runs.retry() == []
 
 
+@pytest.mark.slow
 def test_filters(make_app, shop, sql):
     app = make_app(shop.graphs, encryption_key="k" * 32)
     old, kims, other = fail(app, "HTTP 503"), fail(app, "http 503", user="kim"), fail(app, "100%", "h")
@@ -95,6 +97,7 @@ def test_filters(make_app, shop, sql):
     assert {run.status for run in app.runs.list()} == {"failed"}
 
 
+@pytest.mark.slow
 def test_one_tenants_runs(cli, app):
     _, acmes, _ = (fail(app, "broken", tenant=tenant) for tenant in ("bolt", "acme", None))
     assert [run["id"] for run in cli("retry", "--tenant", "acme", "--json").json] == [acmes.id]
@@ -122,6 +125,7 @@ def test_nodes_call_whose_failure_ended_the_run_is_made_again(make_app):
         assert (app.wait(run.id, timeout=20).state, made) == ({"paid": [1, 2]}, [1, 2, 2])
 
 
+@pytest.mark.slow
 def test_limit_can_be_raised(app):
     run = fail(app, "fine", max_steps=1)
     app.runs.retry(max_steps=10)
@@ -129,6 +133,7 @@ def test_limit_can_be_raised(app):
         assert app.wait(run.id, timeout=20).output == "done"
 
 
+@pytest.mark.slow
 def test_run_that_resume_would_not_retry_is_left_alone(app):
     app.run("g", "fine", thread_id=fail(app, "moved on").thread_id)
     app.submit("g", "fine", thread_id=fail(app, "about to move on").thread_id)
@@ -136,6 +141,7 @@ def test_run_that_resume_would_not_retry_is_left_alone(app):
     assert (app.runs.retry(), app.status().retryable) == ([], 0)
 
 
+@pytest.mark.slow
 def test_child_is_retried_by_its_parent(app, shop):
     parent = fail(app, "go", "boss")
     assert app.runs.retry(graph="g") == []
@@ -146,6 +152,7 @@ def test_child_is_retried_by_its_parent(app, shop):
     assert shop.paid == ["child"]
 
 
+@pytest.mark.slow
 def test_of_two_operators_one_hands_each_run_back(app, make_app):
     failed = [fail(app, str(n)) for n in range(6)]
     with ThreadPoolExecutor(3) as pool:
@@ -153,6 +160,7 @@ def test_of_two_operators_one_hands_each_run_back(app, make_app):
     assert sorted(id for some in handed for id in some) == sorted(ids(failed))
 
 
+@pytest.mark.slow
 def test_lost_answer_does_not_retry_a_run_twice(app, database):
     run = fail(app, "broken")
 
@@ -186,6 +194,7 @@ def test_bad_filter_changes_nothing(app, options, kind, message):
     assert app.status().retryable == 1
 
 
+@pytest.mark.slow
 def test_status_shows_recent_failures(make_app, shop, sql):
     @tool
     def refuse() -> str:
@@ -206,6 +215,7 @@ def test_status_shows_recent_failures(make_app, shop, sql):
     assert (app.status().failed_runs, app.status().retryable) == ({"h": 1}, 1)
 
 
+@pytest.mark.slow
 def test_command(cli, app):
     fail(app, "503\x1b[2J"), fail(app, "503\x1b[2J"), fail(app, "other", "h")
     shown = cli("status")

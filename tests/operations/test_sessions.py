@@ -140,6 +140,7 @@ def test_apps_own_sessionmaker_can_join(attempt):
     assert (call.status, orders) == ("succeeded", [1])
 
 
+@pytest.mark.slow
 def test_timeout_in_a_statement_leaves_nothing(attempt):
     def work(session):
         session.add(Order(id=1))

@@ -52,6 +52,7 @@ def app(make_app, crew):
     return make_app(crew.graphs)
 
 
+@pytest.mark.slow
 def test_children_count_once_at_every_stage(app, crew):
     def check(replies):
         [total] = app.runs.usage("graph")
@@ -95,6 +96,7 @@ def test_groups_and_filters(app, sql):
     )
 
 
+@pytest.mark.slow
 def test_tenants(cli, app):
     app.run("top", "pay", user="kim", tenant="acme")  # its children are still at work
     app.run("low", "hi", user="kim", tenant="bolt")
@@ -127,6 +129,7 @@ def test_bad_report_is_refused(app, options, message):
         app.runs.usage(**options)
 
 
+@pytest.mark.slow
 def test_command(cli, app, make_app, sql):
     app.run("top", "hi", user="kim")
     make_app(agent(FunctionModel(lambda _: AIMessage("hi", usage_metadata=USAGE)))).run("g", "hi")

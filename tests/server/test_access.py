@@ -61,6 +61,7 @@ def send(client, method, path, ids, body=None):
         return response.status_code, "" if endless else response.read().decode(errors="replace")
 
 
+@pytest.mark.slow
 def test_every_route_against_every_role_and_no_token(served):
     clients = {role: served.client(role, role) for role in EVERYONE}
     nobody, wrong = served.client(role=None), served.client(role=None)
@@ -77,6 +78,7 @@ def test_every_route_against_every_role_and_no_token(served):
         assert max(statuses.values()) < 500
 
 
+@pytest.mark.slow
 def test_confined_caller_finds_nothing_of_another_on_any_route(serve, paid):
     served = serve(shop(paid), authenticate=lambda request: Principal("eve", "admin", confined=True))
     bo, admin, eve = served.sdk("bo", "user"), served.client(), served.client(role=None)
@@ -245,6 +247,7 @@ def test_limits(serve):
     assert http.get("/calls?limit=1001").status_code == 422
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_blocking_app_mounted_with_its_owners_authentication(make_app):
     async def authenticate(request):

@@ -114,6 +114,7 @@ def test_edited_text_is_read_as_the_type_that_it_replaces(sdk, paid):
     assert paid == [20]
 
 
+@pytest.mark.slow
 def test_agent_inbox_decides_the_one_call_that_it_shows(sdk, paid, a_while):
     def shown():
         [[waiting]] = sdk.threads.search(status="interrupted")[0]["interrupts"].values()
@@ -135,6 +136,7 @@ def test_agent_inbox_decides_the_one_call_that_it_shows(sdk, paid, a_while):
     assert sorted(paid) == [accepted["args"]["cents"], 70]
 
 
+@pytest.mark.slow
 def test_agent_inbox_answers_a_question_with_actions_only_if_it_shows_them_all(serve):
     @entrypoint()
     def review(names):

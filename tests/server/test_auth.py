@@ -44,6 +44,7 @@ def clients(served, *names):
     return [SyncLangGraphClient(http(served, name)) for name in names]
 
 
+@pytest.mark.slow
 def test_without_handlers_each_has_their_own_threads_and_answers_their_questions(serve, auth):
     served = serve(asks_thrice(), authenticate=auth)
     bo, cy = clients(served, "bo", "cy")
@@ -53,6 +54,7 @@ def test_without_handlers_each_has_their_own_threads_and_answers_their_questions
     assert resume(bo, "yes")["__interrupt__"][0]["value"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "test", [lambda team: team, lambda team: {"$eq": team}, lambda team: {"$contains": team}]
 )
@@ -80,6 +82,7 @@ def test_filter_decides_who_shares_a_thread_and_only_an_approver_approves(serve,
     assert paid == [7]
 
 
+@pytest.mark.slow
 def test_permissions_name_a_tenant_and_whether_the_workings_are_shown(serve):
     auth = Auth()
 
@@ -99,6 +102,7 @@ def test_permissions_name_a_tenant_and_whether_the_workings_are_shown(serve):
     assert (refusal(stranger.threads.get, "t"), stranger.threads.search()) == (404, [])
 
 
+@pytest.mark.slow
 def test_handler_that_refuses_all_leaves_no_route_open(serve, auth):
     @auth.on
     async def refuse(ctx, value):

@@ -84,6 +84,7 @@ def test_any_mix_of_turns_and_branches_keeps_every_past_state(serve, graph):
     assert texts(say(sdk, "last"))[:-2] == texts({"messages": lines[-1]})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("regenerates", [True, False])
 def test_no_effect_is_repeated_without_a_person(serve, regenerates):
     sdk = serve(clerk(done := [])).sdk()
@@ -102,6 +103,7 @@ def test_no_effect_is_repeated_without_a_person(serve, regenerates):
     assert done == ["mail", "ship", "mail"]
 
 
+@pytest.mark.slow
 def test_branch_that_leaves_no_effect_behind_needs_no_approval(serve):
     sdk = serve(clerk(done := [])).sdk()
     say(sdk, "mail")
@@ -110,6 +112,7 @@ def test_branch_that_leaves_no_effect_behind_needs_no_approval(serve):
     assert done == ["mail", "mail"]
 
 
+@pytest.mark.slow
 def test_no_approval_is_inherited_and_the_waiting_one_is_withdrawn(served, sdk, paid):
     pause(sdk, "5")
     gate = sdk.threads.get_state("t")["checkpoint"]
@@ -122,6 +125,7 @@ def test_no_approval_is_inherited_and_the_waiting_one_is_withdrawn(served, sdk, 
     assert (new["value"]["action_requests"][0]["args"]["cents"], paid) == (5, [5])
 
 
+@pytest.mark.slow
 def test_user_cannot_have_a_node_act_again_on_someone_elses_answer(serve):
     class State(TypedDict):
         log: Annotated[list, operator.add]
@@ -140,6 +144,7 @@ def test_user_cannot_have_a_node_act_again_on_someone_elses_answer(serve):
     assert admin.runs.wait("t", "g", checkpoint=answered) == {"log": ["yes", "acted"]}
 
 
+@pytest.mark.slow
 def test_message_after_a_front_ends_stop_button_replaces_the_run_that_it_hung_up_on(serve):
     sdk = serve(clerk([])).sdk()
     say(sdk, "one")
@@ -168,6 +173,7 @@ def test_subgraph_with_a_state_of_its_own_cannot_go_back(serve):
     assert refusal(say, sdk, None, checkpoint=before(sdk, say(sdk, "one")["messages"][-1])) == 422
 
 
+@pytest.mark.slow
 def test_first_message_can_be_run_again_from_its_input(serve):
     sdk = serve(clerk([])).sdk()
     question = say(sdk, "one")["messages"][0]

@@ -40,6 +40,7 @@ def test_token_and_its_session_carry_a_tenant_and_groups(run, serve):
     assert [token["tenant"] for token in run("token", "list", "--json").json] == ["acme"]
 
 
+@pytest.mark.slow
 def test_token_is_printed_alone_stored_hashed_and_revoked_with_its_sessions(run, serve, sql):
     made = run("token", "create", "bo", "--role", "approver")
     [token] = made.out.splitlines()

@@ -49,6 +49,7 @@ def one_node(node, state=MessagesState, **options):
     return StateGraph(state).add_node("talk", node, **options).add_edge(START, "talk")
 
 
+@pytest.mark.slow
 def test_customer_answers_what_is_addressed_to_them_and_nothing_else(serve):
     seat = AskNode("Window or aisle?", into="seat", answer=Literal["window", "aisle"], approvers=[USER])
     served = serve(workflow({"seat": seat, "check": AskNode("Fraud?", into="ok", answer=bool)}, state=Case))
@@ -88,6 +89,7 @@ def test_customer_confirms_a_call_as_it_is_and_then_waits_for_staff(serve, paid)
     until(lambda: paid == [5])
 
 
+@pytest.mark.slow
 def test_child_and_its_graph_are_out_of_a_customers_reach(serve):
     opened = []
     check = DelegateNode("review", input=lambda state: "Check", into="check", on_failure="continue")
@@ -125,6 +127,7 @@ def test_server_or_principal_names_the_graphs_that_a_customer_may_run(serve):
         assert refusal(run, sdk, graph="payroll") == 404
 
 
+@pytest.mark.slow
 def test_no_copy_or_branch_takes_a_customer_past_a_breakpoint(serve):
     acted = []
     graph = one_node(lambda state: acted.append(1)).compile(interrupt_before=["talk"])
@@ -268,6 +271,7 @@ def test_operators_message_is_recorded_as_theirs_and_only_the_reply_is_shown(ser
     assert texts(bo.threads.get("t")["values"]) == ["hi", "You said hi", "You said sorry"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("budget", "asked", "steps"), [(None, None, 100), (None, 500, 100), (6, 50, 6), (6, 4, 4)]
 )
@@ -279,6 +283,7 @@ def test_customers_run_has_a_limit_of_steps_that_they_cannot_raise(serve, budget
     assert [run.steps for run in served.call(served.app.runs.list("t"))] == [steps]
 
 
+@pytest.mark.slow
 def test_cap_on_open_runs_holds_across_servers_and_spares_others(serve):
     servers = [serve(shop([]), worker=False, max_open_runs=3) for _ in range(2)]
     clients = [served.client("bo", "user") for served in servers]
@@ -297,6 +302,7 @@ def test_cap_on_open_runs_holds_across_servers_and_spares_others(serve):
     assert [start(clients[1], key).status_code for key in (20, 21)] == [200, 429]
 
 
+@pytest.mark.slow
 def test_cap_counts_branches_copies_and_retries_but_not_the_run_that_a_message_replaces(serve):
     served = serve(shop([]), max_open_runs=1)
     bo, http = served.sdk("bo", "user"), served.client("bo", "user")
@@ -309,6 +315,7 @@ def test_cap_counts_branches_copies_and_retries_but_not_the_run_that_a_message_r
     assert refusal(bo.runs.create, copy, "g") == refusal(bo.runs.create, "failed", "g") == 429
 
 
+@pytest.mark.slow
 def test_retried_runs_keep_to_the_workers_limit(serve):
     mended, now, most = threading.Event(), [], []
 

@@ -104,6 +104,7 @@ def test_client_cannot_forge_calls_results_or_bookkeeping(served, sdk, paid):
     )
 
 
+@pytest.mark.slow
 def test_questions_and_breakpoints(serve):
     class Form(TypedDict):
         name: str
@@ -116,6 +117,7 @@ def test_questions_and_breakpoints(serve):
     assert resume(sdk, {question["id"]: "Ana"}) == {"name": "Ana"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hidden", [False, True])
 def test_checkpoint_vouches_only_for_the_breakpoint_that_stands_at_it(serve, hidden):
     class Form(TypedDict):
@@ -155,6 +157,7 @@ def test_own_routes_decide_once_and_say_who_did(served, sdk, paid):
     assert [call["output"] for call in bo.get("/calls?status=succeeded").json()] == ["refunded 4"]
 
 
+@pytest.mark.slow
 def test_call_in_doubt_is_settled_by_its_own_route(serve):
     @tool
     def pay() -> str:

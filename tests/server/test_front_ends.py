@@ -77,6 +77,7 @@ def test_what_is_no_origin_is_refused(origins):
         create_app(AsyncApp({}, "unused"), allow_origins=origins)
 
 
+@pytest.mark.slow
 def test_result_has_only_the_fields_of_the_output_schema(serve):
     class Output(TypedDict):
         answer: str
@@ -124,6 +125,7 @@ def test_threads_are_counted_as_they_are_searched(served, sdk):
     assert refusal(served.sdk("eve", "user").threads.count, metadata={"user_id": "bo"}) == 403
 
 
+@pytest.mark.slow
 def test_subgraphs_start_and_end_come_under_its_name(serve):
     inner = StateGraph(MessagesState).add_node("leaf", lambda _: None).add_edge(START, "leaf").compile()
     sdk = serve(StateGraph(MessagesState).add_node("inner", inner).add_edge(START, "inner")).sdk()
@@ -136,6 +138,7 @@ def test_subgraphs_start_and_end_come_under_its_name(serve):
     ]
 
 
+@pytest.mark.slow
 def test_assistants_are_searched_and_counted_and_show_their_subgraphs(serve):
     def around(name, node):
         return StateGraph(MessagesState).add_node(name, node).add_edge(START, name).compile()

@@ -39,6 +39,7 @@ def paying(paid, approval, **args):
     return calling(pay, **args)
 
 
+@pytest.mark.slow
 def test_link_from_a_hook_decides_its_one_request_and_opens_nothing_else(serve, paid):
     links = {}
 

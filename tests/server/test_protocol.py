@@ -170,6 +170,7 @@ def test_remote_graph_as_a_node_of_a_stock_graph(sdk):
     assert [m.text for m in second["messages"]] == ["one", "You said one", "two", "You said two"]
 
 
+@pytest.mark.slow
 def test_graphs_that_are_no_conversation(serve):
     class Sum(TypedDict):
         n: int
@@ -210,6 +211,7 @@ def test_step_limit_can_only_be_lowered(serve):
         assert served.call(served.app.runs.get(run["run_id"])).options["max_steps"] == given
 
 
+@pytest.mark.slow
 def test_under_a_prefix(serve, paid):
     served = serve(shop(paid), prefix="/team/agents")
     sdk, http = served.sdk(), served.client()

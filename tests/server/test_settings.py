@@ -44,6 +44,7 @@ def seen(sdk, thread=None, **options):
     return sdk.runs.wait(thread, "g", input={}, if_not_exists="create", **options)["seen"]
 
 
+@pytest.mark.slow
 def test_context_and_configurable_each_reach_the_other(serve):
     sdk, both = serve(reporter()).sdk(), {"tone": "warm", "model": "m"}
     assert seen(sdk) == {"context": ["plain", "nobody"]}
@@ -59,6 +60,7 @@ def test_context_and_configurable_each_reach_the_other(serve):
     assert "tone" in sdk.assistants.get_schemas("g")["context_schema"]["properties"]
 
 
+@pytest.mark.slow
 def test_copy_goes_on_with_the_settings_of_the_request_that_starts_it(serve):
     served = serve(reporter().compile(interrupt_before=["report"]))
     sdk = served.sdk()
@@ -68,6 +70,7 @@ def test_copy_goes_on_with_the_settings_of_the_request_that_starts_it(serve):
     assert [sdk.runs.wait(id, "g")["seen"]["tone"] for id in ("t", copy)] == ["warm", "dry"]
 
 
+@pytest.mark.slow
 def test_end_user_sets_only_what_the_operator_allows(serve):
     bo = serve(reporter(), user_settings=["tone"]).sdk("bo", "user")
     for settings in ({"model": "dear"}, {"user_id": "ana"}):

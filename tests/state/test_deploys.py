@@ -118,6 +118,7 @@ def test_a_subgraphs_state_is_migrated_too(make_app):
     assert go_on(make_app(graph(New))).state["goal"] == "[500]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", ["charge", Send("charge", {})])
 def test_a_renamed_node_is_refused_or_carries_on_where_it_was(make_app, target):
     ran = []

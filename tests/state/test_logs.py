@@ -128,6 +128,7 @@ def test_thread_stored_by_the_first_release_goes_on(make_app, blobs):
     assert of(app.threads.state("t", 3)) == posted(3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answers", [True, False])
 def test_a_finished_siblings_write_counts_as_it_does_for_a_whole_value(make_app, monkeypatch, answers):
     def play(thread):
@@ -245,6 +246,7 @@ def test_a_list_that_is_packed_as_it_grows_loads_whole(parts):
         assert typed(serde.loads_typed(serde.dumps_typed(packed))) == typed(value)
 
 
+@pytest.mark.slow
 @given(st.dictionaries(st.text("ab", max_size=2), items))
 def test_an_input_that_is_packed_field_by_field_loads_whole(fields):
     serde = Serializer()

@@ -35,6 +35,7 @@ def texts(state):
     return [message.content for message in state["messages"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checkpointer", [None, True])
 def test_a_subgraph_hands_back_only_its_changes_even_after_a_resume(make_app, checkpointer):
     child = chain(Work, a=did("a"), wait=wait, b=did("b")).compile(checkpointer)
@@ -221,6 +222,7 @@ def test_a_child_may_hand_its_managed_values_over_with_its_state(make_app):
     assert make_app(team).run("g", {"text": ""}).state == {"text": "handed on"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("holder", ["dict", "object", "method"])
 def test_the_classes_of_a_graph_that_is_looked_up_are_declared(make_app, holder):
     @dataclass

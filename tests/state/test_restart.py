@@ -235,6 +235,7 @@ async def test_a_tracer_sees_each_node_and_router(node):
     assert {"idle", "route"} <= {*names}
 
 
+@pytest.mark.slow
 def test_a_reducer_that_works_in_place_does_not_change_what_a_process_remembers(make_app):
     def extend(items, writes):
         items.extend(item for write in writes for item in write)

@@ -141,6 +141,7 @@ leaves = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.recursive(leaves, containers, max_leaves=4))
 def test_a_generated_value_is_stored_unchanged_or_refused(value):
@@ -278,6 +279,7 @@ def test_a_refusal_names_the_field(make_app):
     assert cause(StateRefused, app.run, "g", {}).path == "data.rows"
 
 
+@pytest.mark.slow
 def test_neither_library_is_imported_for_a_program_that_does_not_use_it():
     code = (
         "import sys; from threadkeep.state.values import *; from threadkeep.tools.outcomes import recordable;"

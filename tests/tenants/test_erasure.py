@@ -22,6 +22,7 @@ def everything(sql):
     return str([sql(f"SELECT t::text FROM {table} t") for [table] in tables])
 
 
+@pytest.mark.slow
 def test_only_that_tenants_user_goes_with_their_tokens_and_delayed_runs(make_app, sql):
     app = make_app(noting())
     token = """INSERT INTO threadkeep_tokens (id, hash, kind, name, role, tenant, parent)
@@ -53,6 +54,7 @@ def test_a_missing_or_wrong_tenant_erases_nothing(make_app):
     app.run("g", {"word": "a"}, thread_id="t", **KIM)
 
 
+@pytest.mark.slow
 def test_nothing_is_stored_for_an_erased_user_until_they_are_readmitted(make_app, new_database):
     app, word = make_app(noting()), {"word": "a"}
     app.run("g", word, thread_id="t", request_id="first", **KIM)

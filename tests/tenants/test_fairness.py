@@ -124,6 +124,7 @@ async def test_each_job_is_taken_once_by_workers_that_race(queue, slots):
     assert sorted(int(n) for some in taken for *_, n in some) == list(range(1, 121))
 
 
+@pytest.mark.slow
 async def test_a_reply_comes_while_anothers_runs_hold_the_worker(database):
     release = asyncio.Event()
 

@@ -136,6 +136,7 @@ def test_a_namesake_cannot_go_on_with_a_thread(make_app, whose):
     assert len(app.runs.list()) == 1
 
 
+@pytest.mark.slow
 def test_children_forks_imports_and_copies_keep_tenant_and_metadata(make_app, new_database):
     app, whose = make_app(graphs()), THREADS["acme-kim"]
     app.run("top", "pay", thread_id="t", **whose)

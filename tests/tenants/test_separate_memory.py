@@ -51,6 +51,7 @@ def test_a_run_recalls_and_cites_only_its_tenants_memories(make_app, key):
     assert len(app.memory.list()) == 2 * len(TENANTS)
 
 
+@pytest.mark.slow
 def test_memories_keep_their_tenant_in_an_export_and_a_copy(make_app, new_database):
     graphs = {"g": graph(AgentState, RememberNode(lambda state: ["tea", "cake"]))}
     app = make_app(graphs)

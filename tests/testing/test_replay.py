@@ -82,6 +82,7 @@ def recorded(new_database):
         return database, app.threads.export("t")
 
 
+@pytest.mark.slow
 def test_the_same_code_replays_with_no_key_no_effect_and_no_write(recorded):
     database, export = recorded
     told = []
@@ -112,11 +113,13 @@ def test_changed_code_diverges_where_it_first_differs(recorded, change, what, th
         result.check()
 
 
+@pytest.mark.slow
 def test_a_changed_prompt_is_reported_and_a_field_can_be_ignored(recorded):
     result = replay(desk(fee=1, instructions="Be brief."), recorded[1], ignore=["total"])
     assert (result.divergence, result.changed_prompts) == (None, 12)
 
 
+@pytest.mark.slow
 def test_an_approval_that_was_taken_away_is_a_divergence(make_app):
     app = make_app(desk(replies(calls("pay", cents=500)), act))
     app.run("g", "go", thread_id="t")
@@ -126,6 +129,7 @@ def test_an_approval_that_was_taken_away_is_a_divergence(make_app):
     assert replay(make_app(desk(over=1000)), "t").divergence.what == "A call no longer waits for approval."
 
 
+@pytest.mark.slow
 def test_failed_runs_and_open_doubts_replay(make_app):
     def model(messages):
         if messages[-1].type == "tool":
@@ -139,6 +143,7 @@ def test_failed_runs_and_open_doubts_replay(make_app):
     replay(make_app(desk()), "t").check()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("guarded", [True, False])
 def test_a_langchain_agent_replays_with_or_without_the_middleware(make_app, guarded):
     paid = []
@@ -159,6 +164,7 @@ class Verdict(BaseModel):
     paid: bool
 
 
+@pytest.mark.slow
 def test_a_typed_answer_of_a_langchain_agent_replays(make_app):
     def build(*script):
         middleware = [ThreadkeepMiddleware([tool(lambda: "ok", name="pay")])]
@@ -169,6 +175,7 @@ def test_a_typed_answer_of_a_langchain_agent_replays(make_app):
     replay(build(), "t").check()
 
 
+@pytest.mark.slow
 def test_a_workflow_gets_its_answers_and_does_not_sleep(make_app):
     class Form(TypedDict, total=False):
         n: int
@@ -196,6 +203,7 @@ def test_a_workflow_gets_its_answers_and_does_not_sleep(make_app):
         replay(app, "t")
 
 
+@pytest.mark.slow
 def test_parallel_and_private_subgraphs_get_their_own_replies(make_app):
     def team(models, act):
         quiet = desk(models[0], act).compile()
@@ -216,6 +224,7 @@ def test_parallel_and_private_subgraphs_get_their_own_replies(make_app):
     replay(team([NO_KEY] * 2, forbidden), "t", run_nodes=True).check()
 
 
+@pytest.mark.slow
 def test_memories_summaries_and_encryption_do_not_get_in_the_way(make_app):
     def build(model, **options):
         graph = agent(model, tools=memory_tools(), summarize=Summarize(every=1, keep=1))
@@ -232,6 +241,7 @@ def test_memories_summaries_and_encryption_do_not_get_in_the_way(make_app):
     replay(build(NO_KEY, embedder=forbidden), "t").check()
 
 
+@pytest.mark.slow
 def test_the_command(cli, recorded, tmp_path):  # noqa: F811
     (tmp_path / "t.json").write_text(json.dumps(recorded[1]), encoding="utf-16")
     assert "No divergence" in cli("replay", "--file", "t.json", app=desk()).out
@@ -241,6 +251,7 @@ def test_the_command(cli, recorded, tmp_path):  # noqa: F811
     assert "No thread has the id" in cli("replay", "x", "--database", recorded[0], app=desk(), code=1).err
 
 
+@pytest.mark.slow
 def test_a_replay_leaves_no_class_or_module_patched(recorded):
     def functions():
         modules = [

@@ -321,6 +321,7 @@ def test_their_agent_killed_in_mid_call_waits_for_a_person(database, tmp_path):
     assert (tmp_path / "paid").read_text() == "5\n"
 
 
+@pytest.mark.slow
 def test_langchain_and_mcp_are_optional():
     code = """
 import sys
@@ -361,6 +362,7 @@ def test_code_that_catches_every_exception_cannot_swallow_a_pause(make_app, pay,
     assert (results(app.resume("t")), len(paid)) == (["paid 5"], 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fallback", "asked"), [(False, 3), (True, 1)])
 def test_their_agent_sleeps_through_an_outage_unless_it_has_a_fallback(
     make_app, monkeypatch, fallback, asked

@@ -153,6 +153,7 @@ server.run()
 """
 
 
+@pytest.mark.slow
 def test_every_part_of_an_mcp_result_reaches_the_model(make_app):
     with MCPTools([sys.executable, "-c", SERVER]) as files:
         app = make_app(in_our_nodes([calls("report")], [*files]))

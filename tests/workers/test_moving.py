@@ -2,11 +2,14 @@
 
 import subprocess
 
+import pytest
+
 from tests.workers.test_worker import echo, gated
 from threadkeep import App
 from threadkeep.database.embedded.cluster import binaries
 
 
+@pytest.mark.slow
 def test_restored_database_goes_on_with_its_requests_and_its_queue(new_database):
     paid, old, new = [], new_database(whole=True), new_database(whole=True)
     graphs = {"g": gated(paid), "echo": echo()}

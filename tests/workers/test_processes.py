@@ -73,6 +73,7 @@ def test_sigterm_lets_the_step_end_and_hands_the_run_over(make_app, database, tm
     assert parts.effects(tmp_path) == [("pay", False), ("ship", True)]
 
 
+@pytest.mark.slow
 def test_status_shows_what_waits(make_app, database, tmp_path, capsys):
     def status(*options):
         with pytest.raises(SystemExit) as ended:

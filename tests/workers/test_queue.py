@@ -5,6 +5,7 @@ import time
 
 import procrastinate
 import psycopg
+import pytest
 from procrastinate import builtin_tasks
 
 from tests.workers.test_worker import echo
@@ -16,6 +17,7 @@ from threadkeep.testing import FunctionModel
 from threadkeep.workers import delivery
 
 
+@pytest.mark.slow
 async def test_users_own_procrastinate_and_ours_do_not_meet(make_app, database, sql):
     theirs, done = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=database)), []
 
@@ -58,6 +60,7 @@ def test_upgrade_from_an_older_procrastinate_gives_the_same_schema(new_database)
     assert not any("procrastinate" in name for (name,) in fresh)
 
 
+@pytest.mark.slow
 async def test_notification_and_a_freed_limit_each_wake_the_worker(database, monkeypatch):
     monkeypatch.setattr(delivery, "_POLL", 3600)
     async with AsyncApp({"g": echo()}, database) as app, app.worker(limits={"g": 1}):
@@ -67,6 +70,7 @@ async def test_notification_and_a_freed_limit_each_wake_the_worker(database, mon
             assert [(await app.wait(run.id, timeout=10)).output for run in runs] == ["re: hi"] * 3
 
 
+@pytest.mark.slow
 async def test_jobs_taken_together_fill_the_slots_and_no_more_and_each_ends_by_itself(database, sql):
     inside, go = set(), {str(n): asyncio.Event() for n in range(44)}
 

@@ -41,6 +41,7 @@ def old_then_new(old, new, run, caplog, check):
             return new.wait(run.id)
 
 
+@pytest.mark.slow
 def test_old_worker_leaves_a_migrated_thread_as_it_is(make_app, sql, caplog):
     ran = []
     old, new = make_app(shop(Old, ran)), make_app(shop(New, ran))
@@ -55,6 +56,7 @@ def test_old_worker_leaves_a_migrated_thread_as_it_is(make_app, sql, caplog):
     assert (old_then_new(old, new, run, caplog, unchanged).state["cents"], ran) == (500, ["New"])
 
 
+@pytest.mark.slow
 def test_old_worker_leaves_a_run_that_new_code_submitted(make_app, caplog):
     old, new = make_app(shop(Old, [])), make_app(shop(New, []))
     run = new.submit("g", {"cents": 7})
@@ -65,6 +67,7 @@ def test_old_worker_leaves_a_run_that_new_code_submitted(make_app, caplog):
     assert old_then_new(old, new, run, caplog, queued).state["cents"] == 7
 
 
+@pytest.mark.slow
 def test_old_worker_does_not_fail_a_run_whose_subgraph_is_newer(make_app, caplog):
     ran = []
     old, new = (

@@ -88,6 +88,7 @@ def test_content_is_recorded_when_asked_for(make_app, spans, monkeypatch):
         assert f"secret {word}" in everything
 
 
+@pytest.mark.slow
 def test_workers_turns_join_the_submitters_trace_and_a_pause_is_no_error(make_app, spans):
     app, tracer = make_app(shop(approval=Approval())), trace.get_tracer_provider().get_tracer("web")
     with tracer.start_as_current_span("startup"), app.worker():

@@ -27,6 +27,7 @@ def napping():
     return StateGraph(Nap).add_sequence(steps).add_edge(START, "sleep")
 
 
+@pytest.mark.slow
 def test_worker_expires_an_approval_and_tells_the_model(make_app):
     paid = []
     app = make_app(gated(paid, expires=0.2))
@@ -37,6 +38,7 @@ def test_worker_expires_an_approval_and_tells_the_model(make_app):
     assert "in time" in results(app.runs.get(run.id))[0]
 
 
+@pytest.mark.slow
 def test_sleep_holds_nothing_and_keeps_its_time_through_wakings(make_app, sql):
     app = make_app(napping())
     run = app.run("g", {"seconds": 3600}, thread_id="t")
@@ -55,6 +57,7 @@ def test_sleep_follows_the_databases_clock_after_a_checkpoint_from_the_future(ma
     assert sql("SELECT due_at - now() < interval '61 seconds' FROM threadkeep_runs") == [(True,)]
 
 
+@pytest.mark.slow
 def test_worker_wakes_a_sleep_in_a_subgraph_and_wait_sees_it_through(make_app):
     app, began = (
         make_app(StateGraph(Nap).add_node("inner", napping().compile()).add_edge(START, "inner")),
@@ -71,6 +74,7 @@ def test_sleep_refuses_a_time_that_is_not_one():
             SleepNode(bad)
 
 
+@pytest.mark.slow
 def test_delayed_run_lets_later_messages_pass(make_app, sql):
     app = make_app(echo())
     later = app.submit("g", "later", thread_id="t", user="ana", start=timedelta(hours=1))
@@ -88,6 +92,7 @@ def test_delayed_run_lets_later_messages_pass(make_app, sql):
     assert [event.step for event in app.events(later.id) if event.type == "step"] == [0, 1]
 
 
+@pytest.mark.slow
 def test_delayed_run_waits_for_a_pending_approval(make_app):
     paid = []
     app = make_app({"g": gated(paid), "echo": echo()})
@@ -114,6 +119,7 @@ def tick(sql, monkeypatch):
     return tick
 
 
+@pytest.mark.slow
 def test_missed_ticks_start_one_run_among_many_workers(make_app, tick):
     yearly = {"digest": Schedule("0 0 29 2 *", "g", "sum up", user="ana")}
     app, other = (make_app(echo(), schedules=yearly) for _ in range(2))
@@ -126,6 +132,7 @@ def test_missed_ticks_start_one_run_among_many_workers(make_app, tick):
     assert [run.options["schedule"] for run in app.runs.list()] == ["digest"] * 2
 
 
+@pytest.mark.slow
 def test_ticks_neither_withdraw_an_approval_nor_pile_up_behind_it(make_app, tick):
     app = make_app(gated([]), schedules={"nag": Schedule("0 0 29 2 *", "g", "again", thread_id="t")})
     app.run("g", "pay", thread_id="t")
@@ -136,6 +143,7 @@ def test_ticks_neither_withdraw_an_approval_nor_pile_up_behind_it(make_app, tick
     assert len(app.approvals.pending()) == 1
 
 
+@pytest.mark.slow
 def test_retention_prunes_at_its_tick(make_app, sql, tick):
     app = make_app(echo(), retention=Retention(keep=1, cron="0 0 29 2 *"))
     runs = [app.run("g", "hi", thread_id="t") for _ in range(3)]

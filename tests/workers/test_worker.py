@@ -52,6 +52,7 @@ def test_submitted_run_is_queued_until_a_worker_takes_it(make_app, sql):
     assert sql(JOBS) == sql("SELECT count(*) FROM threadkeep_queue_events") == [(0,)]
 
 
+@pytest.mark.slow
 async def test_async_worker_keeps_each_threads_order(database):
     async with AsyncApp({"g": echo()}, database) as app, app.worker(), app.worker():
         runs = [await app.submit("g", f"{n}", thread_id=f"t{n % 3}") for n in range(18)]
@@ -61,6 +62,7 @@ async def test_async_worker_keeps_each_threads_order(database):
         assert said == ["1", "4", "7", "10", "13", "16"]
 
 
+@pytest.mark.slow
 def test_decision_enqueues_in_its_own_transaction_and_a_worker_goes_on(make_app, sql):
     paid, asked = [], []
     app = make_app(gated(paid), on_request=asked.append)
@@ -76,6 +78,7 @@ def test_decision_enqueues_in_its_own_transaction_and_a_worker_goes_on(make_app,
         assert (app.wait(run.id).status, paid) == ("succeeded", [5])
 
 
+@pytest.mark.slow
 def test_jobs_do_not_pile_up_without_a_worker(make_app, sql):
     app = make_app({"g": gated([]), "echo": echo()})
     for _ in range(3):
@@ -93,6 +96,7 @@ def test_jobs_do_not_pile_up_without_a_worker(make_app, sql):
     assert sql(JOBS) == [(0,)]
 
 
+@pytest.mark.slow
 def test_run_behind_an_inline_one_takes_no_slot_and_starts_when_that_ends(make_app):
     entered, release = [], threading.Event()
     app = make_app({"g": held(entered, release), "echo": echo()})
@@ -108,6 +112,7 @@ def test_run_behind_an_inline_one_takes_no_slot_and_starts_when_that_ends(make_a
     inline.join()
 
 
+@pytest.mark.slow
 def test_submitted_message_withdraws_a_pending_approval(make_app):
     paid = []
     app = make_app(gated(paid))
@@ -131,6 +136,7 @@ def test_limits_bound_a_graph_and_the_worker(make_app):
     assert app.status().workers == []
 
 
+@pytest.mark.slow
 def test_worker_takes_only_its_own_graphs(make_app):
     long = "é" * 256
     app = make_app({"a": echo(), long: echo()})
@@ -140,6 +146,7 @@ def test_worker_takes_only_its_own_graphs(make_app):
     assert app.runs.get(other.id).status == "queued"
 
 
+@pytest.mark.slow
 def test_stopping_worker_ends_the_step_and_hands_the_run_over(make_app):
     entered, release = [], threading.Event()
     app = make_app(held(entered, release))

@@ -96,6 +96,7 @@ def test_one_run_can_be_let_go_or_cancelled_and_new_runs_are_not_held(app, shop)
     assert (app.run("flat", "pay:c").status, shop.paid) == ("succeeded", ["a", "c"])
 
 
+@pytest.mark.slow
 def test_confirming_lets_go_a_run_that_is_just_being_held(shop, database):
     entered = []
 
@@ -170,6 +171,7 @@ def test_schedule_starts_no_run_until_confirmed(shop, database, sql, caplog):
             until(lambda: shop.paid == ["rent"])
 
 
+@pytest.mark.slow
 def test_commands_report_and_confirm(app, shop, cli):  # noqa: F811
     queued(app, shop)
     cli("report-restore")

@@ -46,6 +46,7 @@ def test_heartbeats_do_not_disturb_any_isolation_level(make_app, booked, level):
     assert app.calls.list("t")[0].attempts == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", LEVELS[1:])
 def test_parallel_calls_work_with_any_level_as_the_default(database, booked, level):
     graph = booking(then=lambda conn: time.sleep(0.15), at_once=5)

@@ -22,6 +22,7 @@ from threadkeep.server import Principal
 from threadkeep.testing import FunctionModel
 
 
+@pytest.mark.slow
 def test_export_has_every_call_and_no_formula_whatever_the_separator(serve, monkeypatch):
     monkeypatch.setattr(export, "BATCH", 2)
     served = serve(payer([]))
@@ -36,6 +37,7 @@ def test_export_has_every_call_and_no_formula_whatever_the_separator(serve, monk
         assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
 
 
+@pytest.mark.slow
 def test_staff_find_nothing_outside_their_tenant_and_a_confined_one_sees_no_prompt(serve):
     served = serve(payer([]), authenticate=lambda _: Principal("kim", "admin", confined=True, tenant="acme"))
     ask(served, "mine", "a", user="kim", tenant="acme")
@@ -62,6 +64,7 @@ def test_staff_find_nothing_outside_their_tenant_and_a_confined_one_sees_no_prom
     assert "Pay what is owed" in served.client().get("/console/thread/step?id=a&step=1").text
 
 
+@pytest.mark.slow
 def test_inbox_filters_sorts_counts_and_pages(serve, sql, monkeypatch):
     @tool(approval=Approval(quorum=2))
     def pay(to: str) -> str:
@@ -106,6 +109,7 @@ def test_inbox_filters_sorts_counts_and_pages(serve, sql, monkeypatch):
     assert client.get("/console/inbox?q=zoe").json()["partly"] == 1
 
 
+@pytest.mark.slow
 def test_timeline_has_every_call_once_whatever_became_of_its_step_and_however_it_is_paged(serve):
     @tool
     def pay(to: str) -> str:
@@ -146,6 +150,7 @@ def test_timeline_has_every_call_once_whatever_became_of_its_step_and_however_it
         assert [row for page in got for row in page.json()] == whole
 
 
+@pytest.mark.slow
 def test_run_that_a_branch_has_left_keeps_its_call_and_its_requests_messages_until_a_prune(serve):
     served = serve(payer([]))
     served.call(served.app.approvals.reject(ask(served, "Al").id, by="ana"))
@@ -185,6 +190,7 @@ def test_step_shows_a_change_far_back_in_the_messages(serve):
     assert after == [("redacted", True), ("m29", False)]
 
 
+@pytest.mark.slow
 def test_memory_search_counts_and_pages_every_match_and_applies_to_revoked_ones(serve):
     served = serve(payer([]))
     memory, client = served.app.memory, served.client()
@@ -201,6 +207,7 @@ def test_memory_search_counts_and_pages_every_match_and_applies_to_revoked_ones(
     assert [row["forgotten_by"] for row in revoked] == ["sam"]
 
 
+@pytest.mark.slow
 def test_pages_of_threads_and_messages_join_up(serve):
     served = serve(payer([]))
     for name in "abc":
