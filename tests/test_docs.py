@@ -65,7 +65,6 @@ def run_page(page, folder, database):
     return run_as_a_user("-m", "tests.test_docs", page, folder=folder, database=database)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [

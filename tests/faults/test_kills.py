@@ -28,7 +28,6 @@ def faults(trials):
 QUICK = ("once", "gated once", "transaction")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.slow) for n in JOBS]
 )

@@ -203,7 +203,6 @@ class World:
         self.app.close()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("graph", GRAPHS)
 @pytest.mark.parametrize(
     "seeds", [range(1), pytest.param(range(1, 7), marks=pytest.mark.slow)], ids=["one", "many"]
