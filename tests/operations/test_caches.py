@@ -138,11 +138,17 @@ def test_process_that_only_reads_histories_stays_within_the_budget(budget, make_
     assert min(counts) >= 3 and kept < 2.5 * MB
 
 
+def watch_sizes(monkeypatch):
+    """The values that are measured from now on."""
+    measured, size_of = [], sizes.size_of
+    monkeypatch.setattr(sizes, "size_of", lambda values: (measured.extend(values), size_of(values))[1])
+    return measured
+
+
 def test_turn_of_a_long_thread_measures_only_what_it_adds(budget, make_app, monkeypatch):
     app = make_app(agent(replies(calls("fetch", size=10)), tools=[fetch], summarize=False))
     app.run("g", {"messages": [HumanMessage(str(n)) for n in range(2000)]}, thread_id="t")
-    measured, size_of = [], sizes.size_of
-    monkeypatch.setattr(sizes, "size_of", lambda values: (measured.extend(values), size_of(values))[1])
+    measured = watch_sizes(monkeypatch)
     app.run("g", "again", thread_id="t")
     assert budget.total > MB
     assert 4 <= len(measured) < 60
@@ -154,8 +160,7 @@ def test_first_turn_in_a_process_measures_each_message_once(budget, make_app, mo
         return make_app(agent(replies(calls("fetch", size=10)), tools=[fetch], summarize=False))
 
     make().run("g", {"messages": [HumanMessage(str(n)) for n in range(2000)]}, thread_id="t")
-    measured, size_of = [], sizes.size_of
-    monkeypatch.setattr(sizes, "size_of", lambda values: (measured.extend(values), size_of(values))[1])
+    measured = watch_sizes(monkeypatch)
     make().run("g", "again", thread_id="t")
     assert 2000 < len(measured) < 2100
 
