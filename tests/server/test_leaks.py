@@ -24,6 +24,7 @@ from threadkeep.database.ids import new_id
 from threadkeep.graphs import agent
 from threadkeep.memory.store import GraphStore
 from threadkeep.nodes import ModelNode, ToolsNode
+from threadkeep.server.protocol import showings
 from threadkeep.server.protocol.streams import Mode
 from threadkeep.testing import FunctionModel, calls, together
 
@@ -265,7 +266,9 @@ def whole(reply):
 
 
 @pytest.fixture
-def world(serve):
+def world(serve, monkeypatch):
+    # Otherwise the sweep's pace decides whether an answer is taken, or refused as a double click.
+    monkeypatch.setattr(showings, "READING_SECONDS", 0)
     return World(serve(graphs(), max_open_runs=1000))
 
 
