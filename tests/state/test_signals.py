@@ -4,6 +4,7 @@ import operator
 from typing import Annotated, TypedDict
 
 import pytest
+from langgraph.errors import InvalidUpdateError
 from langgraph.managed import RemainingSteps
 from langgraph.types import Command, interrupt
 
@@ -37,11 +38,23 @@ def looked_up_in_an_async_function(child):
     return call
 
 
+def led(child):
+    graph = chain(Team, child=child)
+    return graph.add_node("x", writes({"log": ["x"]})).add_node("y", writes({"log": ["y"]}))
+
+
 @pytest.fixture(params=[as_a_node, in_a_function, looked_up_in_an_async_function])
 def team(request, make_app):
+    return lambda child: make_app(led(request.param(child.compile())))
+
+
+@pytest.fixture(params=[as_a_node, in_a_function, looked_up_in_an_async_function])
+def called_team(request, make_app):
+    """The parent is itself called by a function, so no gate stands between it and its child."""
+
     def build(child):
-        graph = chain(Team, child=request.param(child.compile()))
-        return make_app(graph.add_node("x", writes({"log": ["x"]})).add_node("y", writes({"log": ["y"]})))
+        parent = led(request.param(child.compile())).compile()
+        return make_app(chain(Team, parent=looked_up_in_an_async_function(parent)))
 
     return build
 
@@ -71,6 +84,25 @@ def test_hand_overs_that_disagree_are_refused(team):
 
 def test_a_hand_over_waits_for_a_pause_beside_it(team):
     app = team(parallel(Team, a=writes(to("x")), b=lambda state: to("y", lead=interrupt("Who?"))))
+    assert app.run("g", {}, thread_id="t").status == "awaiting_human"
+    state = go_on(app, answer="bo").state
+    assert (sorted(state["log"]), state["lead"]) == (["to x", "to y", "x", "y"], "bo")
+
+
+def test_parallel_hand_overs_all_arrive_at_a_parent_that_a_function_calls(called_team):
+    first, second = to("x", lead="kim"), to("y")
+    for child in (parallel(Team, a=writes(first), b=writes(second)), chain(Team, a=writes([first, second]))):
+        state = called_team(child).run("g", {}).state
+        assert (sorted(state["log"]), state["lead"]) == (["to x", "to y", "x", "y"], "kim")
+
+
+def test_such_a_parent_fails_on_two_values_for_one_field(called_team):
+    app = called_team(parallel(Team, a=writes(to("x", lead="kim")), b=writes(to("y", lead="bo"))))
+    assert "'lead'" in str(cause(InvalidUpdateError, app.run, "g", {}))
+
+
+def test_such_a_parent_waits_for_a_pause_beside_a_hand_over(called_team):
+    app = called_team(parallel(Team, a=writes(to("x")), b=lambda state: to("y", lead=interrupt("Who?"))))
     assert app.run("g", {}, thread_id="t").status == "awaiting_human"
     state = go_on(app, answer="bo").state
     assert (sorted(state["log"]), state["lead"]) == (["to x", "to y", "x", "y"], "bo")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
+from uuid import UUID
 
 from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
@@ -46,7 +47,8 @@ class Signals(BaseCallbackHandler):
 
     def __init__(self) -> None:
         self.pause: GraphBubbleUp | None = None
-        self._heard: list[BaseException] = []
+        self._heard: dict[BaseException, UUID | None] = {}
+        """Each signal, with the id of the graph's or node's run that it has last reached."""
 
     def added_to(self, callbacks: Any) -> AsyncCallbackManager:
         manager = (
@@ -55,21 +57,26 @@ class Signals(BaseCallbackHandler):
         manager.add_handler(self)
         return manager
 
-    def on_chain_error(self, error: BaseException, **_: Any) -> None:
-        if isinstance(error, ParentCommand | GraphInterrupt) and error not in self._heard:
-            self._heard.append(error)
-            if isinstance(error, ParentCommand) and len(commands := commands_beside(error)) > 1:
-                error.args = (_together(commands),)
+    def on_chain_error(
+        self, error: BaseException, *, run_id: UUID | None = None, parent_run_id: UUID | None = None, **_: Any
+    ) -> None:
+        if not isinstance(error, ParentCommand | GraphInterrupt):
+            return
+        is_new = error not in self._heard
+        self._heard[error] = parent_run_id
+        if not isinstance(error, ParentCommand):
+            return
+        if is_new and len(commands := commands_beside(error)) > 1:
+            error.args = (_together(commands),)
+        if run_id:  # The parent may be a graph that a function calls, where no gate would settle it.
+            _absorb(error, [one for one, reached in self._heard.items() if one is error or reached == run_id])
 
     def settled(self, raised: ParentCommand, schema: Schema) -> GraphBubbleUp:
         """What a task of a graph with this schema raises, in place of a hand-over from below."""
         self.on_chain_error(raised)
-        if (target := raised.args[0].graph) == Command.PARENT:
+        _absorb(raised, list(self._heard))
+        if not isinstance(command := raised.args[0], Command) or command.graph == Command.PARENT:
             return raised
-        if pauses := [error for error in self._heard if isinstance(error, GraphInterrupt)]:
-            asked = {interrupt.id: interrupt for pause in pauses for interrupt in pause.args[0]}
-            return GraphInterrupt(tuple(asked.values()))  # The hand-over is made again after the pause.
-        command = _together([error.args[0] for error in self._heard if error.args[0].graph == target])
         # A child may hand over its whole state, with managed values that are no field of its parent's.
         managed = managed_along(raised) - schema.fields.keys()
         update: list[tuple[str, Any]] = []
@@ -79,6 +86,24 @@ class Signals(BaseCallbackHandler):
                 update.append((name, value))
         raised.args = (replace(command, update=update or None),)
         return raised
+
+
+def _absorb(raised: BaseException, signals: Sequence[BaseException]) -> None:
+    """Make a hand-over that is leaving its graph stand for all these signals, itself among them.
+
+    It changes in place, because a callback cannot replace the exception that it hears.
+    """
+    if (target := raised.args[0].graph) == Command.PARENT:
+        return
+    if pauses := [one for one in signals if isinstance(one, GraphInterrupt)]:
+        asked = {interrupt.id: interrupt for pause in pauses for interrupt in pause.args[0]}
+        # The hand-over is made again after the pause.
+        raised.__class__, raised.args = GraphInterrupt, (tuple(asked.values()),)
+        return
+    beside = [one for one in signals if one.args[0].graph == target]
+    command = _together([one.args[0] for one in beside])
+    for one in beside:  # Emptied, the others are not counted again further up.
+        one.args = (command if one is raised else Command(graph=target),)
 
 
 def _together(commands: Sequence[Command[Any]]) -> Command[Any]:
