@@ -11,6 +11,10 @@ from langgraph.pregel.remote import RemoteException, RemoteGraph
 
 from tests.server.shop import APPROVE, said, shop
 from tests.support import until
+from threadkeep import tool
+from threadkeep.events import changes, relay
+from threadkeep.graphs import agent
+from threadkeep.testing import FunctionModel, calls
 
 ALL_MODES = ["values", "updates", "messages-tuple"]
 
@@ -82,20 +86,44 @@ def test_metadata_is_encrypted_with_the_rest(serve, sql):
     assert refusal(sdk.threads.search, metadata={"title": "secret"}) == 422
 
 
+def gist(parts):
+    """A reply's text may come in other pieces the second time."""
+    text = "".join(p.data[0]["content"] for p in parts if p.event == "messages")
+    return text, [p[:2] for p in parts if p.event != "messages" or not p.data[0]["content"]]
+
+
 def test_stream_can_be_rejoined_at_every_event(sdk):
     parts = list(sdk.runs.stream("t", "g", input=said("a b"), stream_mode=ALL_MODES, if_not_exists="create"))
     assert "".join(p.data[0]["content"] for p in parts if p.event == "messages") == "You said a b"
     assert [texts(p.data) for p in parts if p.event == "values"] == [["a b"], ["a b", "You said a b"]]
     assert [texts(p.data["model"]) for p in parts if p.event == "updates"] == [["You said a b"]]
 
-    def gist(some):
-        text = "".join(p.data[0]["content"] for p in some if p.event == "messages")
-        return text, [p[:2] for p in some if p.event != "messages" or not p.data[0]["content"]]
-
     for at, part in enumerate(parts[:-1], 1):
         rest = list(sdk.runs.join_stream("t", parts[0].data["run_id"], last_event_id=part.id))
         assert gist(rest) == gist(parts[at:])
     assert refusal(list, sdk.runs.join_stream("t", parts[0].data["run_id"], last_event_id="junk")) == 422
+
+
+@pytest.mark.slow
+def test_rejoining_repeats_nothing_that_overtook_a_commit(serve, monkeypatch):
+    """Parts are sent and polled for at once, so that they are often there before the last step is."""
+    monkeypatch.setattr(relay, "_GATHER", 0)
+    monkeypatch.setattr(changes, "_FASTEST", 0.0005)
+
+    @tool(effect="read")
+    def look() -> str:
+        """Look."""
+        return "ok"
+
+    sdk = serve(agent(FunctionModel(lambda seen: "Done." if seen[6:] else calls("look")), tools=[look])).sdk()
+    for thread in map(str, range(12)):
+        options = {"input": said("hi"), "stream_mode": [*ALL_MODES, "tasks"], "if_not_exists": "create"}
+        parts = list(sdk.runs.stream(thread, "g", **options))
+        steps = [at for at, part in enumerate(parts, 1) if part.event == "values"]
+        assert len(steps) == 8
+        for at in steps:
+            rest = sdk.runs.join_stream(thread, parts[0].data["run_id"], last_event_id=parts[at - 1].id)
+            assert gist(list(rest)) == gist(parts[at:])
 
 
 def test_older_messages_mode(sdk):

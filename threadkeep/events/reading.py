@@ -1,8 +1,9 @@
 """One follower's way through a run: what is durable, and what was streamed between."""
 
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from functools import partial
+from itertools import takewhile
 
 from threadkeep.database.pool import Database
 from threadkeep.database.read_only import viewing
@@ -36,7 +37,11 @@ class Reading:
         self._skipped = self._start.step
         self.place, self.is_over = (0, 0), False
 
-    def live(self, rows: list[Streamed]) -> Iterator[Event]:
+    def live(self, rows: Iterable[Streamed]) -> Iterator[Event]:
+        """A step is set going while the last is committed. Its rows are left for a later read, after that one."""
+        return self._take(takewhile(lambda row: row.step <= self._cursor.step + 1, rows))
+
+    def _take(self, rows: Iterable[Streamed]) -> Iterator[Event]:
         for row in rows:
             if row.place <= self.place:
                 continue
@@ -54,7 +59,7 @@ class Reading:
             page = await durable.read(self._db, self._run.id, self._cursor, self.place)
             rows, more = deque(page.streamed), page.more
             for item in page.items:
-                for event in self.live(_first(rows, partial(_precedes, item))):
+                for event in self._take(_first(rows, partial(_precedes, item))):
                     yield event
                 self._cursor = self._cursor.past(item)
                 async for event in self._events(item, page.run):
@@ -64,7 +69,7 @@ class Reading:
                 if (call.id, call.version) not in self._unfinished:
                     yield CallEvent(call)
             self._unfinished = {(call.id, call.version) for call in page.unfinished}
-        for event in self.live(list(rows)):
+        for event in self._take(rows) if over else self.live(rows):
             yield event
         self.is_over = over
 

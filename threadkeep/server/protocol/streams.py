@@ -184,13 +184,16 @@ class Stream:
                 yield "messages/complete", [message]
 
     def _step(self, step: StepEvent, parts: list[Part]) -> Iterator[bytes]:
-        had, following = self._place.end, EventId(step.cursor or "")
+        # The input can be committed after the first step has begun to stream. That step's count goes on.
+        had, following = self._place.end, EventId(step.cursor or "", 0 if step.step else self._place.during)
         for number, part in enumerate(parts, 1):
             if number > had:
                 self._place.end = number
                 self._place = following if number == len(parts) else self._place
                 yield self._sse(*part)
-        self._place, self._during, self._replies = following, 0, {}
+        self._place = following
+        if step.step:
+            self._during, self._replies = 0, {}
 
     async def _parts(self, step: StepEvent) -> list[Part]:
         run, view, parts = self._run, self._view, list[Part]()
