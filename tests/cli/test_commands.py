@@ -68,14 +68,15 @@ def test_following_the_suggestions_does_the_main_job(cli, shop, paid):
 
 @pytest.mark.slow
 def test_an_edit_is_typed_by_the_tools_schema(cli, shop, paid):
-    graph = shop()
+    graph = shop(Approval(description="Refund order 42"))
     cli("run", "Refund 42", "--thread", "t", app=graph)
     id = waiting(cli)
     for wrong in ("cents=lots", "cent=5", "cents", "cents=1,000", "cents=5.5"):
         cli("approve", id, "--set", wrong, code=1)
     assert "twice" in cli("approve", id, "--set", "cents=1", "--set", "cents=2", code=1).err
     shown = cli("approve", id, "--set", "cents=500", "--set", "order_id=43", "--by", "ana").out
-    assert 'approved    {"order_id": "43", "cents": 500}' in shown
+    assert 'approved         {"order_id": "43", "cents": 500}' in shown
+    assert "before the edit  Refund order 42" in shown
     assert "was approved by ana" in cli("reject", id, code=1).err
     cli("resume", "t", app=graph)
     assert paid == [("43", 500)]

@@ -41,7 +41,7 @@ def request(request: "Request") -> None:
     output.detail(
         {
             "thread": request.thread_id,
-            "about": request.description,
+            "before the edit" if edited else "about": request.description,
             "tool": request.tool,
             "asked for" if edited else "arguments": request.args,
             "approved": request.final_args if edited else None,
