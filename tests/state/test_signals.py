@@ -96,8 +96,9 @@ def test_parallel_hand_overs_all_arrive_at_a_parent_that_a_function_calls(called
         assert (sorted(state["log"]), state["lead"]) == (["to x", "to y", "x", "y"], "kim")
 
 
-def test_such_a_parent_fails_on_two_values_for_one_field(called_team):
-    app = called_team(parallel(Team, a=writes(to("x", lead="kim")), b=writes(to("y", lead="bo"))))
+@pytest.mark.parametrize("second", ["bo", "kim"])
+def test_such_a_parent_fails_on_two_values_for_one_field(called_team, second):
+    app = called_team(parallel(Team, a=writes(to("x", lead="kim")), b=writes(to("y", lead=second))))
     assert "'lead'" in str(cause(InvalidUpdateError, app.run, "g", {}))
 
 

@@ -76,7 +76,7 @@ class Signals(BaseCallbackHandler):
         self.on_chain_error(raised)
         _absorb(raised, list(self._heard))
         if not isinstance(command := raised.args[0], Command) or command.graph == Command.PARENT:
-            return raised
+            return raised  # It has become a pause, or is for a graph further up.
         # A child may hand over its whole state, with managed values that are no field of its parent's.
         managed = managed_along(raised) - schema.fields.keys()
         update: list[tuple[str, Any]] = []
